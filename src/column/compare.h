@@ -1,0 +1,37 @@
+/* Hashing, equality and order of rows. Here NULL equals NULL, NaN equals NaN, and 0.0 equals -0.0. */
+#pragma once
+
+#include "column/column.h"
+
+typedef struct SortKey {
+    size_t column;
+    bool descending, nulls_first;
+} SortKey;
+
+static inline int values_compare(Storage storage, const Value *a, const Value *b) {
+    switch (storage) {
+    case STORAGE_INT: return (a->integer > b->integer) - (a->integer < b->integer);
+    case STORAGE_DOUBLE: return double_compare(a->real, b->real);
+    case STORAGE_DECIMAL: return (a->decimal > b->decimal) - (a->decimal < b->decimal);
+    case STORAGE_TEXT: return text_compare(&a->text, &b->text);
+    default: {
+        Int128 left = interval_length(a->interval), right = interval_length(b->interval);
+        return (left > right) - (left < right);
+    }
+    }
+}
+
+bool cells_equal(const Column *a, size_t a_row, const Column *b, size_t b_row);
+bool rows_equal(Column *const *a, size_t a_row, Column *const *b, size_t b_row, size_t width);
+int rows_compare(Column *const *columns, const SortKey *keys, size_t key_count, size_t a_row, size_t b_row);
+
+/* Sets differs[i] where a[i] is not b[b_rows[i]], or not b[i] where `b_rows` is NULL. Leaves the other flags. */
+void column_mark_different(const Column *a, const Column *b, const Row *b_rows, size_t count, uint8_t *differs);
+
+/* A seed that input cannot be crafted against. */
+uint64_t hash_seed(void);
+/* For one column of STORAGE_INT or STORAGE_DOUBLE, different values never share a hash. */
+void rows_hash(Column *const *columns, size_t width, size_t count, uint64_t seed, uint64_t *hashes);
+
+/* Orders `rows`, stably. */
+bool rows_sort(Context *cx, Column *const *columns, const SortKey *keys, size_t key_count, Row *rows, size_t count);

@@ -1,0 +1,33 @@
+/* Rows that an operator keeps: growable columns that own their text. A row keeps its number until it is
+ * released. Numbers are reused oldest first, so rows that leave in the order they came stay adjacent. */
+#pragma once
+
+#include "column/batch.h"
+
+typedef struct RowStore {
+    Column **columns; /* read them with column_gather or by index; never retain them */
+    size_t width;
+    size_t limit; /* every row is below it */
+    size_t count; /* rows in use */
+    size_t capacity;
+    bool has_text;
+    Vec(Row) free; /* free.items[free_head..] may be reused */
+    size_t free_head;
+} RowStore;
+
+bool row_store_init(Context *cx, RowStore *store, const Type *types, size_t width);
+void row_store_free(RowStore *store);
+
+/* Keeps the first `count` rows of `columns`, and tells their numbers. */
+bool row_store_add(Context *cx, RowStore *store, Column *const *columns, size_t count, Row *rows);
+bool row_store_release(Context *cx, RowStore *store, const Row *rows, size_t count);
+void row_store_clear(RowStore *store);
+/* Sets out[0..width) to new columns; on failure the caller releases those that were set. */
+bool row_store_gather(Context *cx, const RowStore *store, const Row *rows, size_t count, Column **out);
+
+/* The two halves of row_store_add. A store that is indexed by slot uses row_store_reserve in place of the first. */
+bool row_store_allocate(Context *cx, RowStore *store, size_t count, Row *rows);
+/* Overwrites each of `rows` with row from[i] of `columns`, or with row i where `from` is NULL. */
+bool row_store_write(Context *cx, RowStore *store, const Row *rows, Column *const *columns, const Row *from, size_t count);
+/* Makes the rows below `limit` exist; new ones are zero. */
+bool row_store_reserve(Context *cx, RowStore *store, size_t limit);

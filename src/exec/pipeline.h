@@ -1,0 +1,35 @@
+/* A running job: its operators, and the driver that steps them. One thread uses it at a time. */
+#pragma once
+
+#include "column/cursor.h"
+#include "plan/planner.h"
+
+typedef struct Pipeline Pipeline;
+
+typedef struct PipelineOptions {
+    size_t batch_rows;          /* the most rows in a batch; 0 for BATCH_ROWS */
+    size_t threads;             /* 0 or 1 starts none */
+    bool profile;               /* time each operator */
+    bool restore_each_batch;    /* for tests: save the state, rebuild the operators and restore it, after each batch read */
+    const _Atomic bool *cancel; /* or NULL; once it is true, pipeline_next fails */
+    /* Takes each row on which an expression fails, and the run goes on without it. If NULL, the run stops. */
+    bool (*reject)(void *owner, Context *cx, const Error *reason);
+    void *owner;
+} PipelineOptions;
+
+/* `cursors` has one cursor for each of job->scans. They, the job and the horizon are the caller's, and outlive it. */
+Pipeline *pipeline_new(Context *cx, const Job *job, Cursor *const *cursors, const Horizon *horizon, PipelineOptions options);
+void pipeline_free(Pipeline *pipeline);
+
+typedef enum Progress {
+    PROGRESS_BATCH,   /* here are rows */
+    PROGRESS_STARVED, /* nothing more is final until a live input moves */
+    PROGRESS_DONE,
+} Progress;
+
+/* Runs until an output has rows. With PROGRESS_BATCH, *output tells which, and the caller owns *batch: it has at
+ * least one row, the columns of that output's schema, and stamps that the caller ignores. */
+bool pipeline_next(Context *cx, Pipeline *pipeline, Progress *progress, size_t *output, Batch **batch);
+
+/* One for each of job->plans. */
+const PlanProfile *pipeline_profiles(const Pipeline *pipeline);

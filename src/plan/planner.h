@@ -1,0 +1,50 @@
+/* Syntax trees to read-only plans, which are built in cx->arena. */
+#pragma once
+
+#include "expr/expr.h"
+#include "plan/catalog.h"
+
+typedef struct Plan Plan;
+
+typedef enum Kind { KIND_TABLE, KIND_POINTS, KIND_WINDOWS, KIND_INTERVALS, KIND_RELATION } Kind;
+
+const char *kind_name(Kind kind);
+
+/* A query to plan. Its EMIT clause is in its tree. */
+typedef struct Request {
+    const AstQuery *query;
+    bool is_sink; /* a relation is then written as changes by default */
+} Request;
+
+typedef struct Output {
+    Plan *plan;
+    Schema schema; /* as written: valid_from, diff and the like included */
+    Kind kind;
+} Output;
+
+/* One reading of a source. A stream has one; a table may have several. */
+typedef struct Scan {
+    Source *source;
+    size_t *columns; /* those needed, ascending, as indexes into the source's schema; there may be none */
+    size_t column_count;
+} Scan;
+
+/* Queries that run together in one pass over their sources. */
+typedef struct Job {
+    List(Output) outputs; /* one for each request */
+    List(Scan) scans;
+    List(Plan *) plans; /* every node, inputs first */
+} Job;
+
+Job *plan_job(Context *cx, Catalog *catalog, const Request *requests, size_t count, bool optimize);
+
+/* What one node did in a run. */
+typedef struct PlanProfile {
+    uint64_t rows, nanoseconds, peak_bytes;
+} PlanProfile;
+
+/* Appends the text of EXPLAIN; with `profiles`, one for each of job->plans, that of EXPLAIN ANALYZE. */
+bool plan_explain(Context *cx, const Job *job, const PlanProfile *profiles, Bytes *out);
+
+/* Binds an expression over one row, such as EVENT TIME or an item of VALUES. Field i is column i + 1. */
+Expr *plan_row_expr(Context *cx, const AstExpr *ast, const Schema *schema, const char *source_name);
