@@ -1,6 +1,32 @@
-/* Weir: SQL over event streams. */
+/* Weir: SQL over event streams. docs/c-api.md is the guide to this header.
+ *
+ * Errors   A function that can fail returns a WeirStatus, and fills in the caller's WeirError, which may be NULL.
+ *          A handle that it was to return is then NULL. The library never prints, exits or aborts.
+ * Handles  Each is freed by its own function, which accepts NULL, in any order: a handle keeps alive what it needs.
+ * Threads  Any thread may call any function. Calls on one connection, and on the handles made from it, take turns;
+ *          a call that waits for live input lets the others in meanwhile. One script, result or writer is used by
+ *          one thread at a time. A callback runs on the thread of the call that caused it, and unless it says
+ *          otherwise may call only weir_cancel and the weir_rows_ functions.
+ * Text     is UTF-8. Arguments are copied. A returned string belongs to the handle that it came from.
+ * Time     is in nanoseconds since 1970. */
 #ifndef WEIR_H
 #define WEIR_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define WEIR_VERSION "0.1.0"
+#define WEIR_API __attribute__((visibility("default")))
+
+/* The version of the library that is running. */
+WEIR_API const char *weir_version(void);
+
+/* ---- Errors ---- */
 
 typedef enum WeirStatus {
     WEIR_OK,
@@ -12,6 +38,264 @@ typedef enum WeirStatus {
     WEIR_ERROR_CANCELLED, /* stopped on request */
     WEIR_ERROR_USAGE,     /* a call or a setting is wrong */
     WEIR_ERROR_INTERNAL,  /* a fault in Weir */
+    WEIR_ERROR_CLOSED,    /* whoever read the output has closed the pipe (seen only where SIGPIPE is ignored) */
 } WeirStatus;
+
+typedef struct WeirError {
+    WeirStatus status;
+    uint32_t line, column; /* in the SQL, from 1, in characters; 0 if it has no place there */
+    char message[1024];    /* the cause; for a bad row, also its file, line and column */
+    char hint[512];        /* the likely cure, or empty */
+    char text[4096];       /* all of it for a terminal, from "error: " to a line end, with a caret under the place */
+} WeirError;
+
+/* ---- The Arrow C data and stream interfaces, whose layout is fixed by their specification ---- */
+
+#ifndef ARROW_C_DATA_INTERFACE
+#define ARROW_C_DATA_INTERFACE
+
+#define ARROW_FLAG_DICTIONARY_ORDERED 1
+#define ARROW_FLAG_NULLABLE 2
+#define ARROW_FLAG_MAP_KEYS_SORTED 4
+
+struct ArrowSchema {
+    const char *format, *name, *metadata;
+    int64_t flags, n_children;
+    struct ArrowSchema **children, *dictionary;
+    void (*release)(struct ArrowSchema *);
+    void *private_data;
+};
+
+struct ArrowArray {
+    int64_t length, null_count, offset, n_buffers, n_children;
+    const void **buffers;
+    struct ArrowArray **children, *dictionary;
+    void (*release)(struct ArrowArray *);
+    void *private_data;
+};
+#endif
+
+#ifndef ARROW_C_STREAM_INTERFACE
+#define ARROW_C_STREAM_INTERFACE
+
+struct ArrowArrayStream {
+    int (*get_schema)(struct ArrowArrayStream *, struct ArrowSchema *out);
+    int (*get_next)(struct ArrowArrayStream *, struct ArrowArray *out);
+    const char *(*get_last_error)(struct ArrowArrayStream *);
+    void (*release)(struct ArrowArrayStream *);
+    void *private_data;
+};
+#endif
+
+/* ---- Connections ---- */
+
+typedef struct WeirConnection WeirConnection; /* names, settings and a memory budget */
+typedef struct WeirScript WeirScript;         /* SQL text, run statement by statement */
+typedef struct WeirQuery WeirQuery;           /* a checked statement that gives rows; it may run many times */
+typedef struct WeirResult WeirResult;         /* one run of a query */
+typedef struct WeirRows WeirRows;             /* some rows of a result */
+typedef struct WeirWriter WeirWriter;         /* a CSV or JSON Lines output */
+
+/* `directory` is NULL for a database in memory. Stored databases are not available yet, and are refused. */
+WEIR_API WeirStatus weir_connect(const char *directory, WeirConnection **connection, WeirError *error);
+WEIR_API void weir_disconnect(WeirConnection *connection);
+
+/* As `SET name = 'value'`:
+ *   memory              a size such as 256MB; by default half of what the machine or its cgroup allows
+ *   threads             by default the cores that the process may use
+ *   rejects             a file that keeps bad rows with their reasons, so that a run goes on; '' stops at the first
+ *   max_future          how far a live row may be ahead of the clock; by default 1 hour
+ *   batch_size, optimizer (on or off), restore_each_batch (on or off)   for tests: they never change an answer */
+WEIR_API WeirStatus weir_set(WeirConnection *connection, const char *name, const char *value, WeirError *error);
+
+/* How many rows have gone to the rejects file. */
+WEIR_API uint64_t weir_reject_count(WeirConnection *connection);
+
+/* Makes whatever runs or waits on the connection fail with WEIR_ERROR_CANCELLED, as does all later work until
+ * weir_resume. Neither waits for its turn, and a signal handler may call both. */
+WEIR_API void weir_cancel(WeirConnection *connection);
+WEIR_API void weir_resume(WeirConnection *connection);
+
+typedef struct WeirProgress {
+    const char *stage; /* "reading", "running" or "waiting" */
+    double fraction;   /* of that stage, from 0 to 1; negative when it has no known end */
+    uint64_t rows;     /* read in that stage */
+} WeirProgress;
+
+/* Returns false to cancel the call in progress, and only that call. */
+typedef bool WeirProgressCallback(void *user, const WeirProgress *progress);
+
+/* Calls `callback` about ten times a second during long work, and when a signal interrupts a wait. NULL removes it. */
+WEIR_API void weir_on_progress(WeirConnection *connection, WeirProgressCallback *callback, void *user);
+
+/* ---- Inputs ---- */
+
+/* As `--input NAME=PATH`: the path ("-" is standard input) feeds the stream or table that is later declared with
+ * that name, in place of its FROM. If none is declared, it is a stream. */
+WEIR_API WeirStatus weir_input(WeirConnection *connection, const char *name, const char *path, WeirError *error);
+
+/* These read `stream` to its end and release it, also on failure. They keep its arrays by reference, so their
+ * memory must not change while the name stands. They replace an earlier stream or table of that name.
+ * `event_time` and `until` are each a column's name, an SQL expression or NULL. The rows may be in any order. */
+WEIR_API WeirStatus weir_arrow_stream(WeirConnection *connection, const char *name, struct ArrowArrayStream *stream,
+                                      const char *event_time, const char *until, WeirError *error);
+WEIR_API WeirStatus weir_arrow_table(WeirConnection *connection, const char *name, struct ArrowArrayStream *stream,
+                                     WeirError *error);
+
+/* ---- Scripts ---- */
+
+typedef enum WeirScriptFlags {
+    /* A script with no query and no sink ends by giving its last view as a query. */
+    WEIR_SCRIPT_LAST_VIEW = 1,
+    /* Only the script's own INSERTs push rows. A query then ends with the rows inserted before it, and a sink ends
+     * with the script, where otherwise both would wait for more. */
+    WEIR_SCRIPT_NO_PUSHES = 2,
+    /* Declares names and checks every statement, but changes no rows, writes no file and gives no query. */
+    WEIR_SCRIPT_CHECK = 4,
+} WeirScriptFlags;
+
+/* Parses the whole text, so that nothing runs if any of it is not SQL. Errors call it `name`, which may be NULL.
+ * `flags` is 0 or some WeirScriptFlags. */
+WEIR_API WeirStatus weir_script_new(WeirConnection *connection, const char *name, const char *sql, size_t length,
+                                    unsigned flags, WeirScript **script, WeirError *error);
+/* Runs statements up to the next one that gives rows (a query, SHOW, DESCRIBE or EXPLAIN), and returns that one
+ * for the caller to run and free. *query is NULL when the script has ended and its sinks have run. */
+WEIR_API WeirStatus weir_script_next(WeirScript *script, WeirQuery **query, WeirError *error);
+WEIR_API void weir_script_free(WeirScript *script);
+
+/* Runs a script to its end. Its queries are checked, and not run. */
+WEIR_API WeirStatus weir_execute(WeirConnection *connection, const char *sql, WeirError *error);
+/* Runs a script whose last statement, and no other, gives rows, and returns that statement. */
+WEIR_API WeirStatus weir_prepare(WeirConnection *connection, const char *sql, WeirQuery **query, WeirError *error);
+
+/* For a shell: whether the text ends with a semicolon outside quotes and comments. */
+WEIR_API bool weir_sql_is_complete(const char *sql, size_t length);
+
+typedef enum WeirWord { WEIR_WORD_KEYWORD, WEIR_WORD_FUNCTION, WEIR_WORD_RELATION, WEIR_WORD_COLUMN } WeirWord;
+typedef void WeirWordCallback(void *user, const char *word, WeirWord kind);
+
+/* For completion: gives each known word that starts with `prefix`, in any letter case. A word may come twice. */
+WEIR_API void weir_complete(WeirConnection *connection, const char *prefix, WeirWordCallback *callback, void *user);
+
+/* ---- Queries and results ---- */
+
+typedef enum WeirType {
+    WEIR_TYPE_NULL,
+    WEIR_TYPE_BOOLEAN,
+    WEIR_TYPE_TINYINT,
+    WEIR_TYPE_SMALLINT,
+    WEIR_TYPE_INTEGER,
+    WEIR_TYPE_BIGINT,
+    WEIR_TYPE_REAL,
+    WEIR_TYPE_DOUBLE,
+    WEIR_TYPE_DECIMAL,
+    WEIR_TYPE_TEXT,
+    WEIR_TYPE_DATE,
+    WEIR_TYPE_TIME,
+    WEIR_TYPE_TIMESTAMP,
+    WEIR_TYPE_INTERVAL,
+    WEIR_TYPE_JSON,
+} WeirType;
+
+/* Whether it reads a pipe or pushed rows, so that its rows should be shown as they come. */
+WEIR_API bool weir_query_is_live(const WeirQuery *query);
+/* Whether it is an EXPLAIN: one TEXT column whose rows are lines, best printed as they are. */
+WEIR_API bool weir_query_is_text(const WeirQuery *query);
+WEIR_API void weir_query_free(WeirQuery *query);
+
+/* Starts a run, on the names as they stand now. Finite files are read here, so a bad row fails this call, and the
+ * types of their columns are settled. */
+WEIR_API WeirStatus weir_query_run(WeirQuery *query, WeirResult **result, WeirError *error);
+WEIR_API void weir_result_free(WeirResult *result);
+
+WEIR_API size_t weir_result_column_count(const WeirResult *result);
+WEIR_API const char *weir_result_column_name(const WeirResult *result, size_t column);
+WEIR_API WeirType weir_result_column_type(const WeirResult *result, size_t column);
+/* As in SQL: "DECIMAL(10,2)". */
+WEIR_API const char *weir_result_column_type_name(const WeirResult *result, size_t column);
+
+#define WEIR_FOREVER (-1)
+
+/* Gives the next rows, which are valid until the next call on the result. It waits for a live input for at most
+ * `timeout_ms`, which may be 0 or WEIR_FOREVER. *rows is NULL when none came in that time, and at the end.
+ * After a failure, every later call gives the same error. */
+WEIR_API WeirStatus weir_result_next(WeirResult *result, int timeout_ms, WeirRows **rows, WeirError *error);
+WEIR_API bool weir_result_is_done(const WeirResult *result);
+
+/* Turns the rest of the result into an Arrow stream, which owns it from then on, also on failure. The stream waits
+ * for a live input. Its arrays outlive every handle, and any thread may release them. */
+WEIR_API WeirStatus weir_result_to_arrow(WeirResult *result, struct ArrowArrayStream *stream, WeirError *error);
+/* Why such a stream failed, or NULL if it has not. It is valid until the stream is released. */
+WEIR_API const WeirError *weir_arrow_error(const struct ArrowArrayStream *stream);
+
+WEIR_API size_t weir_rows_count(const WeirRows *rows);
+WEIR_API size_t weir_rows_column_count(const WeirRows *rows);
+WEIR_API bool weir_rows_is_null(const WeirRows *rows, size_t row, size_t column);
+/* A BOOLEAN or an integer; a DATE in days since 1970; a TIME or TIMESTAMP in nanoseconds. Otherwise 0. */
+WEIR_API int64_t weir_rows_int(const WeirRows *rows, size_t row, size_t column);
+/* Any number. Otherwise 0. */
+WEIR_API double weir_rows_double(const WeirRows *rows, size_t row, size_t column);
+/* Any value as text, unquoted and with no NUL at its end; NULL for NULL. It is valid until this is next called. */
+WEIR_API const char *weir_rows_text(WeirRows *rows, size_t row, size_t column, size_t *length);
+/* The rows as an Arrow record batch, which the caller releases. Either of `schema` and `array` may be NULL. */
+WEIR_API WeirStatus weir_rows_to_arrow(const WeirRows *rows, struct ArrowSchema *schema, struct ArrowArray *array,
+                                       WeirError *error);
+
+/* ---- Writing results ---- */
+
+/* `format` is "csv", "tsv", "jsonl", or NULL to go by the path's ending, else CSV. A path may end in .gz or .zst.
+ * The file appears whole at weir_writer_commit, or not at all; but rows from a live input appear as they come. */
+WEIR_API WeirStatus weir_writer_to_path(WeirConnection *connection, const char *path, const char *format,
+                                        WeirWriter **writer, WeirError *error);
+/* The descriptor stays the caller's. */
+WEIR_API WeirStatus weir_writer_to_descriptor(WeirConnection *connection, int descriptor, const char *format,
+                                              WeirWriter **writer, WeirError *error);
+/* Writes the rest of a result, with its header. Rows from a live input leave as soon as they are final. */
+WEIR_API WeirStatus weir_writer_write(WeirWriter *writer, WeirResult *result, WeirError *error);
+WEIR_API WeirStatus weir_writer_commit(WeirWriter *writer, WeirError *error);
+/* Discards a file that was not committed. */
+WEIR_API void weir_writer_free(WeirWriter *writer);
+
+/* ---- Pushing rows ----
+ *
+ * A stream declared with no FROM takes pushed rows, and so does a table. A push to a stream is taken whole or
+ * refused whole, unless there is a rejects file. Rows go to every run that reads the stream. While no run does, they
+ * are kept, and later runs start with them. */
+
+typedef struct WeirValue {
+    WeirType type; /* NULL, BOOLEAN, BIGINT, DOUBLE, TEXT, DATE, TIME or TIMESTAMP; it is cast to the column's */
+    union {
+        int64_t integer; /* as weir_rows_int gives it */
+        double real;
+        const char *text; /* ends with a NUL */
+    };
+} WeirValue;
+
+/* `values` holds `row_count` rows, one after another, of one value for each of `column_count` declared columns. */
+WEIR_API WeirStatus weir_push_rows(WeirConnection *connection, const char *name, const WeirValue *values,
+                                   size_t row_count, size_t column_count, WeirError *error);
+/* Pushes one record batch, and releases `array`, also on failure. Columns match by name, and are cast. */
+WEIR_API WeirStatus weir_push_arrow(WeirConnection *connection, const char *name, const struct ArrowSchema *schema,
+                                    struct ArrowArray *array, WeirError *error);
+/* As `ADVANCE name TO time`: promises that no later row is before `time`. */
+WEIR_API WeirStatus weir_advance(WeirConnection *connection, const char *name, int64_t time, WeirError *error);
+/* As `FLUSH`: moves every stream just past its newest event. */
+WEIR_API WeirStatus weir_flush(WeirConnection *connection, WeirError *error);
+/* Ends a stream, as the end of a pipe does: time runs out, and every window closes. */
+WEIR_API WeirStatus weir_end(WeirConnection *connection, const char *name, WeirError *error);
+
+/* Takes rows that are valid during the call, or NULL once at the end. Returns false to stop the run. */
+typedef bool WeirRowsCallback(void *user, WeirRows *rows);
+
+/* Hands the rest of a result to `callback`: now what is final now, and later from within each push, advance, flush,
+ * end and weir_poll that makes more of it final. If the run fails, so does that call. Freeing the result stops it. */
+WEIR_API WeirStatus weir_result_subscribe(WeirResult *result, WeirRowsCallback *callback, void *user, WeirError *error);
+/* Serves subscribers and sinks whose input moves by itself (a pipe, IDLE or ARRIVAL), for `timeout_ms` or until
+ * all have ended. */
+WEIR_API WeirStatus weir_poll(WeirConnection *connection, int timeout_ms, WeirError *error);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif
