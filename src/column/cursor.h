@@ -6,6 +6,7 @@
 typedef struct Field {
     const char *name;
     Type type;
+    bool is_hidden; /* can be named, but is left out of `*` */
 } Field;
 
 typedef struct Schema {

@@ -1,0 +1,155 @@
+#include "base/thread_pool.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+
+struct ThreadPool {
+    pthread_mutex_t lock;
+    pthread_cond_t has_work, has_finished;
+    Task *first, *last;
+    size_t unfinished; /* tasks queued or running */
+    size_t size, started;
+    bool is_closing;
+    pthread_t workers[];
+};
+
+size_t core_count(void) {
+#ifdef CPU_COUNT
+    cpu_set_t cores;
+    if (sched_getaffinity(0, sizeof cores, &cores) == 0) return (size_t)CPU_COUNT(&cores);
+#endif
+    long online = sysconf(_SC_NPROCESSORS_ONLN);
+    return online > 0 ? (size_t)online : 1;
+}
+
+ThreadPool *thread_pool_new(Context *cx, size_t threads) {
+    ThreadPool *pool = mem_zalloc(cx, sizeof *pool + threads * sizeof(pthread_t));
+    TRY(pool);
+    pool->size = MAX(threads, 1);
+    pthread_mutex_init(&pool->lock, NULL);
+    pthread_cond_init(&pool->has_work, NULL);
+    pthread_cond_init(&pool->has_finished, NULL);
+    return pool;
+}
+
+void thread_pool_free(ThreadPool *pool) {
+    if (!pool) return;
+    pthread_mutex_lock(&pool->lock);
+    pool->is_closing = true;
+    pthread_cond_broadcast(&pool->has_work);
+    pthread_mutex_unlock(&pool->lock);
+    for (size_t i = 0; i < pool->started; i++) pthread_join(pool->workers[i], NULL);
+    pthread_cond_destroy(&pool->has_finished);
+    pthread_cond_destroy(&pool->has_work);
+    pthread_mutex_destroy(&pool->lock);
+    mem_free(pool);
+}
+
+size_t thread_pool_size(const ThreadPool *pool) {
+    return pool ? pool->size : 1;
+}
+
+/* Called with the lock held, which it gives up while it runs a task or sleeps on `idle`. */
+static void run_or_sleep(ThreadPool *pool, pthread_cond_t *idle) {
+    Task *task = pool->first;
+    if (!task) {
+        pthread_cond_wait(idle, &pool->lock);
+        return;
+    }
+    pool->first = task->next;
+    pthread_mutex_unlock(&pool->lock);
+    task->run(task);
+    pthread_mutex_lock(&pool->lock);
+    task->is_busy = false;
+    pool->unfinished--;
+    pthread_cond_broadcast(&pool->has_finished);
+}
+
+static void *work(void *argument) {
+    ThreadPool *pool = argument;
+    pthread_mutex_lock(&pool->lock);
+    while (!pool->is_closing) run_or_sleep(pool, &pool->has_work);
+    pthread_mutex_unlock(&pool->lock);
+    return NULL;
+}
+
+/* Workers take no signals, which belong to the program's own threads. If none can start, waiters do the work. */
+static void start_worker(ThreadPool *pool) {
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    if (pthread_create(&pool->workers[pool->started], NULL, work, pool) == 0) pool->started++;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+void thread_pool_submit(ThreadPool *pool, Task *task) {
+    if (!pool) {
+        task->run(task);
+        return;
+    }
+    pthread_mutex_lock(&pool->lock);
+    task->next = NULL;
+    task->is_busy = true;
+    *(pool->first ? &pool->last->next : &pool->first) = task;
+    pool->last = task;
+    pool->unfinished++;
+    if (pool->started + 1 < MIN(pool->size, pool->unfinished)) start_worker(pool);
+    pthread_cond_signal(&pool->has_work);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+void thread_pool_wait(ThreadPool *pool, Task *task) {
+    if (!pool) return;
+    pthread_mutex_lock(&pool->lock);
+    while (task->is_busy) run_or_sleep(pool, &pool->has_finished);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+typedef struct Loop {
+    bool (*run)(Context *cx, void *state, size_t index);
+    void *state;
+    size_t count;
+    _Atomic size_t next;
+} Loop;
+
+typedef struct LoopTask {
+    Task task;
+    Loop *loop;
+    size_t failed_at;
+    Context cx;
+} LoopTask;
+
+static void run_loop(Task *task) {
+    LoopTask *self = (LoopTask *)task;
+    Loop *loop = self->loop;
+    for (size_t index; (index = loop->next++) < loop->count;) {
+        if (loop->run(&self->cx, loop->state, index)) continue;
+        self->failed_at = index;
+        loop->next = loop->count;
+    }
+}
+
+bool thread_pool_for(Context *cx, ThreadPool *pool, size_t count, bool (*run)(Context *cx, void *state, size_t index),
+                     void *state) {
+    Loop loop = {.run = run, .state = state, .count = count};
+    size_t task_count = MIN(count, thread_pool_size(pool));
+    AUTO_FREE LoopTask *tasks = mem_zalloc(cx, task_count * sizeof *tasks);
+    TRY(tasks);
+    for (size_t i = 0; i < task_count; i++) {
+        tasks[i] = (LoopTask){.task.run = run_loop, .loop = &loop, .failed_at = SIZE_MAX, .cx.memory = cx->memory};
+        thread_pool_submit(pool, &tasks[i].task);
+    }
+    size_t failed_at = SIZE_MAX;
+    for (size_t i = 0; i < task_count; i++) {
+        thread_pool_wait(pool, &tasks[i].task);
+        if (tasks[i].failed_at >= failed_at) continue;
+        failed_at = tasks[i].failed_at;
+        cx->error = tasks[i].cx.error;
+    }
+    return failed_at == SIZE_MAX;
+}

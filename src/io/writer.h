@@ -1,0 +1,37 @@
+/* Batches to CSV, TSV or JSON Lines. One thread uses a writer. */
+#pragma once
+
+#include "base/thread_pool.h"
+#include "column/cursor.h"
+#include "io/options.h"
+
+typedef struct Writer Writer;
+
+typedef struct WriterSpec {
+    /* Its ending picks the format, unless the options do, and the compression; the default is plain CSV. A regular
+     * file appears at writer_finish, whole. NULL means `descriptor`, which is left open, and "-" standard output. */
+    const char *path;
+    int descriptor;
+    bool is_live; /* write a file in place, so that others see each flush */
+    Span span;    /* where the query names it, for errors while opening */
+    FileOptions options;
+    Schema schema;
+    ThreadPool *pool;              /* or NULL */
+    const _Atomic bool *cancelled; /* or NULL; ends a write that waits on a full pipe */
+} WriterSpec;
+
+/* Copies what it needs of `spec`. Writes nothing yet, not even the header. */
+Writer *writer_open(Context *cx, const WriterSpec *spec);
+/* Queues the rows, retaining the columns. Stamps are ignored. */
+bool writer_write(Context *cx, Writer *writer, const Batch *batch);
+/* Sends the header and every queued row to the system. */
+bool writer_flush(Context *cx, Writer *writer);
+/* Writes all that is left but publishes nothing, so that several files can be completed before any appears. */
+bool writer_complete(Context *cx, Writer *writer);
+/* Completes the output, if that is still to do, and gives the file its name. */
+bool writer_finish(Context *cx, Writer *writer);
+/* Without writer_finish, queued rows and an unpublished file are discarded. Accepts NULL. */
+void writer_close(Writer *writer);
+
+/* Whether the failure was that nobody reads the pipe any more, which should end a run quietly. No SIGPIPE is raised. */
+bool writer_is_pipe_closed(const Writer *writer);
