@@ -46,13 +46,25 @@ typedef struct Context {
 /* Runs `function` on the variable's address when it leaves scope, so that TRY leaks nothing. */
 #define CLEANUP(function) __attribute__((cleanup(function)))
 /* Takes a pointer out of its variable, which is left NULL. */
-#define MOVE(pointer) __extension__({ __auto_type moved_ = (pointer); (pointer) = NULL; moved_; })
+#define MOVE(pointer)                                                                                                  \
+    __extension__({                                                                                                    \
+        __auto_type moved_ = (pointer);                                                                                \
+        (pointer) = NULL;                                                                                              \
+        moved_;                                                                                                        \
+    })
 
 /* Passes a failure on, in a function that returns bool or a pointer. */
-#define TRY(call) do { if (UNLIKELY(!(call))) return 0; } while (0)
+#define TRY(call)                                                                                                      \
+    do {                                                                                                               \
+        if (UNLIKELY(!(call))) return 0;                                                                               \
+    } while (0)
 #define FAIL(cx, status, ...) FAIL_AT(cx, status, (Span){0}, __VA_ARGS__)
 #define FAIL_AT(cx, status, span, ...) FAIL_HINT(cx, status, span, NULL, __VA_ARGS__)
-#define FAIL_HINT(cx, status, span, hint, ...) do { error_set(cx, status, span, hint, __VA_ARGS__); return 0; } while (0)
+#define FAIL_HINT(cx, status, span, hint, ...)                                                                         \
+    do {                                                                                                               \
+        error_set(cx, status, span, hint, __VA_ARGS__);                                                                \
+        return 0;                                                                                                      \
+    } while (0)
 
 void error_set(Context *cx, WeirStatus status, Span span, const char *hint, const char *format, ...) PRINTF_LIKE(5);
 /* These add to the error that is set. */

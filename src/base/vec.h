@@ -5,21 +5,30 @@
 #include "base/arena.h"
 #include "base/memory.h"
 
-#define Vec(T) struct { T *items; size_t count, capacity; }
+#define Vec(T)                                                                                                         \
+    struct {                                                                                                           \
+        T *items;                                                                                                      \
+        size_t count, capacity;                                                                                        \
+    }
 #define List(T) Vec(T)
 
 bool vec_grow(Context *cx, void *items, size_t *capacity, size_t needed, size_t item_size);
 bool list_grow(Context *cx, void *items, size_t *capacity, size_t item_size);
 
 /* Makes room for `more` items after the last. */
-#define vec_reserve(cx, vec, more) ((vec)->count + (more) <= (vec)->capacity || vec_grow(cx, &(vec)->items, &(vec)->capacity, (vec)->count + (more), sizeof *(vec)->items))
+#define vec_reserve(cx, vec, more)                                                                                     \
+    ((vec)->count + (more) <= (vec)->capacity ||                                                                       \
+     vec_grow(cx, &(vec)->items, &(vec)->capacity, (vec)->count + (more), sizeof *(vec)->items))
 #define vec_push(cx, vec, ...) (vec_reserve(cx, vec, 1) && ((vec)->items[(vec)->count] = (__VA_ARGS__), ++(vec)->count))
 #define vec_free(vec) (mem_free((vec)->items), (vec)->items = NULL, (vec)->count = (vec)->capacity = 0)
 
-#define list_push(cx, list, ...) (((list)->count < (list)->capacity || list_grow(cx, &(list)->items, &(list)->capacity, sizeof *(list)->items)) && ((list)->items[(list)->count] = (__VA_ARGS__), ++(list)->count))
+#define list_push(cx, list, ...)                                                                                       \
+    (((list)->count < (list)->capacity || list_grow(cx, &(list)->items, &(list)->capacity, sizeof *(list)->items)) &&  \
+     ((list)->items[(list)->count] = (__VA_ARGS__), ++(list)->count))
 
 /* `item` points at each item in turn. */
-#define FOR_EACH(item, vec) for (__typeof__((vec).items) item = (vec).items; item && item < (vec).items + (vec).count; item++)
+#define FOR_EACH(item, vec)                                                                                            \
+    for (__typeof__((vec).items) item = (vec).items; item && item < (vec).items + (vec).count; item++)
 
 typedef Vec(char) Bytes;
 

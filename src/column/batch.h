@@ -11,8 +11,8 @@
 enum { BATCH_ROWS = 2048, BATCH_STAMPS = 3 };
 
 typedef struct Batch {
-    size_t count; /* rows */
-    size_t width; /* columns */
+    size_t count;     /* rows */
+    size_t width;     /* columns */
     int64_t duration; /* 1 for points, TICK_MAX for rows that never end */
     union {
         struct {

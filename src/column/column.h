@@ -60,7 +60,8 @@ static inline bool column_is_null(const Column *column, size_t row) {
 }
 
 static inline Value column_value(const Column *column, size_t row) {
-    return type_width(column->type) == 8 ? (Value){.integer = column->ints[row]} : (Value){.decimal = column->decimals[row]};
+    return type_width(column->type) == 8 ? (Value){.integer = column->ints[row]}
+                                         : (Value){.decimal = column->decimals[row]};
 }
 
 /* Shares the memory of `column`. */

@@ -9,14 +9,16 @@ typedef uint32_t Slot;
 
 typedef struct KeyTable {
     RowStore keys; /* row `slot` is that slot's key; every slot is below keys.limit */
-    struct KeyEntry *entries;
-    size_t capacity; /* of entries, a power of two */
+    /* The index from key to slot is one of these two. Both hold a slot plus one, so zero is empty. */
+    struct KeyEntry *entries; /* a hash table */
+    uint32_t *direct;         /* for integers that lie close together: an array that starts at key `base` */
+    uint64_t base;
+    size_t capacity; /* of the index */
     uint64_t seed;
     bool is_word;   /* one 8-byte column: a hash stands for its key */
-    Slot null_slot; /* of such a key */
+    Slot null_slot; /* of such a key, outside the index */
     size_t sweep_at;
-    uint64_t *hashes;
-    uint8_t *differs;
+    struct KeyScratch *scratch;
 } KeyTable;
 
 bool key_table_init(Context *cx, KeyTable *table, const Type *types, size_t width);

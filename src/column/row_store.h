@@ -28,6 +28,15 @@ bool row_store_gather(Context *cx, const RowStore *store, const Row *rows, size_
 /* The two halves of row_store_add. A store that is indexed by slot uses row_store_reserve in place of the first. */
 bool row_store_allocate(Context *cx, RowStore *store, size_t count, Row *rows);
 /* Overwrites each of `rows` with row from[i] of `columns`, or with row i where `from` is NULL. */
-bool row_store_write(Context *cx, RowStore *store, const Row *rows, Column *const *columns, const Row *from, size_t count);
+bool row_store_write(Context *cx, RowStore *store, const Row *rows, Column *const *columns, const Row *from,
+                     size_t count);
 /* Makes the rows below `limit` exist; new ones are zero. */
 bool row_store_reserve(Context *cx, RowStore *store, size_t limit);
+
+/* For a loop that allocates as it goes: make room for the most that it may need, then take rows one by one. */
+bool row_store_make_room(Context *cx, RowStore *store, size_t more);
+
+static inline Row row_store_take(RowStore *store) {
+    store->count++;
+    return store->free_head < store->free.count ? store->free.items[store->free_head++] : (Row)store->limit++;
+}

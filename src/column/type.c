@@ -4,9 +4,10 @@
 
 TypeName type_name(Type type) {
     static const char *const names[] = {
-        [TYPE_NULL] = "NULL", [TYPE_BOOLEAN] = "BOOLEAN", [TYPE_TINYINT] = "TINYINT", [TYPE_SMALLINT] = "SMALLINT",
-        [TYPE_INTEGER] = "INTEGER", [TYPE_BIGINT] = "BIGINT", [TYPE_REAL] = "REAL", [TYPE_DOUBLE] = "DOUBLE",
-        [TYPE_TEXT] = "TEXT", [TYPE_DATE] = "DATE", [TYPE_TIME] = "TIME", [TYPE_TIMESTAMP] = "TIMESTAMP",
+        [TYPE_NULL] = "NULL",         [TYPE_BOOLEAN] = "BOOLEAN", [TYPE_TINYINT] = "TINYINT",
+        [TYPE_SMALLINT] = "SMALLINT", [TYPE_INTEGER] = "INTEGER", [TYPE_BIGINT] = "BIGINT",
+        [TYPE_REAL] = "REAL",         [TYPE_DOUBLE] = "DOUBLE",   [TYPE_TEXT] = "TEXT",
+        [TYPE_DATE] = "DATE",         [TYPE_TIME] = "TIME",       [TYPE_TIMESTAMP] = "TIMESTAMP",
         [TYPE_INTERVAL] = "INTERVAL", [TYPE_JSON] = "JSON",
     };
     TypeName name;

@@ -1,0 +1,118 @@
+#include "column/compare.h"
+
+#include <math.h>
+#include <sys/auxv.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "column/hash.h"
+
+ALWAYS_INLINE bool values_differ(Storage storage, const Column *a, size_t i, const Column *b, size_t j) {
+    switch (storage) {
+    case STORAGE_INT: return a->ints[i] != b->ints[j];
+    case STORAGE_DOUBLE: return (a->doubles[i] != b->doubles[j]) & !(isnan(a->doubles[i]) && isnan(b->doubles[j]));
+    case STORAGE_DECIMAL: return a->decimals[i] != b->decimals[j];
+    case STORAGE_TEXT: return !text_equal(&a->texts[i], &b->texts[j]);
+    default: return interval_length(a->intervals[i]) != interval_length(b->intervals[j]);
+    }
+}
+
+bool cells_equal(const Column *a, size_t a_row, const Column *b, size_t b_row) {
+    bool a_null = column_is_null(a, a_row), b_null = column_is_null(b, b_row);
+    return a_null || b_null ? a_null == b_null : !values_differ(type_storage(a->type), a, a_row, b, b_row);
+}
+
+bool rows_equal(Column *const *a, size_t a_row, Column *const *b, size_t b_row, size_t width) {
+    for (size_t c = 0; c < width; c++) {
+        if (!cells_equal(a[c], a_row, b[c], b_row)) return false;
+    }
+    return true;
+}
+
+int rows_compare(Column *const *columns, const SortKey *keys, size_t key_count, size_t a_row, size_t b_row) {
+    for (const SortKey *key = keys; key < keys + key_count; key++) {
+        const Column *column = columns[key->column];
+        bool a_null = column_is_null(column, a_row), b_null = column_is_null(column, b_row);
+        if (a_null != b_null) return a_null == key->nulls_first ? -1 : 1;
+        if (a_null) continue;
+        Value a = column_value(column, a_row), b = column_value(column, b_row);
+        int order = values_compare(type_storage(column->type), &a, &b);
+        if (order) return (order < 0) != key->descending ? -1 : 1;
+    }
+    return 0;
+}
+
+ALWAYS_INLINE void mark_different(Storage storage, const Column *a, const Column *b, const Row *b_rows, size_t count,
+                                  uint8_t *restrict differs) {
+    if (a->nulls || b->nulls) {
+        for (size_t i = 0; i < count; i++) {
+            size_t j = b_rows ? b_rows[i] : i;
+            bool a_null = column_is_null(a, i), b_null = column_is_null(b, j);
+            differs[i] |= (a_null != b_null) | (!a_null & values_differ(storage, a, i, b, j));
+        }
+    } else if (b_rows) {
+        for (size_t i = 0; i < count; i++) differs[i] |= values_differ(storage, a, i, b, b_rows[i]);
+    } else {
+        for (size_t i = 0; i < count; i++) differs[i] |= values_differ(storage, a, i, b, i);
+    }
+}
+
+/* Calls an inline kernel with the storage as a constant. */
+#define FOR_STORAGE(type, kernel, ...)                                                                                 \
+    switch (type_storage(type)) {                                                                                      \
+    case STORAGE_INT: kernel(STORAGE_INT, __VA_ARGS__); break;                                                         \
+    case STORAGE_DOUBLE: kernel(STORAGE_DOUBLE, __VA_ARGS__); break;                                                   \
+    case STORAGE_DECIMAL: kernel(STORAGE_DECIMAL, __VA_ARGS__); break;                                                 \
+    case STORAGE_TEXT: kernel(STORAGE_TEXT, __VA_ARGS__); break;                                                       \
+    case STORAGE_INTERVAL: kernel(STORAGE_INTERVAL, __VA_ARGS__); break;                                               \
+    }
+
+void column_mark_different(const Column *a, const Column *b, const Row *b_rows, size_t count,
+                           uint8_t *differs){FOR_STORAGE(a->type, mark_different, a, b, b_rows, count, differs)}
+
+uint64_t hash_seed(void) {
+    /* The kernel gives each process 16 random bytes. libc uses them too, so only their hash leaves here. */
+    return XXH3_64bits((const void *)getauxval(AT_RANDOM), 16); // NOLINT(performance-no-int-to-ptr)
+}
+
+ALWAYS_INLINE uint64_t hash_wide(Int128 value, uint64_t seed) {
+    return hash_word((uint64_t)(value >> 64), hash_word((uint64_t)value, seed));
+}
+
+ALWAYS_INLINE uint64_t hash_value(Storage storage, const Column *column, size_t row, uint64_t seed) {
+    switch (storage) {
+    case STORAGE_INT: return hash_word((uint64_t)column->ints[row], seed);
+    case STORAGE_DOUBLE: {
+        /* Adding zero turns -0.0 into 0.0. */
+        Value value = {.real = isnan(column->doubles[row]) ? NAN : column->doubles[row] + 0.0};
+        return hash_word((uint64_t)value.integer, seed);
+    }
+    case STORAGE_DECIMAL: return hash_wide(column->decimals[row], seed);
+    case STORAGE_TEXT: {
+        const Text *text = &column->texts[row];
+        if (text->length <= TEXT_INLINE) return hash_word(text->tail, hash_word(text->head, seed));
+        return XXH3_64bits_withSeed(text->pointer, text->length, seed);
+    }
+    default: return hash_wide(interval_length(column->intervals[row]), seed);
+    }
+}
+
+ALWAYS_INLINE void hash_column(Storage storage, const Column *column, size_t count, uint64_t *restrict hashes) {
+    const uint8_t *nulls = column->nulls;
+    if (nulls) {
+        for (size_t i = 0; i < count; i++) {
+            uint64_t hash = hash_value(storage, column, i, hashes[i]), null_hash = hash_word(hashes[i] >> 1, hashes[i]);
+            hashes[i] = nulls[i] ? null_hash : hash;
+        }
+    } else {
+        for (size_t i = 0; i < count; i++) hashes[i] = hash_value(storage, column, i, hashes[i]);
+    }
+}
+
+void rows_hash(Column *const *columns, size_t width, size_t count, uint64_t seed, uint64_t *hashes) {
+    for (size_t i = 0; i < count; i++) hashes[i] = seed;
+    for (size_t c = 0; c < width; c++) {
+        FOR_STORAGE(columns[c]->type, hash_column, columns[c], count, hashes)
+    }
+}

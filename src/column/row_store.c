@@ -1,0 +1,145 @@
+#include "column/row_store.h"
+
+bool row_store_init(Context *cx, RowStore *store, const Type *types, size_t width) {
+    *store = (RowStore){0};
+    TRY(store->columns = mem_zalloc(cx, width * sizeof(Column *)));
+    for (; store->width < width; store->width++) {
+        Type type = types[store->width];
+        Column *column = column_wrap(cx, type, NULL, 0, NULL, NULL);
+        TRY(column);
+        column->is_stored = true;
+        store->columns[store->width] = column;
+        store->has_text |= type_storage(type) == STORAGE_TEXT;
+    }
+    return true;
+}
+
+static void drop_text(Text *text) {
+    if (text->length > TEXT_INLINE) mem_free((void *)text->pointer);
+    *text = (Text){.head = 0, .tail = 0};
+}
+
+void row_store_clear(RowStore *store) {
+    for (size_t c = 0; c < store->width; c++) {
+        if (type_storage(store->columns[c]->type) != STORAGE_TEXT) continue;
+        for (size_t row = 0; row < store->limit; row++) drop_text(&store->columns[c]->texts[row]);
+    }
+    store->limit = store->count = store->free.count = store->free_head = 0;
+}
+
+void row_store_free(RowStore *store) {
+    row_store_clear(store);
+    for (size_t c = 0; c < store->width; c++) {
+        mem_free(store->columns[c]->values);
+        mem_free(store->columns[c]->nulls);
+        column_release(store->columns[c]);
+    }
+    mem_free(store->columns);
+    vec_free(&store->free);
+    *store = (RowStore){0};
+}
+
+bool row_store_make_room(Context *cx, RowStore *store, size_t more) {
+    size_t needed = store->limit + more;
+    if (needed <= store->capacity) return true;
+    if (needed >= ROW_NONE) FAIL(cx, WEIR_ERROR_MEMORY, "one operator cannot hold more than 4 billion rows");
+    size_t capacity = MAX(needed, store->capacity * 2);
+    for (size_t c = 0; c < store->width; c++) {
+        Column *column = store->columns[c];
+        TRY(mem_grow_bytes(cx, &column->values, capacity * type_width(column->type)));
+        if (column->nulls) TRY(mem_grow(cx, &column->nulls, capacity));
+        column->length = capacity;
+    }
+    store->capacity = capacity;
+    return true;
+}
+
+bool row_store_reserve(Context *cx, RowStore *store, size_t limit) {
+    if (limit <= store->limit) return true;
+    TRY(row_store_make_room(cx, store, limit - store->limit));
+    store->limit = limit;
+    return true;
+}
+
+bool row_store_allocate(Context *cx, RowStore *store, size_t count, Row *rows) {
+    size_t reused = MIN(count, store->free.count - store->free_head), first = store->limit;
+    TRY(row_store_reserve(cx, store, first + count - reused));
+    if (reused) memcpy(rows, store->free.items + store->free_head, reused * sizeof *rows);
+    store->free_head += reused;
+    for (size_t i = reused; i < count; i++) rows[i] = (Row)(first + i - reused);
+    store->count += count;
+    return true;
+}
+
+static bool write_texts(Context *cx, Column *to, const Row *rows, const Column *column, const Row *from, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        Text text = column->texts[from ? from[i] : i];
+        if (text.length > TEXT_INLINE) {
+            char *copy = mem_alloc(cx, text.length);
+            TRY(copy);
+            text.pointer = memcpy(copy, text.pointer, text.length);
+        }
+        drop_text(&to->texts[rows[i]]);
+        to->texts[rows[i]] = text;
+    }
+    return true;
+}
+
+#define SCATTER(T, target, source)                                                                                     \
+    do {                                                                                                               \
+        __typeof__(T) *restrict out = (target);                                                                        \
+        const T *in = (source);                                                                                        \
+        if (from) {                                                                                                    \
+            for (size_t i = 0; i < count; i++) out[rows[i]] = in[from[i]];                                             \
+        } else {                                                                                                       \
+            for (size_t i = 0; i < count; i++) out[rows[i]] = in[i];                                                   \
+        }                                                                                                              \
+    } while (0)
+
+bool row_store_write(Context *cx, RowStore *store, const Row *rows, Column *const *columns, const Row *from,
+                     size_t count) {
+    for (size_t c = 0; c < store->width; c++) {
+        Column *to = store->columns[c];
+        if (type_storage(to->type) == STORAGE_TEXT) {
+            TRY(write_texts(cx, to, rows, columns[c], from, count));
+        } else if (type_width(to->type) == 8) {
+            SCATTER(int64_t, to->ints, columns[c]->ints);
+        } else {
+            SCATTER(Int128, to->decimals, columns[c]->decimals);
+        }
+        if (columns[c]->nulls) {
+            TRY(mem_grow(cx, &to->nulls, store->capacity));
+            SCATTER(uint8_t, to->nulls, columns[c]->nulls);
+        } else if (to->nulls) {
+            for (size_t i = 0; i < count; i++) to->nulls[rows[i]] = 0;
+        }
+    }
+    return true;
+}
+
+bool row_store_add(Context *cx, RowStore *store, Column *const *columns, size_t count, Row *rows) {
+    return row_store_allocate(cx, store, count, rows) && row_store_write(cx, store, rows, columns, NULL, count);
+}
+
+bool row_store_release(Context *cx, RowStore *store, const Row *rows, size_t count) {
+    if (count == 0) return true;
+    if (store->free_head > store->free.count / 2) {
+        store->free.count -= store->free_head;
+        memmove(store->free.items, store->free.items + store->free_head, store->free.count * sizeof(Row));
+        store->free_head = 0;
+    }
+    TRY(vec_reserve(cx, &store->free, count));
+    memcpy(store->free.items + store->free.count, rows, count * sizeof *rows);
+    store->free.count += count;
+    store->count -= count;
+    for (size_t c = 0; store->has_text && c < store->width; c++) {
+        if (type_storage(store->columns[c]->type) != STORAGE_TEXT) continue;
+        for (size_t i = 0; i < count; i++) drop_text(&store->columns[c]->texts[rows[i]]);
+    }
+    return true;
+}
+
+bool row_store_gather(Context *cx, const RowStore *store, const Row *rows, size_t count, Column **out) {
+    for (size_t c = 0; c < store->width; c++) TRY(out[c] = column_gather(cx, store->columns[c], rows, count));
+    return true;
+}
