@@ -23,3 +23,5 @@ const Zone *zone_find(Context *cx, const char *name, Span span);
 Tick zone_to_local(const Zone *zone, Tick utc);
 /* A local time that occurs twice gives the earlier instant; one that is skipped gives the instant of the jump. */
 Tick zone_to_utc(const Zone *zone, Tick local);
+/* PostgreSQL's reading: of the two instants that the offsets around a jump give, the later. */
+Tick zone_to_utc_later(const Zone *zone, Tick local);
