@@ -1,0 +1,14 @@
+/* Line editing, history and completion, through libedit. */
+#pragma once
+
+#include "weir.h"
+
+typedef struct Editor Editor;
+
+Editor *editor_new(WeirConnection *connection);
+void editor_free(Editor *editor);
+
+/* Gives a line with its end, valid until the next call; NULL after Ctrl-D or a signal. A statement recalled from
+ * the history comes back with all its lines. */
+const char *editor_read(Editor *editor, const char *prompt);
+void editor_remember(Editor *editor, const char *statement);

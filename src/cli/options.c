@@ -1,0 +1,147 @@
+#include "cli/options.h"
+
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/terminal.h"
+
+const char OPTIONS_HELP[] =
+    "Weir answers SQL over event streams.\n"
+    "\n"
+    "Usage:\n"
+    "  weir run [SCRIPT.sql] [-c SQL] [OPTIONS]     run SQL and print its results\n"
+    "  weir check [SCRIPT.sql] [-c SQL] [OPTIONS]   find the errors in SQL without running it\n"
+    "  weir shell [OPTIONS]                         type SQL at a prompt\n"
+    "\n"
+    "Options:\n"
+    "  -c, --command SQL       SQL to run, after SCRIPT.sql if there is one\n"
+    "  -i, --input NAME=PATH   feed the stream or table NAME from a file, a glob, or - for standard input\n"
+    "  -f, --format FORMAT     table, csv, tsv or jsonl; by default a table on a terminal, else csv\n"
+    "  -o, --output PATH       write the results to a file, which may end in .gz or .zst\n"
+    "      --rejects FILE      keep bad rows in FILE with their reasons, and go on\n"
+    "      --threads N         use at most N threads; by default one for each core\n"
+    "      --memory SIZE       use at most this much memory, such as 512MB\n"
+    "      --set NAME=VALUE    change a setting, as SET does\n"
+    "  -h, --help              show this text\n"
+    "      --version           show the version\n"
+    "\n"
+    "Example:\n"
+    "  weir run -c \"SELECT meter, avg(usage) FROM 'readings.csv' [TUMBLE 1 HOUR] GROUP BY meter\"\n"
+    "\n"
+    "Exit status: 0 for success, 1 for a bad query or bad data, 2 for bad usage.\n";
+
+static const char SEE_HELP[] = "see weir --help";
+
+enum { OPTION_SETTING = 256, OPTION_SET, OPTION_DATABASE, OPTION_VERSION };
+
+static const struct option LONG_OPTIONS[] = {
+    {"command", required_argument, NULL, 'c'},
+    {"input", required_argument, NULL, 'i'},
+    {"format", required_argument, NULL, 'f'},
+    {"output", required_argument, NULL, 'o'},
+    {"rejects", required_argument, NULL, OPTION_SETTING},
+    {"threads", required_argument, NULL, OPTION_SETTING},
+    {"memory", required_argument, NULL, OPTION_SETTING},
+    {"set", required_argument, NULL, OPTION_SET},
+    {"db", required_argument, NULL, OPTION_DATABASE},
+    {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, OPTION_VERSION},
+    {0},
+};
+
+static bool take_pair(char *text, const char *form, Pair *pairs, size_t *count) {
+    char *equals = strchr(text, '=');
+    if (!equals || equals == text) return complain(SEE_HELP, "expected %s, but got \"%s\"", form, text);
+    *equals = '\0';
+    pairs[(*count)++] = (Pair){text, equals + 1};
+    return true;
+}
+
+static bool take_once(const char **place, const char *value, const char *what) {
+    if (*place) return complain(SEE_HELP, "more than one %s: \"%s\" and \"%s\"", what, *place, value);
+    *place = value;
+    return true;
+}
+
+static bool take_format(Options *options, const char *format) {
+    static const char *const FORMATS[] = {"table", "csv", "tsv", "jsonl", NULL};
+    for (const char *const *known = FORMATS; *known; known++) {
+        if (strcasecmp(format, *known) == 0) return take_once(&options->format, *known, "--format");
+    }
+    return complain("use table, csv, tsv or jsonl", "unknown format \"%s\"", format);
+}
+
+static bool take_command(Options *options, const char *word) {
+    static const struct {
+        const char *name;
+        Command command;
+    } COMMANDS[] = {{"run", COMMAND_RUN},   {"check", COMMAND_CHECK},     {"shell", COMMAND_SHELL},
+                    {"help", COMMAND_HELP}, {"version", COMMAND_VERSION}, {0}};
+    for (size_t i = 0; COMMANDS[i].name; i++) {
+        if (strcmp(word, COMMANDS[i].name) == 0) options->command = COMMANDS[i].command;
+    }
+    return options->command || complain("the commands are run, check and shell", "unknown command \"%s\"", word);
+}
+
+static bool take_operand(Options *options, const char *word) {
+    if (!options->command) return take_command(options, word);
+    if (options->command == COMMAND_SHELL) return take_once(&options->database, word, "database");
+    return take_once(&options->script, word, "script");
+}
+
+static bool take_option(Options *options, int option, const char *long_name, const char *written) {
+    switch (option) {
+    case 1: return take_operand(options, optarg);
+    case 'c': return take_once(&options->sql, optarg, "-c");
+    case 'i': return take_pair(optarg, "--input NAME=PATH", options->inputs, &options->input_count);
+    case 'f': return take_format(options, optarg);
+    case 'o': return take_once(&options->output, optarg, "--output");
+    case OPTION_SETTING: options->settings[options->setting_count++] = (Pair){long_name, optarg}; return true;
+    case OPTION_SET: return take_pair(optarg, "--set NAME=VALUE", options->settings, &options->setting_count);
+    case OPTION_DATABASE: return take_once(&options->database, optarg, "database");
+    case ':': return complain(SEE_HELP, "option %s needs a value", written);
+    default: return complain(SEE_HELP, "unknown option %s", written);
+    }
+}
+
+static bool check_combination(const Options *options) {
+    if (!options->command) return complain("use weir run, weir check or weir shell; see weir --help", "no command");
+    bool takes_sql = options->command == COMMAND_RUN || options->command == COMMAND_CHECK;
+    if (takes_sql && !options->script && !options->sql) {
+        return complain("name a script (- is standard input), or give SQL with -c", "no SQL");
+    }
+    if (options->command == COMMAND_SHELL && (options->sql || options->output)) {
+        return complain("use weir run", "the shell takes no %s", options->sql ? "-c" : "--output");
+    }
+    if (options->output && options->format && strcmp(options->format, "table") == 0) {
+        return complain("to save a table, redirect standard output: > FILE", "--output writes csv, tsv or jsonl");
+    }
+    return true;
+}
+
+bool options_parse(int argc, char **argv, Options *options) {
+    *options = (Options){.inputs = calloc(argc, sizeof(Pair)), .settings = calloc(argc, sizeof(Pair))};
+    if (!options->inputs || !options->settings) return complain(NULL, "out of memory");
+    for (;;) {
+        int index = 0;
+        const char *written = argv[optind];
+        int option = getopt_long(argc, argv, "-:c:i:f:o:h", LONG_OPTIONS, &index);
+        if (option == -1) break;
+        if (option == 'h' || option == OPTION_VERSION) {
+            options->command = option == 'h' ? COMMAND_HELP : COMMAND_VERSION;
+            return true;
+        }
+        if (!take_option(options, option, LONG_OPTIONS[index].name, written)) return false;
+    }
+    for (int i = optind; i < argc; i++) {
+        if (!take_operand(options, argv[i])) return false;
+    }
+    if (options->output && strcmp(options->output, "-") == 0) options->output = NULL;
+    return check_combination(options);
+}
+
+void options_free(Options *options) {
+    free(options->inputs);
+    free(options->settings);
+}

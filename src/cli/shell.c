@@ -1,0 +1,159 @@
+#include "cli/shell.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/editor.h"
+#include "cli/interrupt.h"
+#include "cli/terminal.h"
+
+typedef struct Shell {
+    Session *session;
+    Editor *editor; /* NULL when the input is no terminal */
+    char *statement;
+    size_t length;
+    bool is_timing, has_failed, is_done;
+} Shell;
+
+static const char HELP[] = "End a statement with a semicolon. Tab completes, and Ctrl-C stops a query.\n"
+                           "  SHOW STREAMS;  SHOW TABLES;  SHOW VIEWS;  DESCRIBE name;  EXPLAIN query;\n"
+                           "  \\i FILE    run a script\n"
+                           "  \\timing    show how long each statement takes, or stop showing it\n"
+                           "  \\?         show this text\n"
+                           "  \\q         leave; so does Ctrl-D\n";
+
+static void finish(Shell *shell, WeirStatus status, const WeirError *error) {
+    if (status && interrupt_pending()) fputs("\nCancelled.\n", stderr);
+    shell->has_failed |= session_report(shell->session, status, error) != EXIT_SUCCESS;
+    shell->is_done |= status == WEIR_ERROR_CLOSED;
+}
+
+static void run_statement(Shell *shell) {
+    WeirError error;
+    double start = monotonic_seconds();
+    WeirStatus status = session_run(shell->session, NULL, shell->statement, shell->length, 0, &error);
+    finish(shell, status, &error);
+    if (shell->is_timing && !status) fprintf(stderr, "Time: %.3f s\n", monotonic_seconds() - start);
+}
+
+static void run_script(Shell *shell, const char *path) {
+    WeirError error;
+    finish(shell, session_run_file(shell->session, path, 0, &error), &error);
+}
+
+static void toggle_timing(Shell *shell, const char *unused) {
+    (void)unused;
+    shell->is_timing = !shell->is_timing;
+    fprintf(stderr, "Timing is %s.\n", shell->is_timing ? "on" : "off");
+}
+
+static void show_help(Shell *shell, const char *unused) {
+    (void)shell, (void)unused;
+    fputs(HELP, stdout);
+}
+
+static void leave(Shell *shell, const char *unused) {
+    (void)unused;
+    shell->is_done = true;
+}
+
+/* Returns whether the line was meant for the shell itself. */
+static bool run_shell_command(Shell *shell, const char *line) {
+    static const struct {
+        const char *name;
+        void (*run)(Shell *shell, const char *argument);
+    } COMMANDS[] = {{"\\i", run_script}, {"\\timing", toggle_timing},
+                    {"\\?", show_help},  {"help", show_help},
+                    {"\\q", leave},      {"quit", leave},
+                    {"exit", leave},     {0}};
+    line += strspn(line, " \t");
+    size_t length = strcspn(line, " \t;");
+    for (size_t i = 0; COMMANDS[i].name; i++) {
+        if (strlen(COMMANDS[i].name) != length || strncasecmp(line, COMMANDS[i].name, length) != 0) continue;
+        COMMANDS[i].run(shell, line + length + strspn(line + length, " \t"));
+        return true;
+    }
+    if (*line != '\\') return false;
+    complain("\\? lists the commands", "unknown command %.*s", (int)length, line);
+    shell->has_failed = true;
+    return true;
+}
+
+static bool append_line(Shell *shell, const char *line) {
+    size_t length = strlen(line);
+    char *grown = realloc(shell->statement, shell->length + length + 1);
+    if (!grown) return complain(NULL, "out of memory");
+    memcpy(grown + shell->length, line, length + 1);
+    shell->statement = grown;
+    shell->length += length;
+    return true;
+}
+
+static void take_line(Shell *shell, const char *line) {
+    bool is_first = shell->length == 0;
+    const char *start = line + strspn(line, " \t\r\n");
+    const char *rest = start + strcspn(start, "\n");
+    bool is_lone_comment = strncmp(start, "--", 2) == 0 && strlen(rest) <= 1;
+    if (is_first && (!*start || is_lone_comment)) return;
+    if (!append_line(shell, line)) {
+        shell->has_failed = shell->is_done = true;
+        return;
+    }
+    size_t end = shell->length;
+    while (end && isspace((unsigned char)shell->statement[end - 1])) end--;
+    char after_end = shell->statement[end];
+    shell->statement[end] = '\0';
+
+    bool is_command = is_first && run_shell_command(shell, shell->statement);
+    /* Looking only after a semicolon keeps a statement of many lines from being scanned once for each. */
+    if (!is_command && !(strchr(line, ';') && weir_sql_is_complete(shell->statement, end))) {
+        shell->statement[end] = after_end;
+        return;
+    }
+    if (shell->editor) editor_remember(shell->editor, shell->statement);
+    shell->length = end;
+    if (!is_command) run_statement(shell);
+    shell->length = 0;
+    fflush(stdout);
+}
+
+static void read_terminal(Shell *shell) {
+    printf("Weir %s. Type \\? for help and \\q to leave.\n", weir_version());
+    while (!shell->is_done && !interrupt_pending()) {
+        const char *line = editor_read(shell->editor, shell->length ? "  ..> " : "weir> ");
+        if (line) {
+            take_line(shell, line);
+        } else {
+            putchar('\n');
+            shell->length = 0;
+            shell->is_done = !interrupt_pending();
+        }
+        interrupt_dismiss();
+    }
+}
+
+static void read_pipe(Shell *shell) {
+    char *line = NULL;
+    size_t capacity = 0;
+    while (!shell->is_done && !interrupt_pending() && getline(&line, &capacity, stdin) > 0) take_line(shell, line);
+    if (shell->length && !shell->is_done && !interrupt_pending()) run_statement(shell);
+    free(line);
+}
+
+int shell_run(Session *session) {
+    Shell shell = {.session = session};
+    session->is_interactive = isatty(STDIN_FILENO);
+    if (!session->is_interactive) {
+        read_pipe(&shell);
+    } else if ((shell.editor = editor_new(session->connection))) {
+        read_terminal(&shell);
+        shell.has_failed = false;
+        editor_free(shell.editor);
+    } else {
+        shell.has_failed = !complain(NULL, "out of memory");
+    }
+    free(shell.statement);
+    return shell.has_failed ? EXIT_FAILED : EXIT_SUCCESS;
+}
