@@ -1,0 +1,37 @@
+"""Fixtures that name the builds under test. `make test` sets WEIR, WEIR_ASAN and WEIR_TSAN."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from support import ROOT
+
+# A sanitizer's usual exit status is 1, which would pass for an expected error.
+for variable in ("ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"):
+    os.environ[variable] = "exitcode=99:halt_on_error=1:allocator_may_return_null=1"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--update-docs", action="store_true", help="rewrite the output that the docs show")
+
+
+def build_named_by(variable):
+    if variable not in os.environ:
+        pytest.skip(f"{variable} names no build")
+    return Path(os.environ[variable]).resolve()
+
+
+@pytest.fixture(scope="session")
+def weir():
+    return Path(os.environ.get("WEIR", ROOT / "build/weir")).resolve()
+
+
+@pytest.fixture(scope="session")
+def weir_asan():
+    return build_named_by("WEIR_ASAN")
+
+
+@pytest.fixture(scope="session")
+def weir_tsan():
+    return build_named_by("WEIR_TSAN")
