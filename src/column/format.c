@@ -1,0 +1,192 @@
+#include "column/format.h"
+
+#include <math.h>
+
+#include "base/calendar.h"
+#include "column/digits.h"
+#include "shim/number.h"
+
+__extension__ typedef unsigned __int128 Uint128;
+
+enum { EIGHT_DIGITS = 100000000, SECONDS_PER_DAY = 86400, DAYS_BEFORE_1970 = 200000 };
+
+static char *put_text(char *out, const char *text) {
+    while (*text) *out++ = *text++;
+    return out;
+}
+
+ALWAYS_INLINE char *put_eight(char *out, uint64_t number) {
+    word_store(out, number_to_digits(number) | EACH_BYTE('0'));
+    return out + 8;
+}
+
+ALWAYS_INLINE char *put_up_to_eight(char *out, uint64_t number) {
+    uint64_t digits = number_to_digits(number);
+    unsigned zeros = (unsigned)__builtin_ctzll(digits | UINT64_C(1) << 56) / 8;
+    word_store(out, (digits | EACH_BYTE('0')) >> 8 * zeros);
+    return out + 8 - zeros;
+}
+
+ALWAYS_INLINE char *put_unsigned(char *out, uint64_t number) {
+    if (number < EIGHT_DIGITS) return put_up_to_eight(out, number);
+    uint64_t high = number / EIGHT_DIGITS;
+    if (high < EIGHT_DIGITS) {
+        out = put_up_to_eight(out, high);
+    } else {
+        out = put_eight(put_up_to_eight(out, high / EIGHT_DIGITS), high % EIGHT_DIGITS);
+    }
+    return put_eight(out, number % EIGHT_DIGITS);
+}
+
+/* A point and eight digits less their trailing zeros; nothing for zero. */
+ALWAYS_INLINE char *put_fraction(char *out, uint64_t fraction) {
+    uint64_t digits = number_to_digits(fraction);
+    *out = '.';
+    word_store(out + 1, digits | EACH_BYTE('0'));
+    return out + (digits ? 9 - __builtin_clzll(digits | 1) / 8 : 0);
+}
+
+ALWAYS_INLINE char *put_nanoseconds(char *out, uint32_t nanoseconds) {
+    if (nanoseconds % 10 == 0) return put_fraction(out, nanoseconds / 10);
+    *out = '.';
+    put_eight(out + 1, nanoseconds / 10);
+    out[9] = (char)('0' + nanoseconds % 10);
+    return out + 10;
+}
+
+static char *put_two(char *out, uint32_t number) {
+    out[0] = (char)('0' + number / 10);
+    out[1] = (char)('0' + number % 10);
+    return out + 2;
+}
+
+static uint64_t magnitude(int64_t value) {
+    return value < 0 ? -(uint64_t)value : (uint64_t)value;
+}
+
+char *integer_format(int64_t value, char *out) {
+    *out = '-';
+    return put_unsigned(out + (value < 0), magnitude(value));
+}
+
+/* Turns the exponent of 1e+07 into that of 1e7. */
+static char *trim_exponent(char *end) {
+    char *digits = end;
+    while (is_digit(digits[-1])) digits--;
+    char *out = digits - (digits[-1] == '+');
+    digits += *digits == '0';
+    while (digits < end) *out++ = *digits++;
+    return out;
+}
+
+static char *put_real(char *out, double value, bool is_float) {
+    if (isnan(value)) return put_text(out, "NaN");
+    if (isinf(value)) return put_text(out, value < 0 ? "-Infinity" : "Infinity");
+    double size = fabs(value);
+    bool scientific = size != 0 && (is_float ? size < 1e-4F || size >= 1e7 : size < 1e-4 || size >= 1e16);
+    char *end = is_float ? shim_format_float(out, out + FORMAT_ROOM, (float)value, scientific)
+                         : shim_format_double(out, out + FORMAT_ROOM, value, scientific);
+    return scientific ? trim_exponent(end) : end;
+}
+
+char *double_format(double value, char *out) {
+    /* No two decimals of up to 15 digits are the same double, so one that reads back is the shortest. */
+    double size = fabs(value);
+    if (size >= 1e-4 && size < 1e7) {
+        int64_t scaled = (int64_t)(size * 1e8 + 0.5);
+        if ((double)scaled / 1e8 == size) {
+            *out = '-';
+            out = put_up_to_eight(out + (value < 0), (uint64_t)scaled / EIGHT_DIGITS);
+            return put_fraction(out, (uint64_t)scaled % EIGHT_DIGITS);
+        }
+    }
+    return put_real(out, value, false);
+}
+
+static char *put_decimal(char *out, Int128 value, size_t scale) {
+    enum { DIGITS = 40 };
+    char digits[DIGITS];
+    memset(digits, '0', DIGITS);
+    Uint128 rest = value < 0 ? -(Uint128)value : (Uint128)value;
+    size_t first = DIGITS;
+    for (; rest > UINT64_MAX; rest /= EIGHT_DIGITS) put_eight(digits + (first -= 8), (uint64_t)(rest % EIGHT_DIGITS));
+    for (uint64_t low = (uint64_t)rest; low; low /= EIGHT_DIGITS) put_eight(digits + (first -= 8), low % EIGHT_DIGITS);
+    size_t point = DIGITS - scale;
+    first = MIN(first, point - 1);
+    while (first < point - 1 && digits[first] == '0') first++;
+    if (value < 0) *out++ = '-';
+    memcpy(out, digits + first, point - first);
+    out += point - first;
+    if (scale) *out++ = '.';
+    memcpy(out, digits + point, scale);
+    return out + scale;
+}
+
+static char *put_date(char *out, int64_t days) {
+    CivilDate date = civil_from_days(days);
+    uint32_t year = (uint32_t)magnitude(date.year);
+    if (date.year < 0) *out++ = '-';
+    out = year < 10000 ? put_two(put_two(out, year / 100), year % 100) : put_unsigned(out, year);
+    *out++ = '-';
+    out = put_two(out, (uint32_t)date.month);
+    *out++ = '-';
+    return put_two(out, (uint32_t)date.day);
+}
+
+/* "HH:MM:SS" as a word. */
+ALWAYS_INLINE uint64_t clock_word(uint32_t seconds) {
+    uint64_t parts = seconds / 3600 | (uint64_t)(seconds / 60 % 60) << 24 | (uint64_t)(seconds % 60) << 48;
+    uint64_t tens = (parts * 103) >> 10 & 0x000F00000F00000F;
+    return (tens | (parts - tens * 10) << 8) | word_load("00:00:00");
+}
+
+static char *put_time(char *out, uint64_t ticks) {
+    word_store(out, clock_word((uint32_t)(ticks / TICKS_PER_SECOND)));
+    return put_nanoseconds(out + 8, (uint32_t)(ticks % TICKS_PER_SECOND));
+}
+
+char *timestamp_format(Tick time, TimestampMemo *memo, char *out) {
+    if (UNLIKELY(time == TICK_MIN || time == TICK_MAX)) return put_text(out, time < 0 ? "-infinity" : "infinity");
+    uint64_t second = (uint64_t)(floor_div(time, TICKS_PER_SECOND) + (int64_t)DAYS_BEFORE_1970 * SECONDS_PER_DAY);
+    if (second != memo->second) {
+        uint64_t day = second / SECONDS_PER_DAY;
+        if (day != memo->day) *put_date(memo->text, (int64_t)day - DAYS_BEFORE_1970) = ' ';
+        word_store(memo->text + 16, clock_word((uint32_t)(second % SECONDS_PER_DAY)));
+        memo->second = second;
+        memo->day = day;
+    }
+    memcpy(out, memo->text, 16);
+    memcpy(out + 11, memo->text + 16, 8);
+    return put_nanoseconds(out + 19, (uint32_t)floor_mod(time, TICKS_PER_SECOND));
+}
+
+static char *put_quantity(char *out, int64_t count, const char *unit) {
+    if (!count) return out;
+    return put_text(put_text(integer_format(count, out), unit), count == 1 ? " " : "s ");
+}
+
+/* As PostgreSQL writes it: 1 year 2 mons 3 days 04:05:06. */
+static char *put_interval(char *start, Interval interval) {
+    char *out = put_quantity(start, interval.months / 12, " year");
+    out = put_quantity(out, interval.months % 12, " mon");
+    out = put_quantity(out, interval.ticks / TICKS_PER_DAY, " day");
+    int64_t time = interval.ticks % TICKS_PER_DAY;
+    if (!time && out > start) return out - 1;
+    if (time < 0) *out++ = '-';
+    return put_time(out, magnitude(time));
+}
+
+char *value_format(Type type, const Value *value, char *out) {
+    switch (type.id) {
+    case TYPE_NULL: return put_text(out, "NULL");
+    case TYPE_BOOLEAN: return put_text(out, value->integer ? "true" : "false");
+    case TYPE_REAL: return put_real(out, value->real, true);
+    case TYPE_DOUBLE: return double_format(value->real, out);
+    case TYPE_DECIMAL: return put_decimal(out, value->decimal, type.scale);
+    case TYPE_DATE: return put_date(out, value->integer);
+    case TYPE_TIME: return put_time(out, (uint64_t)value->integer);
+    case TYPE_TIMESTAMP: return timestamp_format(value->integer, &(TimestampMemo){0}, out);
+    case TYPE_INTERVAL: return put_interval(out, value->interval);
+    default: return integer_format(value->integer, out);
+    }
+}
