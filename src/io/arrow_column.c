@@ -1,0 +1,330 @@
+#include "io/arrow_column.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* The rows to convert: those that `rows` lists, or else those from `first` on. Neither counts the array's offset. */
+typedef struct Pick {
+    const struct ArrowArray *array;
+    size_t first;
+    const int64_t *rows;
+} Pick;
+
+typedef void Convert(Pick pick, Column *to);
+
+struct ArrowFormat {
+    const char *code; /* one that ends in a colon may go on */
+    TypeId type;
+    Convert *convert;
+    bool is_native; /* the values are laid out as Weir's */
+    int64_t scale;  /* the ticks in one unit, or 0 */
+};
+
+/* Runs the statement for each row, with `i` its place in the column and `at` its place in the array's buffers.
+ * Buffers need not be aligned, so values are loaded by memcpy. */
+#define FOR_PICKED(...)                                                                                                \
+    for (size_t i = 0, count = to->length, base = (size_t)pick.array->offset; i < count; i++) {                        \
+        size_t at = base + (pick.rows ? (size_t)pick.rows[i] : pick.first + i);                                        \
+        __VA_ARGS__;                                                                                                   \
+    }
+
+#define CONVERTER(name, From, member, ...)                                                                             \
+    static void name(Pick pick, Column *to) {                                                                          \
+        const char *from = pick.array->buffers[1];                                                                     \
+        __typeof__(*to->member) *restrict out = to->member;                                                            \
+        From value;                                                                                                    \
+        FOR_PICKED(memcpy(&value, from + at * sizeof value, sizeof value); out[i] = (__VA_ARGS__))                     \
+    }
+
+static bool bit_at(const uint8_t *bits, size_t at) {
+    return (bits[at / 8] >> (at % 8)) & 1;
+}
+
+static double half_to_double(uint16_t half) {
+    int exponent = (half >> 10) & 31, fraction = half & 1023;
+    double size = exponent == 0 ? ldexp(fraction, -24) : ldexp(fraction + 1024, exponent - 25);
+    if (exponent == 31) size = fraction ? NAN : INFINITY;
+    return half >> 15 ? -size : size;
+}
+
+typedef struct Wide {
+    Int128 low, high; /* a precision of at most 38 leaves only the sign in `high` */
+} Wide;
+
+typedef struct DaysMillis {
+    int32_t days, millis;
+} DaysMillis;
+
+typedef struct MonthsDaysTicks {
+    int32_t months, days;
+    int64_t ticks;
+} MonthsDaysTicks;
+
+/* TICK_MAX marks a length that does not fit, for scale_ticks to find. */
+static int64_t day_ticks(int64_t days, int64_t ticks) {
+    Int128 sum = (Int128)days * TICKS_PER_DAY + ticks;
+    return sum > INT64_MAX || sum < INT64_MIN ? TICK_MAX : (int64_t)sum;
+}
+
+CONVERTER(from_int8, int8_t, ints, (int64_t)value)
+CONVERTER(from_uint8, uint8_t, ints, value)
+CONVERTER(from_int16, int16_t, ints, value)
+CONVERTER(from_uint16, uint16_t, ints, value)
+CONVERTER(from_int32, int32_t, ints, value)
+CONVERTER(from_uint32, uint32_t, ints, value)
+CONVERTER(from_int64, int64_t, ints, value)
+CONVERTER(from_uint64, uint64_t, decimals, value)
+CONVERTER(from_half, uint16_t, doubles, half_to_double(value))
+CONVERTER(from_float, float, doubles, value)
+CONVERTER(from_double, double, doubles, value)
+CONVERTER(from_decimal32, int32_t, decimals, value)
+CONVERTER(from_decimal64, int64_t, decimals, value)
+CONVERTER(from_decimal128, Int128, decimals, value)
+CONVERTER(from_decimal256, Wide, decimals, value.low)
+CONVERTER(from_date64, int64_t, ints, floor_div(value, 86400000))
+CONVERTER(from_duration, int64_t, intervals, (Interval){.ticks = value})
+CONVERTER(from_months, int32_t, intervals, (Interval){.months = value})
+CONVERTER(from_days_millis, DaysMillis, intervals, (Interval){.ticks = day_ticks(value.days, value.millis * 1000000LL)})
+CONVERTER(from_months_days_ticks, MonthsDaysTicks, intervals,
+          (Interval){day_ticks(value.days, value.ticks), value.months})
+
+static void from_nothing(Pick pick, Column *to) {
+    (void)pick;
+    memset(to->values, 0, to->length * type_width(to->type));
+    memset(column_nulls(to), 1, to->length);
+}
+
+static void from_bits(Pick pick, Column *to){FOR_PICKED(to->ints[i] = bit_at(pick.array->buffers[1], at))}
+
+#define TEXT_CONVERTER(name, Offset)                                                                                   \
+    static void name(Pick pick, Column *to) {                                                                          \
+        const char *offsets = pick.array->buffers[1], *bytes = pick.array->buffers[2] ? pick.array->buffers[2] : "";   \
+        Offset ends[2];                                                                                                \
+        FOR_PICKED(memcpy(ends, offsets + at * sizeof(Offset), sizeof ends);                                           \
+                   to->texts[i] = text_view(bytes + ends[0], (size_t)MIN(ends[1] - ends[0], INT32_MAX)))               \
+    }
+
+TEXT_CONVERTER(from_string, int32_t) TEXT_CONVERTER(from_large_string, int64_t)
+
+    /* A view is a Text, except that a long one has a buffer's number and an offset in place of the pointer. */
+    static Text view_at(const struct ArrowArray *array, size_t at) {
+    const char *view = (const char *)array->buffers[1] + at * sizeof(Text);
+    Text text;
+    memcpy(&text, view, sizeof text);
+    if (text.length <= TEXT_INLINE) return text;
+    int32_t place[2];
+    memcpy(place, view + sizeof text.head, sizeof place);
+    text.pointer = (const char *)array->buffers[2 + place[0]] + place[1];
+    return text;
+}
+
+static void from_view(Pick pick, Column *to) {
+    FOR_PICKED(to->texts[i] = column_is_null(to, i) ? (Text){.head = 0} : view_at(pick.array, at))
+}
+
+#define MILLI INT64_C(1000000)
+#define MICRO INT64_C(1000)
+
+static const ArrowFormat formats[] = {
+    {"n", TYPE_NULL, from_nothing, false, 0},
+    {"b", TYPE_BOOLEAN, from_bits, false, 0},
+    {"c", TYPE_TINYINT, from_int8, false, 0},
+    {"C", TYPE_SMALLINT, from_uint8, false, 0},
+    {"s", TYPE_SMALLINT, from_int16, false, 0},
+    {"S", TYPE_INTEGER, from_uint16, false, 0},
+    {"i", TYPE_INTEGER, from_int32, false, 0},
+    {"I", TYPE_BIGINT, from_uint32, false, 0},
+    {"l", TYPE_BIGINT, from_int64, true, 0},
+    {"L", TYPE_DECIMAL, from_uint64, false, 0},
+    {"e", TYPE_REAL, from_half, false, 0},
+    {"f", TYPE_REAL, from_float, false, 0},
+    {"g", TYPE_DOUBLE, from_double, true, 0},
+    {"u", TYPE_TEXT, from_string, false, 0},
+    {"U", TYPE_TEXT, from_large_string, false, 0},
+    {"vu", TYPE_TEXT, from_view, false, 0},
+    {"tdD", TYPE_DATE, from_int32, false, 0},
+    {"tdm", TYPE_DATE, from_date64, false, 0},
+    {"tts", TYPE_TIME, from_int32, false, TICKS_PER_SECOND},
+    {"ttm", TYPE_TIME, from_int32, false, MILLI},
+    {"ttu", TYPE_TIME, from_int64, true, MICRO},
+    {"ttn", TYPE_TIME, from_int64, true, 0},
+    {"tss:", TYPE_TIMESTAMP, from_int64, true, TICKS_PER_SECOND},
+    {"tsm:", TYPE_TIMESTAMP, from_int64, true, MILLI},
+    {"tsu:", TYPE_TIMESTAMP, from_int64, true, MICRO},
+    {"tsn:", TYPE_TIMESTAMP, from_int64, true, 1},
+    {"tDs", TYPE_INTERVAL, from_duration, false, TICKS_PER_SECOND},
+    {"tDm", TYPE_INTERVAL, from_duration, false, MILLI},
+    {"tDu", TYPE_INTERVAL, from_duration, false, MICRO},
+    {"tDn", TYPE_INTERVAL, from_duration, false, 0},
+    {"tiM", TYPE_INTERVAL, from_months, false, 0},
+    {"tiD", TYPE_INTERVAL, from_days_millis, false, 1},
+    {"tin", TYPE_INTERVAL, from_months_days_ticks, false, 1},
+};
+
+/* By what follows the precision and the scale. */
+static const ArrowFormat decimal_formats[] = {
+    {"", TYPE_DECIMAL, from_decimal128, true, 0},      {",128", TYPE_DECIMAL, from_decimal128, true, 0},
+    {",32", TYPE_DECIMAL, from_decimal32, false, 0},   {",64", TYPE_DECIMAL, from_decimal64, false, 0},
+    {",256", TYPE_DECIMAL, from_decimal256, false, 0},
+};
+
+static const ArrowFormat *find_format(const ArrowFormat *table, size_t count, const char *code) {
+    for (const ArrowFormat *format = table; format < table + count; format++) {
+        size_t length = strlen(format->code);
+        bool may_go_on = length && format->code[length - 1] == ':';
+        if (strncmp(format->code, code, length + !may_go_on) == 0) return format;
+    }
+    return NULL;
+}
+
+static ArrowField decimal_field(const char *arguments) {
+    char *rest;
+    long precision = strtol(arguments, &rest, 10);
+    long scale = *rest == ',' ? strtol(rest + 1, &rest, 10) : -1;
+    if (precision < 1 || precision > 38 || scale < 0 || scale > precision) return (ArrowField){.type = TYPE(TEXT)};
+    return (ArrowField){.type = {TYPE_DECIMAL, (uint8_t)precision, (uint8_t)scale},
+                        .format = find_format(decimal_formats, COUNT_OF(decimal_formats), rest)};
+}
+
+static ArrowField plain_field(const char *code) {
+    if (strncmp(code, "d:", 2) == 0) return decimal_field(code + 2);
+    const ArrowFormat *format = find_format(formats, COUNT_OF(formats), code);
+    if (!format) return (ArrowField){.type = TYPE(TEXT)};
+    return (ArrowField){.type = {.id = format->type, .precision = format->type == TYPE_DECIMAL ? 20 : 0},
+                        .format = format};
+}
+
+ArrowField arrow_field(const struct ArrowSchema *schema) {
+    if (!schema->dictionary) return plain_field(schema->format);
+    ArrowField field = plain_field(schema->dictionary->format);
+    /* An unsigned 64-bit index reads the same as a signed one. */
+    field.indexes = plain_field(strcmp(schema->format, "L") == 0 ? "l" : schema->format).format;
+    if (schema->dictionary->dictionary || !field.indexes) field.format = NULL;
+    return field;
+}
+
+static const uint8_t *validity_of(const struct ArrowArray *array) {
+    return array->null_count != 0 && array->n_buffers > 0 ? array->buffers[0] : NULL;
+}
+
+static void read_nulls(Pick pick, Column *to, uint8_t *restrict nulls) {
+    const uint8_t *validity = validity_of(pick.array);
+    FOR_PICKED(nulls[i] = !bit_at(validity, at))
+    to->nulls = memchr(nulls, 1, to->length) ? nulls : NULL;
+}
+
+static bool out_of_range(Context *cx, Type type) {
+    FAIL(cx, WEIR_ERROR_DATA, "a value is outside the range of %s, %s", type_name(type).text,
+         type.id == TYPE_TIMESTAMP ? "the years 1678 to 2261" : "292 years");
+}
+
+/* Multiplies every `stride`-th value by `scale`, which is positive. `to` may be `from`, or NULL just to check. */
+ALWAYS_INLINE bool scale_ticks(Context *cx, const Column *column, const int64_t *from, int64_t *to, size_t stride,
+                               int64_t scale) {
+    uint64_t limit = (uint64_t)((TICK_MAX - 1) / scale);
+    const uint8_t *nulls = column->nulls;
+    size_t count = column->length;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t value = (uint64_t)from[i * stride];
+        if (UNLIKELY(value + limit > 2 * limit) && !(nulls && nulls[i])) return out_of_range(cx, column->type);
+        if (to) to[i * stride] = (int64_t)(value * (uint64_t)scale);
+    }
+    return true;
+}
+
+/* What a column that is read in place owns. */
+typedef struct Loan {
+    Column *holder;
+    uint8_t nulls[];
+} Loan;
+
+static void loan_release(void *loan) {
+    column_release(((Loan *)loan)->holder);
+    mem_free(loan);
+}
+
+static Column *read_in_place(Context *cx, Type type, const void *values, Pick pick, size_t count, Column *holder) {
+    bool has_nulls = validity_of(pick.array) != NULL;
+    AUTO_FREE Loan *loan = mem_alloc(cx, sizeof *loan + (has_nulls ? count : 0));
+    TRY(loan);
+    Column *column = column_wrap(cx, type, values, count, loan_release, loan);
+    TRY(column);
+    if (has_nulls) read_nulls(pick, column, loan->nulls);
+    MOVE(loan)->holder = column_retain(holder);
+    return column;
+}
+
+/* The picked values, if they can be read where they lie. */
+static const void *native_values(const ArrowField *field, Pick pick) {
+    if (!field->format->is_native || pick.rows) return NULL;
+    size_t width = type_width(field->type);
+    const char *values = (const char *)pick.array->buffers[1] + ((size_t)pick.array->offset + pick.first) * width;
+    return (uintptr_t)values % width == 0 ? values : NULL;
+}
+
+static Column *read_values(Context *cx, const ArrowField *field, Pick pick, size_t count, Column *holder) {
+    const void *native = native_values(field, pick);
+    int64_t scale = field->format->scale;
+    AUTO_COLUMN Column *column = NULL;
+    if (native && scale <= 1) {
+        TRY(column = read_in_place(cx, field->type, native, pick, count, holder));
+        if (scale) TRY(scale_ticks(cx, column, native, NULL, 1, 1));
+        return MOVE(column);
+    }
+    TRY(column = column_new(cx, field->type, count));
+    if (validity_of(pick.array)) read_nulls(pick, column, column->null_space);
+    if (native) {
+        TRY(scale_ticks(cx, column, native, column->ints, 1, scale));
+        return MOVE(column);
+    }
+    field->format->convert(pick, column);
+    if (scale) TRY(scale_ticks(cx, column, column->ints, column->ints, type_width(field->type) / 8, scale));
+    if (field->type.id == TYPE_TEXT) TRY(column_borrow(cx, column, holder));
+    return MOVE(column);
+}
+
+/* A dictionary smaller than the block is converted whole, and a larger one only where it is used. */
+static Column *look_up(Context *cx, const ArrowField *field, const struct ArrowArray *dictionary, const Column *indexes,
+                       Column *holder) {
+    size_t count = indexes->length, size = (size_t)dictionary->length;
+    if (size > count) return read_values(cx, field, (Pick){dictionary, 0, indexes->ints}, count, holder);
+    AUTO_COLUMN Column *values = read_values(cx, field, (Pick){dictionary, 0, NULL}, size, holder);
+    TRY(values);
+    AUTO_FREE Row *rows = mem_alloc(cx, count * sizeof *rows);
+    TRY(rows);
+    for (size_t i = 0; i < count; i++) rows[i] = (Row)indexes->ints[i];
+    return column_gather(cx, values, rows, count);
+}
+
+static Column *read_dictionary(Context *cx, const ArrowField *field, Pick pick, size_t count, Column *holder) {
+    const struct ArrowArray *dictionary = pick.array->dictionary;
+    if (dictionary->length == 0) return column_repeat(cx, field->type, NULL, count);
+    AUTO_COLUMN Column *indexes = column_new(cx, TYPE(BIGINT), count);
+    TRY(indexes);
+    if (validity_of(pick.array)) read_nulls(pick, indexes, indexes->null_space);
+    field->indexes->convert(pick, indexes);
+    for (size_t i = 0; i < count; i++) {
+        if (column_is_null(indexes, i)) indexes->ints[i] = 0;
+        if ((uint64_t)indexes->ints[i] >= (uint64_t)dictionary->length) {
+            FAIL(cx, WEIR_ERROR_DATA, "an index is outside its dictionary");
+        }
+    }
+    Column *column = look_up(cx, field, dictionary, indexes, holder);
+    TRY(column);
+    if (indexes->nulls) {
+        uint8_t *nulls = column_nulls(column);
+        for (size_t i = 0; i < count; i++) nulls[i] |= indexes->nulls[i];
+    }
+    return column;
+}
+
+Column *arrow_column(Context *cx, const ArrowField *field, const struct ArrowArray *array, size_t first, size_t count,
+                     Column *holder) {
+    if (!field->format) {
+        FAIL_HINT(cx, WEIR_ERROR_DATA, (Span){0}, "leave the column out of the query, or convert it to text first",
+                  "Weir has no type for its values");
+    }
+    Pick pick = {array, first, NULL};
+    return field->indexes ? read_dictionary(cx, field, pick, count, holder)
+                          : read_values(cx, field, pick, count, holder);
+}

@@ -1,0 +1,20 @@
+/* One Arrow array to a column. */
+#pragma once
+
+#include "column/column.h"
+
+typedef struct ArrowFormat ArrowFormat;
+
+/* How the arrays of one field are read. */
+typedef struct ArrowField {
+    Type type;
+    const ArrowFormat *format;  /* of the values; NULL for a type that Weir lacks */
+    const ArrowFormat *indexes; /* of a dictionary's indexes, or NULL */
+} ArrowField;
+
+ArrowField arrow_field(const struct ArrowSchema *schema);
+
+/* Rows of `array` from `first` on, its own offset aside. The column points into the array, and retains `holder`.
+ * A value that Weir cannot hold is a WEIR_ERROR_DATA that says only why. */
+Column *arrow_column(Context *cx, const ArrowField *field, const struct ArrowArray *array, size_t first, size_t count,
+                     Column *holder);

@@ -1,0 +1,318 @@
+/* Rows at or before the watermark are in their final order, and go to the log. The others wait in a few sorted runs,
+ * oldest first, each over twice the size of the next, so a row is copied a logarithmic number of times at most. */
+#include "io/live.h"
+
+#include "io/order_sort.h"
+#include "io/order_spool.h"
+
+enum { MOST_RUNS = 64 };
+
+/* How often the watermark is moved while it follows the clock. */
+#define CLOCK_STEP (TICKS_PER_SECOND / 20)
+
+/* The log is a chain that ends in an empty link. A link lives while a tap, or the link before it, points at it. */
+typedef struct Link {
+    size_t references;
+    size_t offset; /* the bytes of all the rows before it */
+    Batch *rows;
+    struct Link *next;
+} Link;
+
+struct Live {
+    size_t references, taps;
+    LiveRules rules;
+    size_t key;
+    LiveMarks marks;
+    bool has_ended;
+    Part runs[MOST_RUNS]; /* their batches are owned */
+    size_t run_count;
+    Link *tail;
+    Link *kept; /* where a new tap starts, or NULL for the tail */
+};
+
+static Link *link_retain(Link *link) {
+    link->references++;
+    return link;
+}
+
+static void link_release(Link *link) {
+    while (link && --link->references == 0) {
+        Link *next = link->next;
+        batch_free(link->rows);
+        mem_free(link);
+        link = next;
+    }
+}
+
+Live *live_new(Context *cx, LiveRules rules, size_t key, Tick now) {
+    AUTO_FREE Live *live = mem_alloc(cx, sizeof *live);
+    TRY(live);
+    *live = (Live){.references = 1, .rules = rules, .key = key, .marks = {TICK_MIN, TICK_MIN, TICK_MIN, now}};
+    TRY(live->tail = mem_zalloc(cx, sizeof(Link)));
+    live->kept = link_retain(link_retain(live->tail));
+    return MOVE(live);
+}
+
+void live_release(Live *live) {
+    if (!live || --live->references) return;
+    for (size_t i = 0; i < live->run_count; i++) batch_free((Batch *)live->runs[i].batch);
+    link_release(live->kept);
+    link_release(live->tail);
+    mem_free(live);
+}
+
+/* ---- The watermark ---- */
+
+static Fault judge_row(const LiveRules *rules, const Arrivals *arrivals, size_t row, LiveMarks *marks) {
+    Tick end = arrivals->ends ? arrivals->ends[row] : TICK_MAX;
+    Tick start = rules->arrival ? MAX(arrivals->now, marks->watermark) : arrivals->times[row];
+    if (!rules->arrival && start > tick_add(arrivals->now, arrivals->max_future)) return FAULT_FUTURE;
+    if (start < marks->watermark) {
+        start = arrivals->starts[row] = marks->watermark;
+        if (!rules->adjust || end <= start) return FAULT_LATE;
+    }
+    arrivals->starts[row] = start;
+    marks->newest = MAX(marks->newest, start);
+    marks->reach = MAX(marks->reach, end == TICK_MAX ? start : end);
+    /* Under ARRIVAL each row has an instant of its own, which is final at once. */
+    Tick moved = rules->arrival ? tick_add(start, 1) : tick_add(MIN(marks->newest, arrivals->now), -rules->lateness);
+    marks->watermark = MAX(marks->watermark, moved);
+    return FAULT_NONE;
+}
+
+LiveMarks live_judge(const Live *live, const Arrivals *arrivals) {
+    LiveMarks marks = live->marks;
+    marks.arrived = arrivals->now;
+    for (size_t row = 0; row < arrivals->count; row++) {
+        if (!arrivals->faults[row]) arrivals->faults[row] = (uint8_t)judge_row(&live->rules, arrivals, row, &marks);
+        if (arrivals->faults[row] && arrivals->stop_at_fault) break;
+    }
+    return marks;
+}
+
+static Tick watermark_by_clock(const Live *live, Tick now) {
+    if (live->rules.arrival) return now;
+    Tick capped = tick_add(MIN(live->marks.newest, now), -live->rules.lateness);
+    bool is_idle = live->rules.has_idle && now - live->marks.arrived >= live->rules.idle;
+    return is_idle ? MAX(capped, now - live->rules.idle) : capped;
+}
+
+int64_t live_patience(const Live *live, Tick now) {
+    if (live->has_ended) return TICK_MAX;
+    bool is_capped = tick_add(live->marks.newest, -live->rules.lateness) > live->marks.watermark;
+    if (live->rules.arrival || is_capped) return CLOCK_STEP;
+    if (!live->rules.has_idle) return TICK_MAX;
+    return MAX(tick_add(live->marks.arrived, live->rules.idle) - now, CLOCK_STEP);
+}
+
+/* ---- Ordering ---- */
+
+static size_t rows_due(const Live *live, const Part *run, Tick watermark) {
+    return count_before(run->batch->columns[live->key]->ints + run->first, run->count, tick_add(watermark, 1));
+}
+
+static bool compact_runs(Context *cx, Live *live) {
+    while (live->run_count > 1) {
+        Part *pair = &live->runs[live->run_count - 2];
+        if (pair[0].count > 2 * pair[1].count && live->run_count < MOST_RUNS) break;
+        Batch *merged = parts_merge(cx, pair, 2, live->key);
+        TRY(merged);
+        batch_free((Batch *)pair[0].batch);
+        batch_free((Batch *)pair[1].batch);
+        pair[0] = (Part){merged, 0, merged->count};
+        live->run_count--;
+    }
+    return true;
+}
+
+static void drop_due(Live *live, Tick watermark) {
+    size_t count = 0;
+    for (size_t i = 0; i < live->run_count; i++) {
+        Part run = live->runs[i];
+        size_t due = rows_due(live, &run, watermark);
+        if (due == run.count) {
+            batch_free((Batch *)run.batch);
+        } else {
+            live->runs[count++] = (Part){run.batch, run.first + due, run.count - due};
+        }
+    }
+    live->run_count = count;
+}
+
+/* Moves the rows at or before `watermark` to the log: all or nothing. */
+static bool release_due(Context *cx, Live *live, Tick watermark) {
+    Part due[MOST_RUNS];
+    size_t count = 0;
+    for (size_t i = 0; i < live->run_count; i++) {
+        due[count] = live->runs[i];
+        due[count].count = rows_due(live, &live->runs[i], watermark);
+        count += due[count].count > 0;
+    }
+    if (count == 0) return true;
+    AUTO_FREE Link *tail = mem_zalloc(cx, sizeof *tail);
+    TRY(tail);
+    Link *filled = live->tail;
+    TRY(filled->rows = parts_merge(cx, due, count, live->key));
+    tail->offset = filled->offset + batch_bytes(filled->rows);
+    filled->next = link_retain(tail);
+    live->tail = link_retain(MOVE(tail));
+    link_release(filled);
+    drop_due(live, watermark);
+    return true;
+}
+
+bool live_accept(Context *cx, Live *live, const Batch *rows, LiveMarks marks, bool keep) {
+    Batch *sorted = NULL;
+    if (rows->count) {
+        TRY(compact_runs(cx, live));
+        TRY(sorted = parts_merge(cx, &(Part){rows, 0, rows->count}, 1, live->key));
+        live->runs[live->run_count++] = (Part){sorted, 0, sorted->count};
+    }
+    keep |= live->taps == 0;
+    if (keep && !live->kept) live->kept = link_retain(live->tail);
+    if (!release_due(cx, live, marks.watermark)) {
+        live->run_count -= sorted != NULL;
+        batch_free(sorted);
+        return false;
+    }
+    if (!keep) link_release(MOVE(live->kept));
+    live->marks = marks;
+    return true;
+}
+
+bool live_advance(Context *cx, Live *live, Tick watermark) {
+    if (live->has_ended || watermark <= live->marks.watermark) return true;
+    TRY(release_due(cx, live, watermark));
+    live->marks.watermark = watermark;
+    return true;
+}
+
+bool live_tick(Context *cx, Live *live, Tick now) {
+    return live_advance(cx, live, watermark_by_clock(live, now));
+}
+
+bool live_end(Context *cx, Live *live) {
+    TRY(release_due(cx, live, TICK_MAX));
+    live->has_ended = true;
+    return true;
+}
+
+LiveStatus live_status(const Live *live) {
+    return (LiveStatus){live->marks, parts_rows(live->runs, live->run_count), live->has_ended};
+}
+
+/* ---- Taps ---- */
+
+typedef struct Tap {
+    Cursor cursor;
+    Live *live;
+    Layout layout;
+    Link *link;   /* the next to read */
+    Batch *block; /* the rows being dealt out */
+    size_t position;
+    Tick first;
+    /* After live_tap_end: */
+    Link *stop;
+    Batch *remainder; /* the rows that were still waiting */
+    LiveMarks last_marks;
+} Tap;
+
+static bool has_link(const Tap *tap, const Link *link) {
+    return link != tap->stop && link->rows;
+}
+
+static void note_first(Tap *tap) {
+    const Batch *rows = has_link(tap, tap->link) ? tap->link->rows : tap->remainder;
+    if (rows) tap->first = MIN(tap->first, rows->columns[tap->live->key]->ints[0]);
+}
+
+/* Takes the next links, as many as make a batch, so that rows pushed one by one are still processed in columns. */
+static bool take_links(Context *cx, Tap *tap) {
+    AUTO_VEC Batches taken = {0};
+    Link *link = tap->link;
+    for (size_t rows = 0; has_link(tap, link); link = link->next) {
+        rows += link->rows->count;
+        if (taken.count && rows > BATCH_ROWS) break;
+        TRY(vec_push(cx, &taken, link->rows));
+    }
+    tap->block = taken.count == 1 ? batch_extend(cx, taken.items[0], 0) : batch_concat(cx, taken.items, taken.count);
+    TRY(tap->block);
+    link_retain(link);
+    link_release(tap->link);
+    tap->link = link;
+    return true;
+}
+
+static bool tap_refill(Context *cx, Tap *tap) {
+    if (tap->block && tap->position < tap->block->count) return true;
+    batch_free(MOVE(tap->block));
+    tap->position = 0;
+    note_first(tap);
+    if (has_link(tap, tap->link)) return take_links(cx, tap);
+    tap->block = MOVE(tap->remainder);
+    return true;
+}
+
+static bool tap_next(Cursor *cursor, Context *cx, size_t most, Batch **out, Tick *watermark) {
+    Tap *tap = (Tap *)cursor;
+    AUTO_BATCH Batch *batch = NULL;
+    *out = NULL;
+    TRY(tap_refill(cx, tap));
+    if (tap->block) {
+        size_t count = layout_batch_rows(&tap->layout, tap->block, tap->position, most);
+        TRY(batch = layout_slice(cx, &tap->layout, tap->block, tap->position, count));
+        tap->position += count;
+        TRY(tap_refill(cx, tap));
+    }
+    if (tap->block) {
+        *watermark = tap->block->columns[tap->live->key]->ints[tap->position];
+    } else {
+        *watermark = tap->stop || tap->live->has_ended ? TICK_MAX : tap->live->marks.watermark;
+    }
+    *out = MOVE(batch);
+    return true;
+}
+
+static void tap_close(Cursor *cursor) {
+    Tap *tap = (Tap *)cursor;
+    batch_free(tap->block);
+    batch_free(tap->remainder);
+    link_release(tap->link);
+    tap->live->taps--;
+    live_release(tap->live);
+    mem_free(tap);
+}
+
+Cursor *live_tap(Context *cx, Live *live, Layout layout) {
+    Tap *tap = mem_alloc(cx, sizeof *tap);
+    TRY(tap);
+    Link *start = link_retain(live->kept ? live->kept : live->tail);
+    *tap = (Tap){.cursor = {tap_next, tap_close}, .live = live, .layout = layout, .link = start, .first = TICK_MAX};
+    live->references++;
+    live->taps++;
+    return &tap->cursor;
+}
+
+bool live_tap_end(Context *cx, Cursor *cursor) {
+    Tap *tap = (Tap *)cursor;
+    const Live *live = tap->live;
+    if (tap->stop) return true;
+    if (live->run_count) TRY(tap->remainder = parts_merge(cx, live->runs, live->run_count, live->key));
+    tap->stop = live->tail;
+    tap->last_marks = live->marks;
+    return true;
+}
+
+size_t live_tap_backlog(const Cursor *cursor) {
+    const Tap *tap = (const Tap *)cursor;
+    return (tap->stop ? tap->stop : tap->live->tail)->offset - tap->link->offset;
+}
+
+void live_tap_reach(Cursor *cursor, Horizon *horizon) {
+    Tap *tap = (Tap *)cursor;
+    const LiveMarks *marks = tap->stop ? &tap->last_marks : &tap->live->marks;
+    note_first(tap);
+    horizon->first = MIN(horizon->first, tap->first);
+    horizon->last = MAX(horizon->last, MAX(marks->reach, marks->watermark));
+    horizon->is_final &= tap->stop || tap->live->has_ended;
+}
