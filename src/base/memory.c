@@ -9,6 +9,7 @@ struct Memory {
     _Atomic size_t used; /* one more while the owner holds the account */
     _Atomic size_t fail_countdown;
     size_t budget;
+    Memory *whole; /* is charged too */
 };
 
 typedef struct Header {
@@ -25,12 +26,24 @@ Memory *memory_new(size_t budget) {
     return memory;
 }
 
+Memory *memory_new_share(Memory *whole) {
+    Memory *memory = memory_new(whole->budget);
+    if (!memory) return NULL;
+    memory->whole = whole;
+    for (; whole; whole = whole->whole) whole->used++;
+    return memory;
+}
+
 static void refund(Memory *memory, size_t size) {
-    if (atomic_fetch_sub_explicit(&memory->used, size, memory_order_acq_rel) == size) free(memory);
+    while (memory) {
+        Memory *whole = memory->whole;
+        if (atomic_fetch_sub_explicit(&memory->used, size, memory_order_acq_rel) == size) free(memory);
+        memory = whole;
+    }
 }
 
 void memory_release(Memory *memory) {
-    if (memory) refund(memory, 1);
+    refund(memory, 1);
 }
 
 size_t memory_budget(const Memory *memory) {
@@ -50,8 +63,9 @@ static bool charge(Context *cx, Memory *memory, size_t size) {
         atomic_fetch_sub(&memory->fail_countdown, 1) == 1) {
         FAIL(cx, WEIR_ERROR_MEMORY, "out of memory");
     }
+    if (memory->whole) TRY(charge(cx, memory->whole, size));
     if (atomic_fetch_add_explicit(&memory->used, size, memory_order_relaxed) + size - 1 <= memory->budget) return true;
-    atomic_fetch_sub_explicit(&memory->used, size, memory_order_relaxed);
+    refund(memory, size);
     FAIL_HINT(cx, WEIR_ERROR_MEMORY, (Span){0}, "raise the budget with --memory",
               "the memory budget of %.4g MB is used up", (double)memory->budget / (1 << 20));
 }

@@ -6,6 +6,8 @@
 
 /* An account of at most `budget` bytes (SIZE_MAX for no limit); NULL when out of memory. */
 Memory *memory_new(size_t budget);
+/* An account of its own for a part of what `whole` is charged. */
+Memory *memory_new_share(Memory *whole);
 void memory_release(Memory *memory);
 size_t memory_budget(const Memory *memory);
 size_t memory_used(const Memory *memory);
