@@ -8,7 +8,7 @@ typedef uint32_t Tree; /* 0 is empty */
 
 typedef struct Forest {
     struct TreeNode *nodes;
-    /* A total order: zero only for the same item. */
+    /* A total order. No two items in a tree compare equal. */
     int (*compare)(const void *owner, uint32_t a, uint32_t b);
     const void *owner;
 } Forest;
@@ -22,3 +22,15 @@ void tree_remove(Forest *forest, Tree *tree, uint32_t item);
 size_t tree_size(const Forest *forest, Tree tree);
 /* The item that has `rank` items before it. */
 uint32_t tree_at(const Forest *forest, Tree tree, size_t rank);
+
+/* A tree is also a multiset, in which one item stands for all that compare equal to it.
+ * Sizes and ranks then count every copy. */
+#define TREE_NO_ITEM UINT32_MAX
+
+/* Adds copies of `item`. False if an equal item took them, so that `item` itself stays outside the tree. */
+bool tree_add_copies(Forest *forest, Tree *tree, uint32_t item, uint64_t copies);
+/* Removes one copy of the item that equals `probe`. Returns that item if it has left the tree, else TREE_NO_ITEM. */
+uint32_t tree_remove_copy(Forest *forest, Tree *tree, uint32_t probe);
+/* Calls `visit` on each item in order, until it returns false. */
+bool tree_visit(const Forest *forest, Tree tree, bool (*visit)(void *visitor, uint32_t item, uint64_t copies),
+                void *visitor);

@@ -15,11 +15,13 @@ typedef enum Removal {
 
 typedef struct AggregateCall {
     const AggregateFunction *function;
-    Type args[2]; /* arg_min and arg_max take (key, value): the value may be NULL, and on a tie the least wins */
+    Type args[2];     /* arg_min and arg_max take (key, value): the value may be NULL, and on a tie the least wins,
+                       * with NULL last */
     size_t arg_count; /* 0 for count(*) */
     Type result;
     double fraction; /* of quantile */
     bool distinct;
+    /* Set these two on copies of a resolved call, and leave its other fields as they are. */
     bool gives_partial;  /* finishing gives the slot's state, as one value of aggregate_partial_type */
     bool takes_partials; /* the one argument is a column of such states, which are merged in and taken out */
     Span span;
@@ -30,6 +32,8 @@ const AggregateFunction *aggregate_find(const char *name);
 const char *aggregate_name(const AggregateFunction *function);
 /* The name of the index-th aggregate, or NULL past the last. */
 const char *aggregate_name_at(size_t index);
+/* Whether SQL gives it a constant second argument, which goes in `fraction` and not in `args`. */
+bool aggregate_takes_fraction(const AggregateFunction *function);
 /* Checks `args` and sets `result`. May change `args` to the types that the caller must cast to. */
 bool aggregate_resolve(Context *cx, AggregateCall *call);
 /* Whether its partial states are small, so that aggregating in two steps pays: no DISTINCT and no quantiles. */
@@ -55,8 +59,9 @@ void aggregate_free(Aggregate *aggregate);
 bool aggregate_reserve(Context *cx, Aggregate *aggregate, size_t limit);
 
 /* Runs the steps in order, and returns one row for each of the `finishes` steps that have STEP_FINISH.
- * It keeps no pointer into `args`. */
-Column *aggregate_run(Context *cx, Aggregate *aggregate, Column *const *args, const Step *steps, size_t count, size_t finishes);
+ * It keeps no pointer into `args`, which may be NULL if no step has a row. After a failure, only free it. */
+Column *aggregate_run(Context *cx, Aggregate *aggregate, Column *const *args, const Step *steps, size_t count,
+                      size_t finishes);
 /* Adds row i of `args` to slots[i]: the same as a run of STEP_ADD, with less to read. */
 bool aggregate_add(Context *cx, Aggregate *aggregate, Column *const *args, const Slot *slots, size_t count);
 

@@ -1,0 +1,133 @@
+/* sum and avg of doubles. Steps run in chunks of two passes: the first updates the states and notes each unrounded
+ * result, with no branch on what a step does; the second rounds the notes as vectors. */
+#include "base/exact_sum.h"
+#include "expr/aggregate/family.h"
+
+enum { CHUNK_STEPS = 256 };
+
+typedef struct Notes {
+    double highs[CHUNK_STEPS], lows[CHUNK_STEPS], counts[CHUNK_STEPS];
+} Notes;
+
+ALWAYS_INLINE bool add_term(Context *cx, Aggregate *aggregate, DoubleSum *sum, double term, double sign) {
+    return double_sum_try_add(sum, term * sign) || double_sum_add(cx, &aggregate->pool, sum, term, (int)sign);
+}
+
+static inline bool update(Context *cx, Aggregate *aggregate, void *state, const Work *work, Row row, int sign) {
+    DoubleSum *sum = state;
+    sum->count += sign;
+    return add_term(cx, aggregate, sum, ((const double *)work->values)[row], sign);
+}
+
+static inline void release(Aggregate *aggregate, void *state) {
+    DoubleSum *sum = state;
+    if (UNLIKELY(sum->wide)) double_sum_clear(&aggregate->pool, sum);
+}
+
+static double round_wide(Aggregate *aggregate, DoubleSum *sum) {
+    return double_sum_divide_wide(&aggregate->pool, sum, aggregate->call.function->is_mean ? (uint64_t)sum->count : 1);
+}
+
+static void round_notes(const Aggregate *aggregate, Notes *notes, size_t count, Column *out, size_t at) {
+    int64_t empties = 0;
+    for (size_t i = 0; i < count; i++) empties += notes->counts[i] == 0;
+    for (size_t i = 0; empties && i < count; i++) {
+        if (notes->counts[i] != 0) continue;
+        column_set_null(out, at + i);
+        notes->counts[i] = 1;
+    }
+    double *results = out->doubles + at;
+    if (aggregate->call.function->is_mean) {
+        pairs_divide(notes->highs, notes->lows, notes->counts, count, results);
+    } else {
+        for (size_t i = 0; i < count; i++) results[i] = notes->highs[i] + notes->lows[i];
+    }
+}
+
+static bool finish(Context *cx, Aggregate *aggregate, void *state, Column *out, size_t at) {
+    (void)cx;
+    DoubleSum *sum = state;
+    if (sum->count == 0) return emit_null(out, at);
+    if (sum->wide) {
+        out->doubles[at] = round_wide(aggregate, sum);
+    } else if (aggregate->call.function->is_mean) {
+        pairs_divide(&sum->high, &sum->low, &sum->count, 1, &out->doubles[at]);
+    } else {
+        out->doubles[at] = sum->high + sum->low;
+    }
+    return true;
+}
+
+static bool run_steps(Context *cx, Aggregate *aggregate, Work work) {
+    static const double signs[] = {[STEP_ADD] = 1, [STEP_REMOVE] = -1, [STEP_CHANGE] = 0};
+    DoubleSum *sums = (DoubleSum *)aggregate->states;
+    const double *values = work.values;
+    Notes notes;
+    for (size_t i = 0, at = 0; i < work.count;) {
+        size_t noted = 0;
+        for (size_t end = MIN(work.count, i + CHUNK_STEPS); i < end; i++) {
+            Step step = work_step(&work, i, sums, sizeof *sums);
+            DoubleSum *sum = &sums[step.slot];
+            if (step_has_value(&work, step)) {
+                double sign = signs[step.actions & STEP_CHANGE];
+                sum->count += sign;
+                TRY(add_term(cx, aggregate, sum, values[step.row], sign));
+            }
+            notes.highs[noted] = sum->high;
+            notes.lows[noted] = sum->low;
+            notes.counts[noted] = sum->count;
+            if (UNLIKELY(sum->wide) && (step.actions & STEP_FINISH)) {
+                notes.highs[noted] = round_wide(aggregate, sum);
+                notes.counts[noted] = 1;
+            }
+            noted += step_finishes(step.actions);
+            if (UNLIKELY(step.actions & STEP_CLEAR)) {
+                release(aggregate, sum);
+                *sum = (DoubleSum){0};
+            }
+        }
+        round_notes(aggregate, &notes, noted, work.out, at);
+        at += noted;
+    }
+    return true;
+}
+
+static bool run(Context *cx, Aggregate *aggregate, const Work *work) {
+    if (work->steps && !aggregate->takes_packed && !aggregate->gives_packed) return run_steps(cx, aggregate, *work);
+    return drive(cx, aggregate, work, (Kernel){sizeof(DoubleSum), update, finish, release, .saves_partial = true});
+}
+
+/* The count is negated where a wide sum follows in place of the two doubles. */
+static bool save(Context *cx, Aggregate *aggregate, const void *state, Bytes *out) {
+    (void)aggregate;
+    const DoubleSum *sum = state;
+    if (sum->count == 0) return true;
+    if (!sum->wide) {
+        double fields[] = {sum->count, sum->high, sum->low};
+        return PACK(cx, out, fields);
+    }
+    double count = -sum->count;
+    return PACK(cx, out, count) && PACK(cx, out, sum->wide->others) && pack_exact_sum(cx, out, &sum->wide->finite);
+}
+
+static bool merge(Context *cx, Aggregate *aggregate, void *state, Unpacker *in, int sign) {
+    DoubleSum *sum = state;
+    double count, pair[2];
+    TRY(UNPACK(cx, in, count));
+    if (count > 0) {
+        TRY(UNPACK(cx, in, pair));
+        sum->count += sign * count;
+        if (sum->count == 0) {
+            double_sum_clear(&aggregate->pool, sum);
+            return true;
+        }
+        return add_term(cx, aggregate, sum, pair[0], sign) && add_term(cx, aggregate, sum, pair[1], sign);
+    }
+    NonFinite others;
+    Exact finite;
+    TRY(UNPACK(cx, in, others) && unpack_exact(cx, in, &finite));
+    sum->count -= sign * count;
+    return double_sum_add_wide(cx, &aggregate->pool, sum, &finite, others, sign);
+}
+
+const Family double_sum_family = {sizeof(DoubleSum), run, save, merge};

@@ -1,0 +1,167 @@
+/* What the aggregates share. A family is one layout of state with the code that works on it; a function picks its
+ * family by type and removal. A state of zero bytes is empty, states may be moved, and all that they point to
+ * belongs to the aggregate, so that freeing it visits no slot. */
+#pragma once
+
+#include "base/pool.h"
+#include "base/tree.h"
+#include "expr/aggregate.h"
+#include "expr/aggregate/pack.h"
+
+typedef enum Operation {
+    OPERATION_COUNT,
+    OPERATION_SUM,
+    OPERATION_EXTREME,
+    OPERATION_VARIANCE,
+    OPERATION_QUANTILE,
+} Operation;
+
+struct AggregateFunction {
+    const char *name;
+    Operation operation;
+    bool is_mean;
+    bool is_least, has_value, is_logical;
+    bool is_sample, is_root;
+    bool takes_fraction, may_interpolate, must_interpolate;
+};
+
+/* One call of a family: steps, or else slots to add the rows to. */
+typedef struct Work {
+    Column *const *args;
+    const void *values;   /* of the first argument */
+    const uint8_t *nulls; /* likewise; NULL if there are none */
+    const Step *steps;
+    const Slot *slots;
+    size_t count;
+    size_t prefetch_limit; /* the steps below it fetch the state of the one PREFETCH_AHEAD later */
+    Column *out;           /* has room for one row past its last, so that a loop may write before it decides */
+} Work;
+
+enum { PREFETCH_AHEAD = 24, STEP_CHANGE = STEP_ADD | STEP_REMOVE };
+
+/* In all of these, `sign` is 1 to add and -1 to remove. */
+typedef struct Family {
+    size_t state_size; /* a power of two, so that no state straddles more cache lines than it must */
+    bool (*run)(Context *cx, Aggregate *aggregate, const Work *work);
+    /* Appends the state, or nothing if it is empty. */
+    bool (*save)(Context *cx, Aggregate *aggregate, const void *state, Bytes *out);
+    /* Reads the next piece of what `save` wrote into a state. */
+    bool (*merge)(Context *cx, Aggregate *aggregate, void *state, Unpacker *in, int sign);
+} Family;
+
+/* The items of the ordered multisets of all slots. */
+typedef struct Multisets {
+    Forest forest;
+    char *entries;
+    uint32_t limit, capacity;
+    uint32_t spare; /* one more than the first unused item below `limit`, whose rank leads on likewise */
+} Multisets;
+
+struct Aggregate {
+    AggregateCall call;
+    const Family *family;
+    struct Distinct *distinct;       /* filters the rows that reach the family, or NULL */
+    Storage storage;                 /* of the first argument */
+    bool takes_packed, gives_packed; /* its partials are TEXT */
+
+    char *states;
+    void *state_block;
+    size_t limit, capacity; /* in slots */
+    Pool pool;
+    Bytes packed;
+
+    /* For the families that order values. */
+    uint64_t flip; /* all ones where the least wins, so that the greatest rank always does */
+    Storage value_storage;
+    bool has_wide_key;
+    size_t entry_size;
+    Multisets multisets;
+};
+
+extern const Family count_family, double_sum_family, integer_sum_family, interval_sum_family, variance_family;
+extern const Family best_word_family, word_queue_family, best_entry_family, best_wide_entry_family, entry_queue_family;
+extern const Family extreme_set_family, quantile_set_family, quantile_list_family;
+
+const Family *aggregate_family(const AggregateCall *call, Removal removal);
+/* Whether a quantile may lie between two of its values. */
+bool aggregate_interpolates(const AggregateCall *call);
+/* Runs steps on the family itself, past any DISTINCT. */
+bool family_run(Context *cx, Aggregate *aggregate, Column *const *args, Work work);
+/* Gives aggregate->packed as a partial, and empties it. */
+bool family_emit_packed(Context *cx, Aggregate *aggregate, Column *out, size_t at);
+bool family_merge_text(Context *cx, Aggregate *aggregate, void *state, const Text *text, int sign);
+
+/* 1, -1, or 0 for a step with no row. */
+ALWAYS_INLINE int step_sign(uint32_t actions) {
+    return (int)(actions & STEP_ADD) - (int)(actions & STEP_REMOVE) / STEP_REMOVE;
+}
+
+ALWAYS_INLINE size_t step_finishes(uint32_t actions) {
+    return (actions & STEP_FINISH) / STEP_FINISH;
+}
+
+ALWAYS_INLINE bool step_has_value(const Work *work, Step step) {
+    return (step.actions & STEP_CHANGE) && !(work->nulls && work->nulls[step.row]);
+}
+
+ALWAYS_INLINE Step work_step(const Work *work, size_t i, const void *states, size_t size) {
+    if (i < work->prefetch_limit)
+        __builtin_prefetch((const char *)states + work->steps[i + PREFETCH_AHEAD].slot * size, 1);
+    return work->steps[i];
+}
+
+ALWAYS_INLINE Slot work_slot(const Work *work, size_t i, const void *states, size_t size) {
+    if (i < work->prefetch_limit) __builtin_prefetch((const char *)states + work->slots[i + PREFETCH_AHEAD] * size, 1);
+    return work->slots[i];
+}
+
+/* The parts of a family's loop. `drive` is given them as constants, so they are compiled into it. */
+typedef struct Kernel {
+    size_t state_size;
+    bool (*update)(Context *cx, Aggregate *aggregate, void *state, const Work *work, Row row, int sign);
+    bool (*finish)(Context *cx, Aggregate *aggregate, void *state, Column *out, size_t at);
+    void (*release)(Aggregate *aggregate, void *state); /* of what the state points to; may be NULL */
+    bool saves_partial;                                 /* a packed partial is the saved state, and not `finish` */
+} Kernel;
+
+ALWAYS_INLINE bool drive_row(Context *cx, Aggregate *aggregate, void *state, const Work *work, Row row, int sign,
+                             Kernel kernel) {
+    if (UNLIKELY(aggregate->takes_packed))
+        return family_merge_text(cx, aggregate, state, (const Text *)work->values + row, sign);
+    return kernel.update(cx, aggregate, state, work, row, sign);
+}
+
+ALWAYS_INLINE bool drive_finish(Context *cx, Aggregate *aggregate, void *state, Column *out, size_t at, Kernel kernel) {
+    if (!kernel.saves_partial || !aggregate->gives_packed) return kernel.finish(cx, aggregate, state, out, at);
+    return aggregate->family->save(cx, aggregate, state, &aggregate->packed) &&
+           family_emit_packed(cx, aggregate, out, at);
+}
+
+ALWAYS_INLINE bool drive(Context *cx, Aggregate *aggregate, const Work *given, Kernel kernel) {
+    const Work work = *given;
+    char *states = aggregate->states;
+    if (work.slots) {
+        for (size_t i = 0; i < work.count; i++) {
+            void *state = states + work_slot(&work, i, states, kernel.state_size) * kernel.state_size;
+            if (!(work.nulls && work.nulls[i])) TRY(drive_row(cx, aggregate, state, &work, (Row)i, 1, kernel));
+        }
+        return true;
+    }
+    for (size_t i = 0, at = 0; i < work.count; i++) {
+        Step step = work_step(&work, i, states, kernel.state_size);
+        void *state = states + step.slot * kernel.state_size;
+        if (step_has_value(&work, step))
+            TRY(drive_row(cx, aggregate, state, &work, step.row, step_sign(step.actions), kernel));
+        if (step.actions & STEP_FINISH) TRY(drive_finish(cx, aggregate, state, work.out, at++, kernel));
+        if (step.actions & STEP_CLEAR) {
+            if (kernel.release) kernel.release(aggregate, state);
+            memset(state, 0, kernel.state_size);
+        }
+    }
+    return true;
+}
+
+static inline bool emit_null(Column *out, size_t at) {
+    column_set_null(out, at);
+    return true;
+}

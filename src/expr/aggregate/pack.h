@@ -1,0 +1,37 @@
+/* States as bytes, for partials and checkpoints. Numbers are little-endian, as on every supported machine. */
+#pragma once
+
+#include "base/exact.h"
+#include "column/column.h"
+
+typedef struct Unpacker {
+    const char *next;
+    size_t left;
+} Unpacker;
+
+#define PACK(cx, out, variable) bytes_append(cx, out, &(variable), sizeof(variable))
+#define UNPACK(cx, in, variable) unpack(cx, in, &(variable), sizeof(variable))
+
+static inline Unpacker unpacker_of(const Text *text) {
+    return (Unpacker){text_bytes(text), text->length};
+}
+
+/* Always fails. */
+bool unpack_damaged(Context *cx);
+
+static inline bool unpack(Context *cx, Unpacker *in, void *to, size_t size) {
+    if (UNLIKELY(size > in->left)) {
+        unpack_damaged(cx);
+        return false;
+    }
+    memcpy(to, in->next, size);
+    in->next += size;
+    in->left -= size;
+    return true;
+}
+
+bool pack_value(Context *cx, Bytes *out, Storage storage, const Value *value);
+/* Long text points into the packed bytes. */
+bool unpack_value(Context *cx, Unpacker *in, Storage storage, Value *value);
+bool pack_exact_sum(Context *cx, Bytes *out, const ExactSum *sum);
+bool unpack_exact(Context *cx, Unpacker *in, Exact *number);
