@@ -1,13 +1,11 @@
-# The extension behind `import weir`. It uses the stable ABI, so one wheel serves Python 3.11 and later.
+# The extension behind `import weir`.
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 
-add_library(_native MODULE python/native.c)
-target_include_directories(_native SYSTEM PRIVATE ${Python_INCLUDE_DIRS})
-target_compile_definitions(_native PRIVATE Py_LIMITED_API=0x030B0000)
+Python_add_library(_native MODULE WITH_SOABI python/native.c)
 target_link_libraries(_native PRIVATE weir_internal)
 target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
-set_target_properties(_native PROPERTIES PREFIX "" SUFFIX .abi3.so LIBRARY_OUTPUT_DIRECTORY python/weir)
+set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY python/weir)
 
 if(SKBUILD)
   install(TARGETS _native DESTINATION weir)

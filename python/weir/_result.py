@@ -1,0 +1,119 @@
+from __future__ import annotations
+
+import os
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from weir import _native
+from weir._arrow import StreamCapsule
+from weir._display import Preview
+from weir._subscription import Subscribers, Subscription
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import polars as pl
+    import pyarrow as pa
+
+
+class Result:
+    """A checked query. It holds no rows: each use runs it anew, on the streams and tables as they stand then."""
+
+    def __init__(self, connection: _native.Connection, query: _native.Query, subscribers: Subscribers) -> None:
+        self._connection = connection
+        self._query = query
+        self._subscribers = subscribers
+
+    @property
+    def is_live(self) -> bool:
+        """Whether it reads a pipe or pushed rows. Reading all of such a result waits until its input ends."""
+        return _native.traits(self._query)[0]
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return _native.stream(self._query)
+
+    def to_arrow(self) -> pa.Table:
+        with _reading(_native.stream(self._query)) as reader:
+            return reader.read_all()
+
+    def to_pandas(self) -> pd.DataFrame:
+        return self.to_arrow().to_pandas()
+
+    def to_polars(self) -> pl.DataFrame:
+        import polars as pl
+
+        return pl.DataFrame(pl.from_arrow(self.to_arrow(), rechunk=False))
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        """Starts a run, and gives its rows a batch at a time; a live query's as soon as they are final."""
+
+        def read(stream: _native.Stream) -> Iterator[pa.RecordBatch]:
+            with _reading(stream) as reader:
+                yield from reader
+
+        return read(_native.stream(self._query))
+
+    def __iter__(self) -> Iterator[tuple[Any, ...]]:
+        """The rows, as tuples."""
+        columns = ([column.to_pylist() for column in batch.columns] for batch in self.batches())
+        return (row for batch in columns for row in zip(*batch, strict=True))
+
+    def subscribe(self, callback: Callable[[pa.RecordBatch], object]) -> Subscription:
+        """Calls `callback` with the rows that are final now, and later from each call that makes more of them final."""
+        subscription = Subscription(_native.run(self._query), callback)
+        self._subscribers.add(subscription)
+        return subscription
+
+    def write(self, path: str | os.PathLike[str], format: str | None = None) -> None:
+        """Writes "csv", "tsv", "jsonl" or "parquet", by default as the path ends. No partial file is left."""
+        if format == "parquet" or (format is None and Path(path).suffix.lower() == ".parquet"):
+            self._write_parquet(Path(path))
+        else:
+            _native.write(self._connection, _native.run(self._query), os.fsencode(path), format)
+
+    def _write_parquet(self, path: Path) -> None:
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        draft = path.with_name(f".{path.name}.{secrets.token_hex(8)}")
+        try:
+            with _reading(_native.stream(self._query)) as reader, pq.ParquetWriter(draft, reader.schema) as writer:
+                for batches in _row_groups(reader):
+                    writer.write_table(pa.Table.from_batches(batches))
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def __repr__(self) -> str:
+        return "<live weir.Result: iterate over it, or subscribe>" if self.is_live else Preview(self._query).text()
+
+    def _repr_html_(self) -> str | None:
+        return None if any(_native.traits(self._query)) else Preview(self._query).html()
+
+
+@contextmanager
+def _reading(stream: _native.Stream) -> Iterator[pa.RecordBatchReader]:
+    """A reader whose failures are raised as Weir's own exceptions, where PyArrow would keep only their text."""
+    import pyarrow as pa
+
+    with pa.RecordBatchReader.from_stream(StreamCapsule(_native.borrow(stream))) as reader:
+        try:
+            yield reader
+        except Exception:
+            _native.check_stream(stream)
+            raise
+
+
+def _row_groups(batches: Iterator[pa.RecordBatch], size: int = 1 << 26) -> Iterator[list[pa.RecordBatch]]:
+    group: list[pa.RecordBatch] = []
+    held = 0
+    for batch in batches:
+        group.append(batch)
+        held += batch.nbytes
+        if held >= size:
+            yield group
+            group, held = [], 0
+    if group:
+        yield group
