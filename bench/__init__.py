@@ -1,0 +1,1 @@
+"""Weir beside its peers. `make bench ARGS=--help` tells how to run it."""
