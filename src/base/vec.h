@@ -28,7 +28,7 @@ bool list_grow(Context *cx, void *items, size_t *capacity, size_t item_size);
 
 /* `item` points at each item in turn. */
 #define FOR_EACH(item, vec)                                                                                            \
-    for (__typeof__(&(vec).items[0]) item = (vec).items; item && item < (vec).items + (vec).count; item++)
+    for (__typeof__(*(vec).items) *item = (vec).items; item && item < (vec).items + (vec).count; item++)
 
 typedef Vec(char) Bytes;
 
