@@ -1,16 +1,8 @@
 #include "base/exact.h"
 
-#include <float.h>
 #include <math.h>
-#include <string.h>
 
-__extension__ typedef unsigned __int128 TwoLimbs;
-
-enum {
-    FRACTION_BITS = DBL_MANT_DIG - 1,
-    LEAST_EXPONENT = DBL_MIN_EXP - DBL_MANT_DIG, /* of the last bit of a subnormal */
-    LIMB_DIGITS = 19,                            /* the greatest power of ten in a limb */
-};
+enum { LIMB_DIGITS = 19 }; /* of the greatest power of ten in a limb */
 
 static uint64_t sign_fill(uint64_t top_limb) {
     return -(top_limb >> 63);
@@ -47,13 +39,9 @@ static void accumulate(uint64_t *limbs, int count, int low, const Exact *term, i
 }
 
 void exact_from_double(Exact *out, double value) {
-    uint64_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    int biased = (int)(bits << 1 >> (FRACTION_BITS + 1));
-    uint64_t mantissa = (bits & ((UINT64_C(1) << FRACTION_BITS) - 1)) | (uint64_t)(biased != 0) << FRACTION_BITS;
-    int exponent = MAX(biased, 1) - 1 + LEAST_EXPONENT;
-    TwoLimbs shifted = (TwoLimbs)mantissa << (exponent & 63);
-    out->low = exponent >> 6;
+    Scaled scaled = scaled_of_double(value);
+    TwoLimbs shifted = scaled.magnitude << (scaled.exponent & 63);
+    out->low = scaled.exponent >> 6;
     out->count = 2;
     out->is_negative = value < 0;
     out->limbs[0] = (uint64_t)shifted;
@@ -63,6 +51,10 @@ void exact_from_double(Exact *out, double value) {
 
 void exact_from_limbs(Exact *out, const uint64_t *limbs, int count) {
     from_complement(out, limbs, count, 0);
+}
+
+void exact_from_integer(Exact *out, SignedLimbs value) {
+    exact_from_limbs(out, (uint64_t[]){(uint64_t)value, (uint64_t)(value >> 64)}, 2);
 }
 
 void exact_add(Exact *total, const Exact *term) {
@@ -177,8 +169,7 @@ static bool is_far(const ExactSum *sum) {
     return sum->count > EXACT_NEAR_LIMBS;
 }
 
-/* Makes the sum cover the limbs from `low` up to `high` too. */
-static bool widen(Context *cx, Pool *pool, ExactSum *sum, int low, int high) {
+bool exact_sum_widen(Context *cx, Pool *pool, ExactSum *sum, int low, int high) {
     if (sum->count) {
         low = MIN(low, sum->low);
         high = MAX(high, sum->low + sum->count);
@@ -199,7 +190,8 @@ static bool widen(Context *cx, Pool *pool, ExactSum *sum, int low, int high) {
 bool exact_sum_add(Context *cx, Pool *pool, ExactSum *sum, const Exact *term, int sign) {
     if (!term->count) return true;
     int high = term->low + term->count + 1;
-    if (UNLIKELY(term->low < sum->low || high > sum->low + sum->count)) TRY(widen(cx, pool, sum, term->low, high));
+    if (UNLIKELY(term->low < sum->low || high > sum->low + sum->count))
+        TRY(exact_sum_widen(cx, pool, sum, term->low, high));
     accumulate(is_far(sum) ? sum->far : sum->near, sum->count, sum->low, term, sign);
     return true;
 }

@@ -3,9 +3,7 @@
 #include <math.h>
 
 static bool add_finite(Context *cx, Pool *pool, WideSum *wide, double value, int sign) {
-    Exact term;
-    exact_from_double(&term, value);
-    return exact_sum_add(cx, pool, &wide->finite, &term, sign);
+    return exact_sum_add_scaled(cx, pool, &wide->finite, scaled_of_double(value), value < 0 ? -sign : sign);
 }
 
 static bool make_wide(Context *cx, Pool *pool, DoubleSum *sum) {

@@ -30,9 +30,9 @@ ALWAYS_INLINE double two_sum(double a, double b, double *error) {
 
 /* False, with nothing changed, if the term needs double_sum_add. */
 ALWAYS_INLINE bool double_sum_try_add(DoubleSum *sum, double term) {
-    double carried, lost;
-    double high = two_sum(sum->high, term, &carried), low = two_sum(sum->low, carried, &lost);
-    if (UNLIKELY(lost != 0)) return false;
+    double carried, high = two_sum(sum->high, term, &carried), low = sum->low + carried;
+    /* Taking the larger addend off a rounded sum is exact, so it shows any rounding. */
+    if (UNLIKELY(low - carried != sum->low || low - sum->low != carried)) return false;
     sum->high = high;
     sum->low = low;
     return true;

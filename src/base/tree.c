@@ -6,6 +6,7 @@
 typedef struct TreeNode {
     Tree children[2];
     uint64_t summary; /* the copies in its subtree, above a byte for its height */
+    uint64_t prefix;
 } TreeNode;
 
 enum { LEFT, RIGHT };
@@ -73,13 +74,18 @@ static void rebalance(TreeNode *nodes, const Path *path) {
 }
 
 /* The link that holds the equal of `item`, or would. `path` gets the links above it. */
-static Tree *search(const Forest *forest, Tree *link, uint32_t item, Path *path) {
+static Tree *search(const Forest *forest, Tree *link, uint32_t item, uint64_t prefix, Path *path) {
     path->length = 0;
     while (*link) {
-        int order = forest->compare(forest->owner, item, *link - 1);
-        if (order == 0) break;
+        TreeNode *node = &forest->nodes[*link];
+        bool is_after = prefix > node->prefix;
+        if (prefix == node->prefix) {
+            int order = forest->compare(forest->owner, item, *link - 1);
+            if (order == 0) break;
+            is_after = order > 0;
+        }
         path->links[path->length++] = link;
-        link = &forest->nodes[*link].children[order > 0];
+        link = &node->children[is_after];
     }
     return link;
 }
@@ -88,17 +94,17 @@ static void add_to_sizes(TreeNode *nodes, const Path *path, size_t first, uint64
     for (size_t i = first; i < path->length; i++) nodes[*path->links[i]].summary += change << HEIGHT_BITS;
 }
 
-bool tree_add_copies(Forest *forest, Tree *tree, uint32_t item, uint64_t copies) {
+bool tree_add_copies(Forest *forest, Tree *tree, uint32_t item, uint64_t prefix, uint64_t copies) {
     TreeNode *nodes = forest->nodes;
     Path path;
-    Tree *link = search(forest, tree, item, &path);
+    Tree *link = search(forest, tree, item, prefix, &path);
     add_to_sizes(nodes, &path, 0, copies);
     if (*link) {
         nodes[*link].summary += copies << HEIGHT_BITS;
         return false;
     }
     *link = item + 1;
-    nodes[*link] = (TreeNode){.summary = copies << HEIGHT_BITS | 1};
+    nodes[*link] = (TreeNode){.summary = copies << HEIGHT_BITS | 1, .prefix = prefix};
     rebalance(nodes, &path);
     return true;
 }
@@ -114,15 +120,16 @@ static void replace_by_next(TreeNode *nodes, Tree *link, Path *path) {
     Tree next = *next_link;
     add_to_sizes(nodes, path, below, -copies_of(nodes, next));
     *next_link = nodes[next].children[RIGHT];
+    nodes[gone].prefix = nodes[next].prefix;
     nodes[next] = nodes[gone];
     *link = next;
     if (path->length > below) path->links[below] = &nodes[next].children[RIGHT];
 }
 
-uint32_t tree_remove_copy(Forest *forest, Tree *tree, uint32_t probe) {
+uint32_t tree_remove_copy(Forest *forest, Tree *tree, uint32_t probe, uint64_t prefix) {
     TreeNode *nodes = forest->nodes;
     Path path;
-    Tree *link = search(forest, tree, probe, &path), found = *link;
+    Tree *link = search(forest, tree, probe, prefix, &path), found = *link;
     if (!found) return TREE_NO_ITEM;
     add_to_sizes(nodes, &path, 0, UINT64_MAX);
     nodes[found].summary -= 1 << HEIGHT_BITS;
@@ -138,11 +145,11 @@ uint32_t tree_remove_copy(Forest *forest, Tree *tree, uint32_t probe) {
 }
 
 void tree_insert(Forest *forest, Tree *tree, uint32_t item) {
-    tree_add_copies(forest, tree, item, 1);
+    tree_add_copies(forest, tree, item, 0, 1);
 }
 
 void tree_remove(Forest *forest, Tree *tree, uint32_t item) {
-    tree_remove_copy(forest, tree, item);
+    tree_remove_copy(forest, tree, item, 0);
 }
 
 size_t tree_size(const Forest *forest, Tree tree) {
@@ -163,6 +170,24 @@ uint32_t tree_at(const Forest *forest, Tree tree, size_t rank) {
             return tree - 1;
         }
     }
+}
+
+void trees_prefetch(const Forest *forest, Tree *trees, const uint64_t *prefixes, size_t count) {
+    const TreeNode *nodes = forest->nodes;
+    for (Tree any = nodes != NULL; any;) {
+        any = 0;
+        for (size_t i = 0; i < count; i++) {
+            const TreeNode *node = &nodes[trees[i]];
+            __builtin_prefetch(&nodes[node->children[LEFT]].summary);
+            __builtin_prefetch(&nodes[node->children[RIGHT]].summary);
+            any |= trees[i] = node->children[prefixes[i] > node->prefix];
+        }
+    }
+}
+
+uint32_t tree_last(const Forest *forest, Tree tree) {
+    while (forest->nodes[tree].children[RIGHT]) tree = forest->nodes[tree].children[RIGHT];
+    return tree - 1;
 }
 
 bool tree_visit(const Forest *forest, Tree tree, bool (*visit)(void *visitor, uint32_t item, uint64_t copies),

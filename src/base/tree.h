@@ -22,15 +22,19 @@ void tree_remove(Forest *forest, Tree *tree, uint32_t item);
 size_t tree_size(const Forest *forest, Tree tree);
 /* The item that has `rank` items before it. */
 uint32_t tree_at(const Forest *forest, Tree tree, size_t rank);
+/* The greatest item of a tree that is not empty. */
+uint32_t tree_last(const Forest *forest, Tree tree);
 
 /* A tree is also a multiset, in which one item stands for all that compare equal to it.
- * Sizes and ranks then count every copy. */
+ * Sizes and ranks then count every copy. Items go by a `prefix` first, and only on a tie by `compare`. */
 #define TREE_NO_ITEM UINT32_MAX
 
 /* Adds copies of `item`. False if an equal item took them, so that `item` itself stays outside the tree. */
-bool tree_add_copies(Forest *forest, Tree *tree, uint32_t item, uint64_t copies);
+bool tree_add_copies(Forest *forest, Tree *tree, uint32_t item, uint64_t prefix, uint64_t copies);
 /* Removes one copy of the item that equals `probe`. Returns that item if it has left the tree, else TREE_NO_ITEM. */
-uint32_t tree_remove_copy(Forest *forest, Tree *tree, uint32_t probe);
+uint32_t tree_remove_copy(Forest *forest, Tree *tree, uint32_t probe, uint64_t prefix);
+/* Walks down several trees side by side, so that the cache misses of later searches overlap. Overwrites `trees`. */
+void trees_prefetch(const Forest *forest, Tree *trees, const uint64_t *prefixes, size_t count);
 /* Calls `visit` on each item in order, until it returns false. */
 bool tree_visit(const Forest *forest, Tree tree, bool (*visit)(void *visitor, uint32_t item, uint64_t copies),
                 void *visitor);

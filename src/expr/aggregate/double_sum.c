@@ -2,6 +2,7 @@
  * result, with no branch on what a step does; the second rounds the notes as vectors. */
 #include "base/exact_sum.h"
 #include "expr/aggregate/family.h"
+#include "expr/aggregate/rank.h"
 
 enum { CHUNK_STEPS = 256 };
 
@@ -29,9 +30,9 @@ static double round_wide(Aggregate *aggregate, DoubleSum *sum) {
 }
 
 static void round_notes(const Aggregate *aggregate, Notes *notes, size_t count, Column *out, size_t at) {
-    int64_t empties = 0;
-    for (size_t i = 0; i < count; i++) empties += notes->counts[i] == 0;
-    for (size_t i = 0; empties && i < count; i++) {
+    uint64_t borrows = 0; /* only from the bits of 0.0; unlike a comparison, this is vectorised for any machine */
+    for (size_t i = 0; i < count; i++) borrows |= word_at(notes->counts, i) - 1;
+    for (size_t i = 0; borrows >> 63 && i < count; i++) {
         if (notes->counts[i] != 0) continue;
         column_set_null(out, at + i);
         notes->counts[i] = 1;

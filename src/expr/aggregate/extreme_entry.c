@@ -17,6 +17,10 @@ static inline bool update_best(Context *cx, Aggregate *aggregate, void *state, c
     Entry *best = state, view;
     uint64_t rank = entry_rank(aggregate, work, row);
     if (rank < best->rank) return true;
+    if (rank > best->rank && !entries_have_text(aggregate)) {
+        entry_view(aggregate, work, row, rank, best);
+        return true;
+    }
     entry_view(aggregate, work, row, rank, &view);
     return offer(cx, aggregate, best, &view);
 }
@@ -75,10 +79,37 @@ ALWAYS_INLINE bool change_queue(Context *cx, Aggregate *aggregate, Ring *queue, 
     return place && entry_keep(cx, aggregate, place, view);
 }
 
+ALWAYS_INLINE uint64_t rank_at(const Ring *queue, RingShape shape, uint32_t index) {
+    return ((const Entry *)ring_at(queue, shape, index))->rank;
+}
+
 static inline bool update_queue(Context *cx, Aggregate *aggregate, void *state, const Work *work, Row row, int sign) {
+    Ring *queue = state;
+    RingShape shape = shape_of(aggregate);
+    uint64_t rank = entry_rank(aggregate, work, row);
+    if (sign < 0 && rank < rank_at(queue, shape, 0)) return true;
+    if (sign > 0 && !entries_have_text(aggregate)) {
+        while (queue->length && rank_at(queue, shape, queue->length - 1) < rank) queue->length--;
+        if (!queue->length || rank_at(queue, shape, queue->length - 1) > rank) {
+            Entry *place = ring_push(cx, &aggregate->pool, queue, shape);
+            TRY(place);
+            entry_view(aggregate, work, row, rank, place);
+            return true;
+        }
+    }
     Entry view;
-    entry_view(aggregate, work, row, entry_rank(aggregate, work, row), &view);
-    return change_queue(cx, aggregate, state, &view, sign);
+    entry_view(aggregate, work, row, rank, &view);
+    return change_queue(cx, aggregate, queue, &view, sign);
+}
+
+static inline void fetch_ends(const Aggregate *aggregate, const Work *work, size_t i) {
+    if (i + RING_AHEAD >= work->count) return;
+    const Ring *queue = (const Ring *)(aggregate->states + (size_t)work->steps[i + RING_AHEAD].slot * WIDE_STATE);
+    if (!queue->far_mask) return;
+    __builtin_prefetch(ring_at(queue, shape_of(aggregate), 0));
+    __builtin_prefetch(ring_at(queue, shape_of(aggregate), 1));
+    __builtin_prefetch(ring_at(queue, shape_of(aggregate), queue->length - 1));
+    __builtin_prefetch(ring_at(queue, shape_of(aggregate), queue->length), 1);
 }
 
 static inline bool finish_queue(Context *cx, Aggregate *aggregate, void *state, Column *out, size_t at) {
@@ -94,7 +125,8 @@ static inline void release_queue(Aggregate *aggregate, void *state) {
 }
 
 static bool run_queue(Context *cx, Aggregate *aggregate, const Work *work) {
-    return drive(cx, aggregate, work, (Kernel){WIDE_STATE, update_queue, finish_queue, .release = release_queue});
+    return drive(cx, aggregate, work,
+                 (Kernel){WIDE_STATE, update_queue, finish_queue, .release = release_queue, .look_ahead = fetch_ends});
 }
 
 static bool save_queue(Context *cx, Aggregate *aggregate, const void *state, Bytes *out) {

@@ -60,21 +60,24 @@ const Family best_word_family = {sizeof(BestWord), run_best, save_best, merge_be
 
 enum { PEEKED = 4 };
 
-ALWAYS_INLINE bool enqueue(Context *cx, Pool *pool, Ring *queue, uint64_t rank) {
-    const uint64_t *ranks = ring_items(queue);
-    uint32_t mask = ring_mask(queue, WORD_RING), length = queue->length, beaten;
-    /* How many a new row beats cannot be predicted, so count them a few at a time, with no branch on each. */
-    do {
-        beaten = 0;
-        for (uint32_t back = 1; back <= PEEKED; back++) {
-            beaten += (back <= length) & (ranks[(queue->head + length - back) & mask] < rank);
-        }
-        length -= beaten;
-    } while (UNLIKELY(beaten == PEEKED));
-    queue->length = length;
+static __attribute__((noinline)) bool enqueue_slowly(Context *cx, Pool *pool, Ring *queue, uint64_t rank) {
+    while (queue->length && *(const uint64_t *)ring_at(queue, WORD_RING, queue->length - 1) < rank) queue->length--;
     uint64_t *last = ring_push(cx, pool, queue, WORD_RING);
     TRY(last);
     *last = rank;
+    return true;
+}
+
+/* How many rows a new one beats cannot be predicted, so the last few are counted with no branch on each. */
+ALWAYS_INLINE bool enqueue(Context *cx, Pool *pool, Ring *queue, uint64_t rank) {
+    uint64_t *ranks = ring_items(queue);
+    uint32_t mask = ring_mask(queue, WORD_RING), length = queue->length, end = queue->head + length, beaten = 0;
+    /* Past the first row there are stale ranks, which count only if every row is beaten anyway. */
+    for (uint32_t back = 1, goes_on = 1; back <= PEEKED; back++) beaten += goes_on &= ranks[(end - back) & mask] < rank;
+    beaten = MIN(beaten, length);
+    if (UNLIKELY(beaten == PEEKED || length - beaten > mask)) return enqueue_slowly(cx, pool, queue, rank);
+    ranks[(end - beaten) & mask] = rank;
+    queue->length = length - beaten + 1;
     return true;
 }
 
@@ -92,16 +95,18 @@ ALWAYS_INLINE bool run_queue_steps(Context *cx, Aggregate *aggregate, Work work,
     for (size_t i = 0, at = 0; i < work.count; i++) {
         Step step = work_step(&work, i, queues, sizeof *queues);
         if (i < work.prefetch_limit)
-            __builtin_prefetch(ring_at(&queues[work.steps[i + PREFETCH_AHEAD / 3].slot], WORD_RING, 0), 1);
+            __builtin_prefetch(ring_at(&queues[work.steps[i + RING_AHEAD].slot], WORD_RING, 0), 1);
         Ring *queue = &queues[step.slot];
         if (step_has_value(&work, step)) {
             uint64_t rank = rank_of_word(word_at(work.values, step.row), is_double) ^ flip;
             TRY(step.actions & STEP_ADD ? enqueue(cx, &aggregate->pool, queue, rank)
                                         : dequeue(cx, &aggregate->pool, queue, rank));
         }
-        word_put(results, at, word_of_rank(*(const uint64_t *)ring_at(queue, WORD_RING, 0) ^ flip, is_double));
-        if (UNLIKELY(queue->length < step_finishes(step.actions))) column_set_null(work.out, at);
-        at += step_finishes(step.actions);
+        if (step.actions & STEP_FINISH) {
+            word_put(results, at, word_of_rank(*(const uint64_t *)ring_at(queue, WORD_RING, 0) ^ flip, is_double));
+            if (UNLIKELY(!queue->length)) column_set_null(work.out, at);
+            at++;
+        }
         if (UNLIKELY(step.actions & STEP_CLEAR)) ring_clear(&aggregate->pool, queue, WORD_RING);
     }
     return true;

@@ -37,7 +37,9 @@ typedef struct Work {
     Column *out;           /* has room for one row past its last, so that a loop may write before it decides */
 } Work;
 
-enum { PREFETCH_AHEAD = 24, STEP_CHANGE = STEP_ADD | STEP_REMOVE };
+/* How many steps ahead a state is fetched, and then what it points to. */
+enum { PREFETCH_AHEAD = 24, RING_AHEAD = 8 };
+enum { STEP_CHANGE = STEP_ADD | STEP_REMOVE };
 
 /* In all of these, `sign` is 1 to add and -1 to remove. */
 typedef struct Family {
@@ -97,7 +99,7 @@ ALWAYS_INLINE int step_sign(uint32_t actions) {
 }
 
 ALWAYS_INLINE size_t step_finishes(uint32_t actions) {
-    return (actions & STEP_FINISH) / STEP_FINISH;
+    return (actions & STEP_FINISH) != 0;
 }
 
 ALWAYS_INLINE bool step_has_value(const Work *work, Step step) {
@@ -122,6 +124,8 @@ typedef struct Kernel {
     bool (*finish)(Context *cx, Aggregate *aggregate, void *state, Column *out, size_t at);
     void (*release)(Aggregate *aggregate, void *state); /* of what the state points to; may be NULL */
     bool saves_partial;                                 /* a packed partial is the saved state, and not `finish` */
+    /* Fetches what later steps than the i-th will reach through their states; may be NULL. */
+    void (*look_ahead)(const Aggregate *aggregate, const Work *work, size_t i);
 } Kernel;
 
 ALWAYS_INLINE bool drive_row(Context *cx, Aggregate *aggregate, void *state, const Work *work, Row row, int sign,
@@ -150,6 +154,7 @@ ALWAYS_INLINE bool drive(Context *cx, Aggregate *aggregate, const Work *given, K
     for (size_t i = 0, at = 0; i < work.count; i++) {
         Step step = work_step(&work, i, states, kernel.state_size);
         void *state = states + step.slot * kernel.state_size;
+        if (kernel.look_ahead) kernel.look_ahead(aggregate, &work, i);
         if (step_has_value(&work, step))
             TRY(drive_row(cx, aggregate, state, &work, step.row, step_sign(step.actions), kernel));
         if (step.actions & STEP_FINISH) TRY(drive_finish(cx, aggregate, state, work.out, at++, kernel));

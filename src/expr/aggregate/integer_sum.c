@@ -1,11 +1,9 @@
 /* sum and avg of integers, decimals and intervals. The total has 192 bits, so only a finished sum can overflow. */
 #include "expr/aggregate/family.h"
 
-__extension__ typedef unsigned __int128 UInt128;
-
 /* Two's complement. */
 typedef struct IntegerSum {
-    UInt128 low;
+    TwoLimbs low;
     uint64_t high;
     int64_t count;
 } IntegerSum;
@@ -18,7 +16,7 @@ typedef struct IntervalSum {
 #define TEN_TO_19 ((Int128)UINT64_C(10000000000000000000))
 #define TICKS_PER_MONTH (30 * TICKS_PER_DAY)
 
-ALWAYS_INLINE void add_wide(IntegerSum *sum, UInt128 low, uint64_t high, int64_t count) {
+ALWAYS_INLINE void add_wide(IntegerSum *sum, TwoLimbs low, uint64_t high, int64_t count) {
     sum->low += low;
     sum->high += high + (sum->low < low);
     sum->count += count;
@@ -27,7 +25,7 @@ ALWAYS_INLINE void add_wide(IntegerSum *sum, UInt128 low, uint64_t high, int64_t
 ALWAYS_INLINE void add_term(IntegerSum *sum, Int128 term, int sign) {
     Int128 fill = sign >> 1;
     term = (term ^ fill) - fill;
-    add_wide(sum, (UInt128)term, (uint64_t)(term >> 127), sign);
+    add_wide(sum, (TwoLimbs)term, (uint64_t)(term >> 127), sign);
 }
 
 /* Whether the total lies from `least` to `most`. */
@@ -146,7 +144,7 @@ static bool merge(Context *cx, Aggregate *aggregate, void *state, Unpacker *in, 
         ShortSum brief;
         TRY(UNPACK(cx, in, brief));
         Int128 total = (Int128)brief.total * sign;
-        add_wide(sums, (UInt128)total, (uint64_t)(total >> 127), (int64_t)brief.count * sign);
+        add_wide(sums, (TwoLimbs)total, (uint64_t)(total >> 127), (int64_t)brief.count * sign);
         return true;
     }
     for (size_t i = 0; i < aggregate->family->state_size / sizeof part; i++) {

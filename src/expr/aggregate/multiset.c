@@ -8,14 +8,14 @@ typedef struct __attribute__((packed)) Repeat {
     uint8_t mark;
 } Repeat;
 
-enum { REPEAT_MARK = 2, LEAST_CAPACITY = 16 };
+enum { REPEAT_MARK = 2, LEAST_CAPACITY = 16, FETCHED_TOGETHER = 16, CACHED_ITEMS = 1 << 16 };
 
 static Entry *entry_at(const Aggregate *aggregate, uint32_t item) {
     return (Entry *)(aggregate->multisets.entries + item * aggregate->entry_size);
 }
 
 static int compare_items(const void *owner, uint32_t a, uint32_t b) {
-    return entries_compare(owner, entry_at(owner, a), entry_at(owner, b));
+    return entries_break_tie(owner, entry_at(owner, a), entry_at(owner, b));
 }
 
 static bool take_item(Context *cx, Aggregate *aggregate, uint32_t *item) {
@@ -56,9 +56,9 @@ bool multiset_change(Context *cx, Aggregate *aggregate, Tree *set, const Entry *
     Entry *entry = entry_at(aggregate, probe);
     entry_copy(aggregate, entry, view);
     if (copies < 0) {
-        uint32_t gone = tree_remove_copy(forest, set, probe);
+        uint32_t gone = tree_remove_copy(forest, set, probe, view->rank);
         if (gone != TREE_NO_ITEM) discard_item(aggregate, gone, 1);
-    } else if (tree_add_copies(forest, set, probe, (uint64_t)copies)) {
+    } else if (tree_add_copies(forest, set, probe, view->rank, (uint64_t)copies)) {
         return !entries_have_text(aggregate) || entry_copy_texts(cx, aggregate, entry);
     }
     give_item(aggregate, probe);
@@ -77,6 +77,20 @@ bool multiset_update(Context *cx, Aggregate *aggregate, void *state, const Work 
     Entry view;
     entry_view(aggregate, work, row, entry_rank(aggregate, work, row), &view);
     return multiset_change(cx, aggregate, state, &view, sign);
+}
+
+void multiset_look_ahead(const Aggregate *aggregate, const Work *work, size_t i) {
+    if (i % FETCHED_TOGETHER || aggregate->multisets.limit < CACHED_ITEMS || aggregate->takes_packed) return;
+    Tree sets[FETCHED_TOGETHER];
+    uint64_t ranks[FETCHED_TOGETHER];
+    size_t count = 0;
+    for (size_t end = MIN(i + FETCHED_TOGETHER, work->count); i < end; i++) {
+        Step step = work->steps[i];
+        if (!step_has_value(work, step)) continue;
+        sets[count] = ((const Tree *)aggregate->states)[step.slot];
+        ranks[count++] = entry_rank(aggregate, work, step.row);
+    }
+    trees_prefetch(&aggregate->multisets.forest, sets, ranks, count);
 }
 
 void multiset_release(Aggregate *aggregate, void *state) {
@@ -111,12 +125,13 @@ bool multiset_merge(Context *cx, Aggregate *aggregate, void *state, Unpacker *in
 static inline bool finish_extreme(Context *cx, Aggregate *aggregate, void *state, Column *out, size_t at) {
     Tree set = *(Tree *)state;
     if (!set) return emit_null(out, at);
-    return entry_emit(cx, aggregate, multiset_at(aggregate, set, multiset_size(aggregate, set) - 1), out, at);
+    return entry_emit(cx, aggregate, entry_at(aggregate, tree_last(&aggregate->multisets.forest, set)), out, at);
 }
 
 static bool run_extreme(Context *cx, Aggregate *aggregate, const Work *work) {
     return drive(cx, aggregate, work,
-                 (Kernel){sizeof(Tree), multiset_update, finish_extreme, .release = multiset_release});
+                 (Kernel){sizeof(Tree), multiset_update, finish_extreme, .release = multiset_release,
+                          .look_ahead = multiset_look_ahead});
 }
 
 const Family extreme_set_family = {sizeof(Tree), run_extreme, multiset_save, multiset_merge};

@@ -11,6 +11,7 @@ size_t multiset_size(const Aggregate *aggregate, Tree set);
 const Entry *multiset_at(const Aggregate *aggregate, Tree set, size_t rank);
 
 bool multiset_update(Context *cx, Aggregate *aggregate, void *state, const Work *work, Row row, int sign);
+void multiset_look_ahead(const Aggregate *aggregate, const Work *work, size_t i);
 void multiset_release(Aggregate *aggregate, void *state);
 bool multiset_save(Context *cx, Aggregate *aggregate, const void *state, Bytes *out);
 bool multiset_merge(Context *cx, Aggregate *aggregate, void *state, Unpacker *in, int sign);

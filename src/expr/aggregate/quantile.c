@@ -27,7 +27,7 @@ static double number_of(Type type, const Value *value) {
     if (type.id != TYPE_DECIMAL) return type_is_integer(type) ? (double)value->integer : value->real;
     Exact digits;
     Divisor divisor = {0};
-    exact_from_limbs(&digits, (uint64_t[]){(uint64_t)value->decimal, (uint64_t)(value->decimal >> 64)}, 2);
+    exact_from_integer(&digits, value->decimal);
     divisor_scale(&divisor, type.scale);
     return exact_divide(&digits, &divisor);
 }
@@ -39,8 +39,8 @@ static double numbers_between(Type type, const Value *below, const Value *above,
         /* Exact, so that the median of two decimals is their avg. */
         Exact sum, term;
         Divisor divisor = {1, {2}};
-        exact_from_limbs(&sum, (uint64_t[]){(uint64_t)below->decimal, (uint64_t)(below->decimal >> 64)}, 2);
-        exact_from_limbs(&term, (uint64_t[]){(uint64_t)above->decimal, (uint64_t)(above->decimal >> 64)}, 2);
+        exact_from_integer(&sum, below->decimal);
+        exact_from_integer(&term, above->decimal);
         exact_add(&sum, &term);
         divisor_scale(&divisor, type.scale);
         return exact_divide(&sum, &divisor);
@@ -87,7 +87,9 @@ static inline bool finish_set(Context *cx, Aggregate *aggregate, void *state, Co
 }
 
 static bool run_set(Context *cx, Aggregate *aggregate, const Work *work) {
-    return drive(cx, aggregate, work, (Kernel){sizeof(Tree), multiset_update, finish_set, .release = multiset_release});
+    return drive(cx, aggregate, work,
+                 (Kernel){sizeof(Tree), multiset_update, finish_set, .release = multiset_release,
+                          .look_ahead = multiset_look_ahead});
 }
 
 const Family quantile_set_family = {sizeof(Tree), run_set, multiset_save, multiset_merge};

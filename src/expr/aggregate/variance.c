@@ -15,34 +15,51 @@ static inline void release(Aggregate *aggregate, void *state) {
     exact_sum_clear(&aggregate->pool, &moments->squares);
 }
 
-static bool add_moments(Context *cx, Aggregate *aggregate, Moments *moments, const Exact *sum, const Exact *squares,
-                        int sign) {
-    if (moments->count == moments->non_finite) {
-        release(aggregate, moments);
-        return true;
+static bool add_moments(Context *cx, Pool *pool, Moments *moments, const Exact *sum, const Exact *squares, int sign) {
+    return exact_sum_add(cx, pool, &moments->sum, sum, sign) &&
+           exact_sum_add(cx, pool, &moments->squares, squares, sign);
+}
+
+/* Sums of no terms are zero, and give their memory back. */
+ALWAYS_INLINE bool settle(Aggregate *aggregate, Moments *moments) {
+    if (moments->count == moments->non_finite) release(aggregate, moments);
+    return true;
+}
+
+/* The magnitude has at most 64 bits. */
+ALWAYS_INLINE bool add_short(Context *cx, Pool *pool, Moments *moments, Scaled term, bool is_negative, int sign) {
+    Scaled square = {(TwoLimbs)(uint64_t)term.magnitude * (uint64_t)term.magnitude, 2 * term.exponent};
+    return exact_sum_add_scaled(cx, pool, &moments->sum, term, is_negative ? -sign : sign) &&
+           exact_sum_add_scaled(cx, pool, &moments->squares, square, sign);
+}
+
+static bool add_integer(Context *cx, Pool *pool, Moments *moments, Int128 value, int sign) {
+    if (value == (int64_t)value) {
+        return add_short(cx, pool, moments, (Scaled){(uint64_t)(value < 0 ? -value : value), 0}, value < 0, sign);
     }
-    return exact_sum_add(cx, &aggregate->pool, &moments->sum, sum, sign) &&
-           exact_sum_add(cx, &aggregate->pool, &moments->squares, squares, sign);
+    Exact term, square;
+    exact_from_integer(&term, value);
+    exact_multiply(&square, &term, &term);
+    return add_moments(cx, pool, moments, &term, &square, sign);
 }
 
 static inline bool update(Context *cx, Aggregate *aggregate, void *state, const Work *work, Row row, int sign) {
     Moments *moments = state;
+    Pool *pool = &aggregate->pool;
     moments->count += sign;
-    Exact term, square;
     if (aggregate->storage == STORAGE_DOUBLE) {
         double value = ((const double *)work->values)[row];
-        if (!isfinite(value)) {
+        if (isfinite(value)) {
+            TRY(add_short(cx, pool, moments, scaled_of_double(value), value < 0, sign));
+        } else {
             moments->non_finite += sign;
-            return true;
         }
-        exact_from_double(&term, value);
+    } else if (aggregate->storage == STORAGE_INT) {
+        TRY(add_integer(cx, pool, moments, ((const int64_t *)work->values)[row], sign));
     } else {
-        Int128 value = aggregate->storage == STORAGE_INT ? ((const int64_t *)work->values)[row]
-                                                         : ((const Int128 *)work->values)[row];
-        exact_from_limbs(&term, (uint64_t[]){(uint64_t)value, (uint64_t)(value >> 64)}, 2);
+        TRY(add_integer(cx, pool, moments, ((const Int128 *)work->values)[row], sign));
     }
-    exact_multiply(&square, &term, &term);
-    return add_moments(cx, aggregate, moments, &term, &square, sign);
+    return settle(aggregate, moments);
 }
 
 static double spread_of(const AggregateCall *call, const Moments *moments) {
@@ -92,7 +109,7 @@ static bool merge(Context *cx, Aggregate *aggregate, void *state, Unpacker *in, 
         unpack_exact(cx, in, &squares));
     moments->count += sign * count;
     moments->non_finite += sign * non_finite;
-    return add_moments(cx, aggregate, moments, &sum, &squares, sign);
+    return add_moments(cx, &aggregate->pool, moments, &sum, &squares, sign) && settle(aggregate, moments);
 }
 
 const Family variance_family = {sizeof(Moments), run, save, merge};
