@@ -30,6 +30,12 @@ struct Expr {
     };
     Expr **args; /* EXPR_CALL */
     size_t arg_count;
+
+    bool or_null;    /* a cast that gives NULL in place of failing */
+    bool is_instant; /* a TIMESTAMP known to be UTC, which PostgreSQL would type WITH TIME ZONE */
+    bool can_fail;   /* this and the next two cover the arguments, so that shared nodes are never walked twice */
+    bool is_costly;  /* worth skipping on the rows that do not reach it */
+    uint16_t depth;
 };
 
 typedef List(Expr *) Exprs;
@@ -50,7 +56,8 @@ Expr *expr_number(Context *cx, const char *text, Span span);
  *   "raise error" (message), which is of TYPE_NULL and fails on every row that reaches it
  * Both sides of a comparison get one type, so that it can become a join key. */
 Expr *expr_call(Context *cx, const char *name, Expr *const *args, size_t count, Span span);
-#define EXPR_CALL(cx, name, span, ...) expr_call(cx, name, (Expr *[]){__VA_ARGS__}, sizeof((Expr *[]){__VA_ARGS__}) / sizeof(Expr *), span)
+#define EXPR_CALL(cx, name, span, ...)                                                                                 \
+    expr_call(cx, name, (Expr *[]){__VA_ARGS__}, sizeof((Expr *[]){__VA_ARGS__}) / sizeof(Expr *), span)
 /* Every constructor returns NULL at once when an argument is NULL, so calls nest under one TRY. */
 
 /* Returns `expr` itself if it has that type. With `or_null`, a value that does not fit gives NULL. */

@@ -1,0 +1,94 @@
+/* Exact arithmetic on single integers and decimals. Rounding is half away from zero. */
+#pragma once
+
+#include "column/type.h"
+
+__extension__ typedef unsigned __int128 UInt128;
+
+enum { DECIMAL_DIGITS = 38 };
+
+extern const Int128 powers_of_ten[DECIMAL_DIGITS + 1];
+
+/* The range of DATE: the years 1 to 9999. */
+enum { FIRST_DATE = -719162, LAST_DATE = 2932896 };
+
+static inline Type decimal_type(int whole_digits, int scale) {
+    return (Type){TYPE_DECIMAL, (uint8_t)MIN(MAX(whole_digits + scale, 1), DECIMAL_DIGITS), (uint8_t)scale};
+}
+
+/* How many digits an integer or DECIMAL type may have before the point. */
+int type_whole_digits(Type type);
+int digit_count(Int128 value);
+
+static inline int64_t integer_max(Type type) {
+    return INT64_MAX >> (64 - (8 << (type.id - TYPE_TINYINT)));
+}
+
+/* Whether `value` is outside [-max - 1, max]. */
+static inline bool integer_exceeds(int64_t value, int64_t max) {
+    return (value > max) | (value < ~max);
+}
+
+static inline bool decimal_fits(Int128 value, Type type) {
+    return value < powers_of_ten[type.precision] && value > -powers_of_ten[type.precision];
+}
+
+static inline int64_t wrapping_add(int64_t a, int64_t b) {
+    return (int64_t)((uint64_t)a + (uint64_t)b);
+}
+
+static inline int64_t wrapping_subtract(int64_t a, int64_t b) {
+    return (int64_t)((uint64_t)a - (uint64_t)b);
+}
+
+static inline int64_t wrapping_multiply(int64_t a, int64_t b) {
+    return (int64_t)((uint64_t)a * (uint64_t)b);
+}
+
+/* These two use signs, not the processor's flag, so that their loops vectorise. */
+static inline bool add_overflows(int64_t a, int64_t b) {
+    return ((a ^ wrapping_add(a, b)) & (b ^ wrapping_add(a, b))) < 0;
+}
+
+static inline bool subtract_overflows(int64_t a, int64_t b) {
+    return ((a ^ b) & (a ^ wrapping_subtract(a, b))) < 0;
+}
+
+static inline bool multiply_overflows(int64_t a, int64_t b) {
+    int64_t product;
+    return __builtin_mul_overflow(a, b, &product);
+}
+
+/* A positive divisor that many rows share, so that dividing is a multiplication. */
+typedef struct Divisor {
+    uint64_t value, inverse;
+} Divisor;
+
+static inline Divisor divisor_new(int64_t value) {
+    return (Divisor){(uint64_t)value, UINT64_MAX / (uint64_t)value};
+}
+
+/* Up to 2^63, the estimate is at most one too low. */
+static inline uint64_t divisor_apply(Divisor divisor, uint64_t dividend) {
+    uint64_t quotient = (uint64_t)((UInt128)dividend * divisor.inverse >> 64);
+    return quotient + (dividend - quotient * divisor.value >= divisor.value);
+}
+
+static inline int64_t divisor_truncate(Divisor divisor, int64_t dividend) {
+    uint64_t sign = (uint64_t)(dividend >> 63);
+    return (int64_t)((divisor_apply(divisor, ((uint64_t)dividend ^ sign) - sign) ^ sign) - sign);
+}
+
+static inline int64_t divisor_floor(Divisor divisor, int64_t dividend) {
+    uint64_t sign = (uint64_t)(dividend >> 63);
+    return (int64_t)(divisor_apply(divisor, (uint64_t)dividend ^ sign) ^ sign);
+}
+
+/* a * b / divisor, rounded once. False if that needs more than 127 bits. The divisor is not zero. */
+bool decimal_multiply_divide(Int128 a, Int128 b, Int128 divisor, Int128 *result);
+/* value * 10^shift, for a shift of at most DECIMAL_DIGITS either way. False if that needs more than 127 bits. */
+bool decimal_shift(Int128 value, int shift, Int128 *result);
+/* Correctly rounded. */
+double decimal_to_double(Int128 value, int scale);
+/* Rounds the digits that the REAL or DOUBLE is written with, so 1.005 gives 1.01. False if it does not fit `to`. */
+bool decimal_from_double(double value, Type from, Type to, Int128 *result);

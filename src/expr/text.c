@@ -1,0 +1,391 @@
+/* Functions of text. Positions and lengths count characters, from 1. */
+#include <inttypes.h>
+#include <md5.h>
+#include <utf8proc.h>
+
+#include "expr/function.h"
+
+static int64_t character_count(Slice text) {
+    int64_t count = 0;
+    for (size_t i = 0; i < text.length; i++) count += !is_continuation(text.bytes[i]);
+    return count;
+}
+
+static Slice slice_head(Slice text, int64_t characters) {
+    return (Slice){text.bytes, slice_offset(text, characters)};
+}
+
+static Slice slice_skip(Slice text, int64_t characters) {
+    return slice_from(text, slice_offset(text, characters));
+}
+
+static Slice take_character(Slice *text) {
+    Slice character = slice_head(*text, 1);
+    *text = slice_from(*text, character.length);
+    return character;
+}
+
+static Slice take_last_character(Slice *text) {
+    size_t end = text->length;
+    do text->length--;
+    while (text->length && is_continuation(text->bytes[text->length]));
+    return (Slice){text->bytes + text->length, end - text->length};
+}
+
+static const char *find(Slice text, Slice part) {
+    return memmem(text.bytes, text.length, part.bytes, part.length);
+}
+
+static int32_t code_point(Slice character) {
+    utf8proc_int32_t code;
+    utf8proc_iterate((const utf8proc_uint8_t *)character.bytes, (utf8proc_ssize_t)character.length, &code);
+    return MAX(code, 0);
+}
+
+static bool append_code_point(Call *call, int32_t code) {
+    char bytes[4];
+    return call_append(call, (Slice){bytes, (size_t)utf8proc_encode_char(code, (utf8proc_uint8_t *)bytes)});
+}
+
+/* Measuring and searching */
+
+static bool length(Call *call) {
+    FOR_ROWS (call, row) call->out->ints[row] = character_count(call_text(call, 0, row));
+    return true;
+}
+
+static bool octet_length(Call *call) {
+    MAP(Text, Text, int64_t, a.length);
+    return true;
+}
+
+/* The variant is 1 to tell only whether it is there. */
+static bool position(Call *call) {
+    FOR_ROWS (call, row) {
+        Slice text = call_text(call, 0, row);
+        const char *found = find(text, call_text(call, 1, row));
+        if (found)
+            call->out->ints[row] =
+                call->variant ? 1 : 1 + character_count((Slice){text.bytes, (size_t)(found - text.bytes)});
+    }
+    return true;
+}
+
+enum { AT_START = 1, AT_END = 2 };
+
+static bool has_affix(Call *call) {
+    FOR_ROWS (call, row) {
+        Slice text = call_text(call, 0, row), affix = call_text(call, 1, row);
+        if (affix.length > text.length) continue;
+        size_t at = call->variant == AT_END ? text.length - affix.length : 0;
+        call->out->ints[row] = memcmp(text.bytes + at, affix.bytes, affix.length) == 0;
+    }
+    return true;
+}
+
+/* Parts, which point into the argument */
+
+static bool substring(Call *call) {
+    FOR_ROWS (call, row) {
+        int64_t start = call->args[1]->ints[row], count = call_int(call, 2, row, 0);
+        Slice part = slice_skip(call_text(call, 0, row), MAX(start, 1) - 1);
+        if (call->expr->arg_count > 2) part = slice_head(part, count > 0 ? count - 1 + MIN(start, 1) : 0);
+        call_view(call, row, part);
+        if (count < 0) call_fail(call, row, NULL, "the length is negative");
+    }
+    return true;
+}
+
+static Expr *bind_substring_pattern(Context *cx, Expr *call) {
+    return expr_call(cx, "first match", call->args, call->arg_count, call->span);
+}
+
+static bool left_or_right(Call *call) {
+    FOR_ROWS (call, row) {
+        Slice text = call_text(call, 0, row);
+        int64_t count = MAX(call->args[1]->ints[row], -INT64_MAX);
+        if (call->variant == AT_START) {
+            call_view(call, row, slice_head(text, count >= 0 ? count : character_count(text) + count));
+        } else {
+            call_view(call, row, slice_skip(text, count >= 0 ? character_count(text) - count : -count));
+        }
+    }
+    return true;
+}
+
+static bool is_one_of(Slice character, Slice set) {
+    return set.length == 1 ? character.bytes[0] == set.bytes[0] : find(set, character) != NULL;
+}
+
+static bool trim(Call *call) {
+    FOR_ROWS (call, row) {
+        Slice text = call_text(call, 0, row), set = call_text_or(call, 1, row, " "), rest = text;
+        while (call->variant & AT_START && rest.length && is_one_of(take_character(&rest), set)) text = rest;
+        rest = text;
+        while (call->variant & AT_END && rest.length && is_one_of(take_last_character(&rest), set)) text = rest;
+        call_view(call, row, text);
+    }
+    return true;
+}
+
+/* Takes the text before the next separator, and that. After the last field, the bytes of `rest` are NULL. */
+static Slice take_field(Slice *rest, Slice separator) {
+    Slice field = *rest;
+    const char *found = separator.length ? find(*rest, separator) : NULL;
+    if (found) field.length = (size_t)(found - field.bytes);
+    *rest = found ? slice_from(*rest, field.length + separator.length) : (Slice){0};
+    return field;
+}
+
+static bool split_part(Call *call) {
+    FOR_ROWS (call, row) {
+        Slice text = call_text(call, 0, row), separator = call_text(call, 1, row);
+        int64_t wanted = call->args[2]->ints[row];
+        if (wanted == 0) call_fail(call, row, "fields count from 1, or from -1 at the end", "there is no field 0");
+        if (wanted < 0) {
+            for (Slice rest = text; rest.bytes; wanted++) take_field(&rest, separator);
+            wanted++;
+        }
+        for (; wanted > 0 && text.bytes; wanted--) {
+            Slice field = take_field(&text, separator);
+            if (wanted == 1) call_view(call, row, field);
+        }
+    }
+    return true;
+}
+
+/* New text */
+
+typedef enum Casing { LOWER, UPPER, CAPITALISED } Casing;
+
+/* Flips the case of the ASCII letters from `first` on. False if there is anything but ASCII. */
+static inline bool recase_ascii(const char *from, char *restrict to, size_t length, char first) {
+    unsigned char seen = 0;
+    for (size_t i = 0; i < length; i++) {
+        seen |= (unsigned char)from[i];
+        to[i] = (char)(from[i] ^ ((unsigned char)(from[i] - first) < 26 ? 0x20 : 0));
+    }
+    return seen < 0x80;
+}
+
+static bool recase_unicode(Call *call, Slice text) {
+    enum { SHARP_S = 0xDF }; /* its capital is SS, which is not one character */
+    for (bool in_word = false; text.length;) {
+        int32_t code = code_point(take_character(&text));
+        bool is_upper = call->variant == UPPER || (call->variant == CAPITALISED && !in_word);
+        TRY(append_code_point(call, code == SHARP_S ? code
+                                    : is_upper      ? utf8proc_toupper(code)
+                                                    : utf8proc_tolower(code)));
+        utf8proc_category_t category = utf8proc_category(code);
+        in_word = category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_ND;
+    }
+    return true;
+}
+
+static bool recase(Call *call) {
+    char first = call->variant == LOWER ? 'A' : 'a';
+    FOR_ROWS (call, row) {
+        Text *out = &call->out->texts[row];
+        const Text *in = &call->args[0]->texts[row];
+        if (call->variant != CAPITALISED) {
+            *out = (Text){.length = in->length};
+            if (in->length <= TEXT_INLINE && recase_ascii(in->bytes, out->bytes, TEXT_INLINE, first)) continue;
+            TRY(vec_reserve(call->cx, call->scratch, in->length));
+            if (recase_ascii(text_bytes(in), call->scratch->items, in->length, first))
+                call->scratch->count = in->length;
+        }
+        if (!call->scratch->count) TRY(recase_unicode(call, slice_of(in)));
+        TRY(call_emit(call, row));
+    }
+    return true;
+}
+
+/* The variant is 1 if the first argument is a separator. */
+static bool concatenate(Call *call) {
+    size_t first = (size_t)call->variant;
+    FOR_ROWS (call, row) {
+        if (first && column_is_null(call->args[0], row)) {
+            column_set_null(call->out, row);
+            continue;
+        }
+        for (size_t arg = first, taken = 0; arg < call->expr->arg_count; arg++) {
+            if (column_is_null(call->args[arg], row)) continue;
+            if (first && taken++) TRY(call_append(call, call_text(call, 0, row)));
+            TRY(call_append(call, call_text(call, arg, row)));
+        }
+        TRY(call_emit(call, row));
+    }
+    return true;
+}
+
+/* Fails the row, and does not take the memory, if the copies would pass the limit. */
+static bool append_copies(Call *call, size_t row, Slice text, int64_t copies) {
+    if (text.length == 0 || copies <= 0) return true;
+    if ((uint64_t)copies > TEXT_LIMIT / text.length) {
+        call_text_too_long(call, row);
+        return true;
+    }
+    TRY(vec_reserve(call->cx, call->scratch, (size_t)copies * text.length));
+    for (int64_t i = 0; i < copies; i++) TRY(call_append(call, text));
+    return true;
+}
+
+static bool repeat(Call *call) {
+    FOR_ROWS (call, row) {
+        TRY(append_copies(call, row, call_text(call, 0, row), call->args[1]->ints[row]) && call_emit(call, row));
+    }
+    return true;
+}
+
+static bool pad(Call *call) {
+    FOR_ROWS (call, row) {
+        int64_t wanted = MAX(call->args[1]->ints[row], 0);
+        Slice text = slice_head(call_text(call, 0, row), wanted), fill = call_text_or(call, 2, row, " ");
+        int64_t missing = wanted - character_count(text), unit = MAX(character_count(fill), 1);
+        if (call->variant == AT_END) TRY(call_append(call, text));
+        TRY(append_copies(call, row, fill, missing / unit) && call_append(call, slice_head(fill, missing % unit)));
+        if (call->variant == AT_START) TRY(call_append(call, text));
+        TRY(call_emit(call, row));
+    }
+    return true;
+}
+
+static bool replace(Call *call) {
+    FOR_ROWS (call, row) {
+        Slice rest = call_text(call, 0, row), old = call_text(call, 1, row), new = call_text(call, 2, row);
+        while (rest.bytes && call->scratch->count <= TEXT_LIMIT) {
+            TRY(call_append(call, take_field(&rest, old)));
+            if (rest.bytes) TRY(call_append(call, new));
+        }
+        TRY(call_emit(call, row));
+    }
+    return true;
+}
+
+static bool translate(Call *call) {
+    FOR_ROWS (call, row) {
+        Slice from = call_text(call, 1, row), to = call_text(call, 2, row);
+        for (Slice rest = call_text(call, 0, row); rest.length;) {
+            Slice character = take_character(&rest);
+            const char *found = find(from, character);
+            if (found)
+                character =
+                    slice_head(slice_skip(to, character_count((Slice){from.bytes, (size_t)(found - from.bytes)})), 1);
+            TRY(call_append(call, character));
+        }
+        TRY(call_emit(call, row));
+    }
+    return true;
+}
+
+static bool overlay(Call *call) {
+    FOR_ROWS (call, row) {
+        Slice text = call_text(call, 0, row), new = call_text(call, 1, row);
+        int64_t start = call->args[2]->ints[row], count = call_int(call, 3, row, character_count(new));
+        if (start < 1 || count < 0) {
+            call_fail(call, row, NULL, "the start is below 1 or the length is negative");
+            continue;
+        }
+        TRY(call_append(call, slice_head(text, start - 1)) && call_append(call, new));
+        TRY(call_append(call, slice_skip(slice_skip(text, start - 1), count)) && call_emit(call, row));
+    }
+    return true;
+}
+
+static bool reverse(Call *call) {
+    FOR_ROWS (call, row) {
+        for (Slice rest = call_text(call, 0, row); rest.length;) TRY(call_append(call, take_last_character(&rest)));
+        TRY(call_emit(call, row));
+    }
+    return true;
+}
+
+static bool ascii(Call *call) {
+    FOR_ROWS (call, row) call->out->ints[row] = code_point(slice_head(call_text(call, 0, row), 1));
+    return true;
+}
+
+static bool chr(Call *call) {
+    FOR_ROWS (call, row) {
+        int64_t code = call->args[0]->ints[row];
+        if (code > 0 && code <= INT32_MAX && utf8proc_codepoint_valid((int32_t)code)) {
+            TRY(append_code_point(call, (int32_t)code) && call_emit(call, row));
+        } else {
+            call_fail(call, row, NULL, "no character has that code");
+        }
+    }
+    return true;
+}
+
+static bool to_hex(Call *call) {
+    uint64_t mask = call->expr->args[0]->type.id == TYPE_BIGINT ? UINT64_MAX : UINT32_MAX;
+    FOR_ROWS (call, row) {
+        TRY(bytes_printf(call->cx, call->scratch, "%" PRIx64, (uint64_t)call->args[0]->ints[row] & mask) &&
+            call_emit(call, row));
+    }
+    return true;
+}
+
+static bool md5(Call *call) {
+    FOR_ROWS (call, row) {
+        Slice text = call_text(call, 0, row);
+        char digest[MD5_DIGEST_STRING_LENGTH];
+        MD5Data((const uint8_t *)text.bytes, text.length, digest);
+        TRY(column_set_text(call->cx, call->out, row, digest, sizeof digest - 1));
+    }
+    return true;
+}
+
+enum { PART = ROW_WISE | VIEWS_TEXT };
+
+// clang-format off
+const Function text_functions[] = {
+    {"||", "TEXT, ANY -> TEXT", "The two joined; NULL if either is.", concatenate, bind_as_text, .flags = ROW_WISE},
+    {"||", "ANY, TEXT -> TEXT", .kernel = concatenate, bind_as_text, ROW_WISE},
+    {"concat", "ANY, ... -> TEXT", "All joined, leaving out NULLs.",
+     concatenate, bind_as_text, .flags = ROW_WISE | SEES_NULLS},
+    {"concat_ws", "TEXT, ANY, ... -> TEXT", "The rest joined with the first between them, leaving out NULLs.",
+     concatenate, bind_as_text, ROW_WISE | SEES_NULLS, .variant = 1},
+    {"length", "TEXT -> INTEGER", "The number of characters.", length, .flags = ROW_WISE},
+    {"octet_length", "TEXT -> INTEGER", "The number of bytes in UTF-8.", .kernel = octet_length},
+    {"lower", "TEXT -> TEXT", "In lower case, in any script.", recase, .flags = ROW_WISE, .variant = LOWER},
+    {"upper", "TEXT -> TEXT", "In upper case, in any script.", recase, .flags = ROW_WISE, .variant = UPPER},
+    {"initcap", "TEXT -> TEXT", "Each word with a capital first letter.", recase, .flags = ROW_WISE, .variant = CAPITALISED},
+    {"substring", "TEXT, INT, [INT] -> TEXT",
+     "The part from a position, of a length; or the first match of a regular expression, or of its first group.",
+     substring, .flags = PART | FALLIBLE},
+    {"substring", "TEXT, TEXT -> TEXT", .bind = bind_substring_pattern},
+    {"left", "TEXT, INT -> TEXT", "The first n characters, or all but the last -n.",
+     left_or_right, .flags = PART, .variant = AT_START},
+    {"right", "TEXT, INT -> TEXT", "The last n characters, or all but the first -n.",
+     left_or_right, .flags = PART, .variant = AT_END},
+    {"trim", "TEXT, [TEXT] -> TEXT", "Without spaces, or the given characters, at either end.",
+     trim, .flags = PART, .variant = AT_START | AT_END},
+    {"ltrim", "TEXT, [TEXT] -> TEXT", "The same at the start only.", trim, .flags = PART, .variant = AT_START},
+    {"rtrim", "TEXT, [TEXT] -> TEXT", "The same at the end only.", trim, .flags = PART, .variant = AT_END},
+    {"split_part", "TEXT, TEXT, INT -> TEXT", "The n-th field between separators, from the end if n is negative.",
+     split_part, .flags = PART | FALLIBLE},
+    {"strpos", "TEXT, TEXT -> INTEGER", "Where the second first occurs, or 0; also `position(part IN text)`.",
+     position, .flags = ROW_WISE},
+    {"contains", "TEXT, TEXT -> BOOLEAN", "Whether the second occurs in the first.", position, .flags = ROW_WISE, .variant = 1},
+    {"starts_with", "TEXT, TEXT -> BOOLEAN", "Whether the first starts with the second.",
+     has_affix, .flags = ROW_WISE, .variant = AT_START},
+    {"ends_with", "TEXT, TEXT -> BOOLEAN", "Whether the first ends with the second.",
+     has_affix, .flags = ROW_WISE, .variant = AT_END},
+    {"replace", "TEXT, TEXT, TEXT -> TEXT", "With each occurrence of the second replaced by the third.", replace, .flags = CHECKED},
+    {"translate", "TEXT, TEXT, TEXT -> TEXT",
+     "With each character of the second replaced by the one at its place in the third.", translate, .flags = ROW_WISE},
+    {"overlay", "TEXT, TEXT, INT, [INT] -> TEXT", "With the second written over the part from a position, of a length.",
+     overlay, .flags = CHECKED},
+    {"lpad", "TEXT, INT, [TEXT] -> TEXT", "Cut to a length, or filled to it on the left with spaces or the given text.",
+     pad, .flags = CHECKED, .variant = AT_START},
+    {"rpad", "TEXT, INT, [TEXT] -> TEXT", "The same, filled on the right.", pad, .flags = CHECKED, .variant = AT_END},
+    {"repeat", "TEXT, INT -> TEXT", "n copies.", repeat, .flags = CHECKED},
+    {"reverse", "TEXT -> TEXT", "The characters in reverse order.", reverse, .flags = ROW_WISE},
+    {"ascii", "TEXT -> INTEGER", "The code point of the first character, or 0.", ascii, .flags = ROW_WISE},
+    {"chr", "INT -> TEXT", "The character with that code point.", chr, .flags = CHECKED},
+    {"to_hex", "INT -> TEXT", "In hexadecimal.", to_hex, .flags = ROW_WISE},
+    {"md5", "TEXT -> TEXT", "The MD5 digest, in hexadecimal.", md5, .flags = ROW_WISE},
+    {0},
+};
+// clang-format on

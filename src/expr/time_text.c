@@ -1,0 +1,333 @@
+/* Writing and reading times by a format of strftime or a template of to_char. Both compile to one list of items. */
+#include <strings.h>
+
+#include "column/moment.h"
+#include "expr/function.h"
+#include "expr/number.h"
+#include "expr/picture.h"
+#include "expr/time_field.h"
+
+typedef enum Style {
+    AS_NUMBER,
+    AS_SPACED_NUMBER,
+    AS_LAST_DIGITS,
+    AS_HOUR_OF_12,
+    AS_NEXT_NUMBER,     /* counted from 1, not 0 */
+    AS_WEEK_FROM_FIRST, /* these three are weeks of the day in the field, by the day that starts them */
+    AS_WEEK_FROM_SUNDAY,
+    AS_WEEK_FROM_MONDAY,
+    AS_NAME, /* its first `width` letters, or all where that is 0 */
+    AS_HALF_DAY,
+    AS_TEXT,  /* `text` */
+    AS_FORMAT /* `text`, as a format */
+} Style;
+
+typedef struct Code {
+    const char *name;
+    TimeField field;
+    Style style;
+    int width;
+    const char *text; /* in a template, but for AS_TEXT: how strptime reads it */
+} Code;
+
+// clang-format off
+static const Code format_codes[] = {
+    {"Y", FIELD_YEAR, .width = 4}, {"y", FIELD_YEAR, AS_LAST_DIGITS, .width = 2}, {"G", FIELD_ISO_YEAR, .width = 4},
+    {"m", FIELD_MONTH, .width = 2}, {"B", FIELD_MONTH, .style = AS_NAME},
+    {"b", FIELD_MONTH, AS_NAME, .width = 3}, {"h", FIELD_MONTH, AS_NAME, .width = 3},
+    {"d", FIELD_DAY, .width = 2}, {"e", FIELD_DAY, AS_SPACED_NUMBER, .width = 2}, {"j", FIELD_DAY_OF_YEAR, .width = 3},
+    {"A", FIELD_WEEKDAY, .style = AS_NAME}, {"a", FIELD_WEEKDAY, AS_NAME, .width = 3},
+    {"w", FIELD_WEEKDAY, .width = 1}, {"u", FIELD_ISO_WEEKDAY, .width = 1}, {"V", FIELD_WEEK, .width = 2},
+    {"U", FIELD_DAY_OF_YEAR, AS_WEEK_FROM_SUNDAY, .width = 2}, {"W", FIELD_DAY_OF_YEAR, AS_WEEK_FROM_MONDAY, .width = 2},
+    {"H", FIELD_HOUR, .width = 2}, {"I", FIELD_HOUR, AS_HOUR_OF_12, .width = 2}, {"p", FIELD_HOUR, .style = AS_HALF_DAY},
+    {"M", FIELD_MINUTE, .width = 2}, {"S", FIELD_SECOND, .width = 2}, {"s", FIELD_EPOCH, .width = 1},
+    {"g", FIELD_MILLISECOND, .width = 3}, {"f", FIELD_MICROSECOND, .width = 6}, {"n", FIELD_NANOSECOND, .width = 9},
+    {"F", .style = AS_FORMAT, .text = "%Y-%m-%d"}, {"x", .style = AS_FORMAT, .text = "%F"},
+    {"T", .style = AS_FORMAT, .text = "%H:%M:%S"}, {"X", .style = AS_FORMAT, .text = "%T"},
+    {"R", .style = AS_FORMAT, .text = "%H:%M"}, {"c", .style = AS_FORMAT, .text = "%F %T"},
+    {"z", .style = AS_TEXT, .text = "+00"}, {"Z", .style = AS_TEXT, .text = "UTC"}, {"%", .style = AS_TEXT, .text = "%"},
+    {0},
+};
+
+/* A name comes before those that start it. */
+static const Code template_codes[] = {
+    {"YYYY", FIELD_YEAR, AS_NUMBER, 4, "%Y"}, {"YY", FIELD_YEAR, AS_LAST_DIGITS, 2, "%y"},
+    {"IYYY", FIELD_ISO_YEAR, .width = 4}, {"IW", FIELD_WEEK, .width = 2}, {"ID", FIELD_ISO_WEEKDAY, .width = 1},
+    {"MONTH", FIELD_MONTH, AS_NAME, 0, "%B"}, {"MON", FIELD_MONTH, AS_NAME, 3, "%b"},
+    {"MM", FIELD_MONTH, AS_NUMBER, 2, "%m"}, {"Q", FIELD_QUARTER, .width = 1}, {"CC", FIELD_CENTURY, .width = 2},
+    {"DAY", FIELD_WEEKDAY, AS_NAME, 0, "%A"}, {"DY", FIELD_WEEKDAY, AS_NAME, 3, "%a"},
+    {"DDD", FIELD_DAY_OF_YEAR, AS_NUMBER, 3, "%j"}, {"DD", FIELD_DAY, AS_NUMBER, 2, "%d"},
+    {"D", FIELD_WEEKDAY, AS_NEXT_NUMBER, .width = 1},
+    {"WW", FIELD_DAY_OF_YEAR, AS_WEEK_FROM_FIRST, .width = 2}, {"W", FIELD_DAY, AS_WEEK_FROM_FIRST, .width = 1},
+    {"HH24", FIELD_HOUR, AS_NUMBER, 2, "%H"}, {"HH12", FIELD_HOUR, AS_HOUR_OF_12, 2, "%I"},
+    {"HH", FIELD_HOUR, AS_HOUR_OF_12, 2, "%I"},
+    {"AM", FIELD_HOUR, AS_HALF_DAY, 0, "%p"}, {"PM", FIELD_HOUR, AS_HALF_DAY, 0, "%p"},
+    {"MI", FIELD_MINUTE, AS_NUMBER, 2, "%M"}, {"SS", FIELD_SECOND, AS_NUMBER, 2, "%S"},
+    {"MS", FIELD_MILLISECOND, AS_NUMBER, 3, "%f"}, {"FF3", FIELD_MILLISECOND, AS_NUMBER, 3, "%f"},
+    {"US", FIELD_MICROSECOND, AS_NUMBER, 6, "%f"}, {"FF6", FIELD_MICROSECOND, AS_NUMBER, 6, "%f"},
+    {"FF9", FIELD_NANOSECOND, AS_NUMBER, 9, "%f"},
+    {"TZH:TZM", .style = AS_TEXT, .text = "+00:00"}, {"TZH", .style = AS_TEXT, .text = "+00"},
+    {"OF", .style = AS_TEXT, .text = "+00"}, {"TZ", .style = AS_TEXT, .text = "UTC"},
+    {0},
+};
+// clang-format on
+
+typedef enum Letters { LETTERS_UPPER, LETTERS_LOWER, LETTERS_CAPITALISED } Letters;
+
+typedef struct Item {
+    const Code *code; /* NULL for `literal` */
+    Slice literal;
+    Letters letters;
+    bool is_padded, is_ordinal;
+} Item;
+
+typedef struct Format {
+    Vec(Item) items;
+    Bytes reading; /* the same in the notation of strptime */
+} Format;
+
+static void format_release(void *state) {
+    vec_free(&((Format *)state)->items);
+    vec_free(&((Format *)state)->reading);
+}
+
+static bool take_word(Slice *text, const char *word, int (*compare)(const char *, const char *, size_t)) {
+    size_t length = strlen(word);
+    TRY(length <= text->length && compare(text->bytes, word, length) == 0);
+    *text = slice_from(*text, length);
+    return true;
+}
+
+static Item take_literal(Slice *text) {
+    Item item = {.literal = {text->bytes, slice_offset(*text, 1)}};
+    *text = slice_from(*text, item.literal.length);
+    return item;
+}
+
+static bool compile_format(Context *cx, Slice text, Format *format) {
+    while (text.length) {
+        Slice start = text;
+        if (!take_word(&text, "%", strncmp)) {
+            TRY(vec_push(cx, &format->items, take_literal(&text)));
+            continue;
+        }
+        Item item = {.code = format_codes, .is_padded = !take_word(&text, "-", strncmp)};
+        while (item.code->name && !take_word(&text, item.code->name, strncmp)) item.code++;
+        if (!item.code->name) {
+            FAIL_HINT(cx, WEIR_ERROR_QUERY, (Span){0},
+                      "a format looks like '%Y-%m-%d %H:%M:%S', and %% is a percent sign",
+                      "unknown code '%.*s' in the format", (int)slice_offset(start, 2), start.bytes);
+        }
+        if (item.code->style == AS_NAME) item.letters = LETTERS_CAPITALISED, item.is_padded = false;
+        TRY(item.code->style == AS_FORMAT
+                ? compile_format(cx, (Slice){item.code->text, strlen(item.code->text)}, format)
+                : vec_push(cx, &format->items, item));
+    }
+    return true;
+}
+
+/* The letters of a code give the case of a name; FM before it drops the padding, and TH after it adds "th". */
+static bool compile_template(Context *cx, Slice text, Format *format) {
+    for (bool is_quoted = false; text.length;) {
+        if (take_word(&text, "\"", strncmp)) {
+            is_quoted = !is_quoted;
+            continue;
+        }
+        Item item = {.code = template_codes, .is_padded = is_quoted || !take_word(&text, "FM", strncasecmp)};
+        const char *written = text.bytes;
+        while (item.code->name && (is_quoted || !take_word(&text, item.code->name, strncasecmp))) item.code++;
+        if (!item.code->name) {
+            if (take_word(&text, "\\\"", strncmp)) text = (Slice){text.bytes - 1, text.length + 1};
+            TRY(vec_push(cx, &format->items, take_literal(&text)));
+            continue;
+        }
+        item.is_ordinal = item.code->style < AS_NAME && take_word(&text, "TH", strncasecmp);
+        if (item.is_ordinal) written = text.bytes - 2;
+        item.letters = written[0] >= 'a' ? LETTERS_LOWER : text.bytes[-1] >= 'a' ? LETTERS_CAPITALISED : LETTERS_UPPER;
+        TRY(vec_push(cx, &format->items, item));
+    }
+    return true;
+}
+
+enum { IS_TEMPLATE = 1, OR_NULL = 2 };
+
+static bool format_prepare(Context *cx, const Expr *call, const Slice *texts, void *state) {
+    Format *format = state;
+    TRY((call->function->variant & IS_TEMPLATE ? compile_template : compile_format)(cx, texts[0], format));
+    Type type = call->args[0]->type;
+    FOR_EACH (item, format->items) {
+        if (!item->code) continue;
+        bool is_calendar = item->code->style == AS_NAME && type.id == TYPE_INTERVAL;
+        if (is_calendar || !time_has_field(type, item->code->field)) {
+            FAIL(cx, WEIR_ERROR_QUERY, "%s has no field for the code %s", type_name(type).text, item->code->name);
+        }
+    }
+    return true;
+}
+
+/* Writing */
+
+enum { ITEM_ROOM = 32 };
+
+static char *write_word(const Item *item, const char *word, size_t length, char *out) {
+    for (size_t i = 0; i < length; i++) {
+        bool is_upper = item->letters == LETTERS_UPPER || (item->letters == LETTERS_CAPITALISED && i == 0);
+        *out++ = (char)(is_upper ? word[i] - 'a' + 'A' : word[i]);
+    }
+    return out;
+}
+
+static char *write_name(const Item *item, int64_t value, char *out) {
+    enum { LONGEST_NAME = 9 };
+    static const char *const months[] = {"january", "february", "march",     "april",   "may",      "june",
+                                         "july",    "august",   "september", "october", "november", "december"};
+    static const char *const weekdays[] = {"sunday",   "monday", "tuesday", "wednesday",
+                                           "thursday", "friday", "saturday"};
+    const char *name = item->code->field == FIELD_MONTH ? months[value - 1] : weekdays[value];
+    char *end = write_word(item, name, item->code->width ? (size_t)item->code->width : strlen(name), out);
+    while (item->is_padded && !item->code->width && end < out + LONGEST_NAME) *end++ = ' ';
+    return end;
+}
+
+static char *write_number(const Item *item, int64_t value, char *out) {
+    static const char *const suffixes[] = {"th", "st", "nd", "rd"};
+    uint64_t size = value < 0 ? -(uint64_t)value : (uint64_t)value;
+    if (value < 0) *out++ = '-';
+    bool is_fraction = item->code->field <= FIELD_MILLISECOND;
+    int digits = digit_count(size), width = item->is_padded || is_fraction ? item->code->width : 0;
+    for (; width > digits; width--) *out++ = item->code->style == AS_SPACED_NUMBER ? ' ' : '0';
+    uint64_t rest = size;
+    for (int i = digits; i-- > 0; rest /= 10) out[i] = (char)('0' + rest % 10);
+    if (!item->is_ordinal) return out + digits;
+    return write_word(item, suffixes[size % 10 > 3 || size / 10 % 10 == 1 ? 0 : size % 10], 2, out + digits);
+}
+
+static char *write_item(const Item *item, const TimeParts *parts, char *out) {
+    if (!item->code) return mempcpy(out, item->literal.bytes, item->literal.length);
+    if (item->code->style == AS_TEXT) return stpcpy(out, item->code->text);
+    int64_t value = time_field(parts, item->code->field);
+    switch (item->code->style) {
+    case AS_NAME: return write_name(item, value, out);
+    case AS_HALF_DAY: return write_word(item, value < 12 ? "am" : "pm", 2, out);
+    case AS_LAST_DIGITS: value %= 100; break;
+    case AS_HOUR_OF_12: value = value % 12 ? value % 12 : 12; break;
+    case AS_NEXT_NUMBER: value++; break;
+    case AS_WEEK_FROM_FIRST: value = (value + 6) / 7; break;
+    case AS_WEEK_FROM_SUNDAY: value = (value + 6 - time_field(parts, FIELD_WEEKDAY)) / 7; break;
+    case AS_WEEK_FROM_MONDAY: value = (value + 7 - time_field(parts, FIELD_ISO_WEEKDAY)) / 7; break;
+    default: break;
+    }
+    return write_number(item, value, out);
+}
+
+static bool shows_days(const Format *format) {
+    FOR_EACH (item, format->items) {
+        if (item->code && item->code->field == FIELD_DAY) return true;
+    }
+    return false;
+}
+
+static bool write_time(Call *call) {
+    const Format *format = call->prepared;
+    bool days_are_hours = call->args[0]->type.id == TYPE_INTERVAL && !shows_days(format);
+    TRY(vec_reserve(call->cx, call->scratch, (format->items.count + 1) * ITEM_ROOM));
+    FOR_ROWS (call, row) {
+        TimeParts parts = time_parts(call->args[0], row);
+        if (days_are_hours) parts.ticks += parts.days * TICKS_PER_DAY, parts.days = 0;
+        char *end = call->scratch->items;
+        FOR_EACH (item, format->items) end = write_item(item, &parts, end);
+        TRY(column_set_text(call->cx, call->out, row, call->scratch->items, (size_t)(end - call->scratch->items)));
+    }
+    return true;
+}
+
+static Expr *bind_format_first(Context *cx, Expr *call) {
+    return EXPR_CALL(cx, "strftime", call->span, call->args[1], call->args[0]);
+}
+
+/* The variant is the letter of the code. */
+static Expr *bind_name(Context *cx, Expr *call) {
+    char format[] = {'%', (char)call->function->variant};
+    return EXPR_CALL(cx, "strftime", call->span, call->args[0], expr_string(cx, format, sizeof format, call->span));
+}
+
+/* Reading */
+
+static bool reading_prepare(Context *cx, const Expr *call, const Slice *texts, void *state) {
+    Format *format = state;
+    TRY(format_prepare(cx, call, texts, state));
+    if (!(call->function->variant & IS_TEMPLATE))
+        return bytes_append(cx, &format->reading, texts[0].bytes, texts[0].length);
+    FOR_EACH (item, format->items) {
+        Slice text = item->literal;
+        if (item->code) {
+            text.bytes = item->code->style == AS_TEXT ? "%z" : item->code->text;
+            if (!text.bytes || item->is_ordinal)
+                FAIL(cx, WEIR_ERROR_QUERY, "the code %s%s cannot be read", item->code->name,
+                     item->is_ordinal ? "TH" : "");
+            text.length = strlen(text.bytes);
+        } else if (text.length && text.bytes[0] == '%') {
+            text = (Slice){"%%", 2};
+        }
+        TRY(bytes_append(cx, &format->reading, text.bytes, text.length));
+    }
+    return true;
+}
+
+static bool read_time(Call *call) {
+    const Bytes *format = &((Format *)call->prepared)->reading;
+    bool is_date = call->out->type.id == TYPE_DATE;
+    FOR_ROWS (call, row) {
+        Slice text = call_text(call, 0, row);
+        Moment moment;
+        bool is_read =
+            moment_parse_format(text.bytes, text.length, format->items ? format->items : "", format->count, &moment);
+        if (is_read && is_date) {
+            call->out->ints[row] = moment.days;
+        } else if (is_read && moment_tick(&moment, NULL, &call->out->ints[row])) {
+            continue;
+        } else if (call->variant & OR_NULL) {
+            column_set_null(call->out, row);
+        } else if (is_read) {
+            call_overflow(call, row);
+        } else {
+            call_fail(call, row, "try_strptime gives NULL for such rows", "the text does not match the format");
+        }
+    }
+    return true;
+}
+
+static const Preparation for_writing = {{1}, sizeof(Format), format_prepare, format_release};
+static const Preparation for_reading = {{1}, sizeof(Format), reading_prepare, format_release};
+
+Expr *bind_read_template(Context *cx, Expr *call) {
+    static const Function reader = {"to_timestamp", .kernel = read_time, .flags = CHECKED | GIVES_INSTANT,
+                                    .variant = IS_TEMPLATE, &for_reading};
+    return call_new(cx, &reader, call->type, call->args, call->arg_count, call->span);
+}
+
+// clang-format off
+#define WRITES(name, type, text, how) \
+    {name, type ", TEXT -> TEXT", text, write_time, .flags = CHECKED, .variant = (how), &for_writing}
+
+const Function time_text_functions[] = {
+    WRITES("strftime", "TIMESTAMP", "Written by a [format](#formats).", 0),
+    WRITES("strftime", "DATE", NULL, 0),
+    WRITES("strftime", "TIME", NULL, 0),
+    {"strftime", "TEXT, TIMESTAMP -> TEXT", .bind = bind_format_first},
+    {"strptime", "TEXT, TEXT -> TIMESTAMP", "Read by a format; with an offset, converted to UTC.",
+     read_time, .flags = CHECKED, .preparation = &for_reading},
+    {"try_strptime", "TEXT, TEXT -> TIMESTAMP", "The same, or NULL if the text does not match.",
+     read_time, .flags = CHECKED, .variant = OR_NULL, &for_reading},
+    WRITES("to_char", "TIMESTAMP", "A time or a number written by a [template](#formats).", IS_TEMPLATE),
+    WRITES("to_char", "DATE", NULL, IS_TEMPLATE),
+    WRITES("to_char", "TIME", NULL, IS_TEMPLATE),
+    WRITES("to_char", "INTERVAL", NULL, IS_TEMPLATE),
+    {"to_char", "DECIMAL, TEXT -> TEXT", .kernel = write_picture, .flags = CHECKED, .preparation = &picture_second},
+    {"to_char", "DOUBLE, TEXT -> TEXT", .kernel = write_picture, .flags = CHECKED, .preparation = &picture_second},
+    {"to_date", "TEXT, TEXT -> DATE", "Read by a template.", read_time, .flags = CHECKED, .variant = IS_TEMPLATE, &for_reading},
+    {"dayname", "TIMESTAMP -> TEXT", "The English name of the weekday.", .bind = bind_name, .variant = 'A'},
+    {"monthname", "TIMESTAMP -> TEXT", "The English name of the month.", .bind = bind_name, .variant = 'B'},
+    {0},
+};
+// clang-format on
