@@ -48,22 +48,26 @@ static Excerpt excerpt(const Parser *p, const Token *token) {
     return result;
 }
 
-/* The keyword that the word was probably meant to be, or NULL. With `clauses_only`, one that could not be an alias. */
-static const char *misspelt_keyword(const Parser *p, const Token *token, bool clauses_only) {
+static const char *clause_keyword_at(size_t index) {
+    static const char *const AFTER_ALIAS[] = {"FROM",  "WHERE",  "GROUP",     "HAVING", "ORDER", "LIMIT", "OFFSET",
+                                              "JOIN",  "INNER",  "LEFT",      "RIGHT",  "FULL",  "CROSS", "USING",
+                                              "UNION", "EXCEPT", "INTERSECT", "EMIT",   "KEEP",  NULL};
+    return AFTER_ALIAS[index];
+}
+
+/* The keyword that the word was probably meant to be, or NULL. */
+static const char *misspelt_keyword(const Parser *p, const Token *token, const char *(*keyword_at)(size_t)) {
     if (token->kind != TOKEN_WORD || token->length < 3) return NULL;
     Excerpt word = excerpt(p, token);
     Suggestion suggestion = {.wanted = word.text};
-    for (size_t i = 0; sql_keyword_at(i); i++) {
-        const char *keyword = sql_keyword_at(i);
-        if (!clauses_only || word_class(keyword, strlen(keyword)) != WORD_FREE) suggestion_offer(&suggestion, keyword);
-    }
+    for (size_t i = 0; keyword_at(i); i++) suggestion_offer(&suggestion, keyword_at(i));
     return suggestion.distance ? suggestion.best : NULL;
 }
 
 /* In `SELECT a FORM t` the fault shows at `t`, but lies one word earlier. */
 static bool report_misspelt_alias(Parser *p) {
     const Token *alias = p->bare_alias;
-    const char *keyword = alias && alias + 1 == p->next ? misspelt_keyword(p, alias, true) : NULL;
+    const char *keyword = alias && alias + 1 == p->next ? misspelt_keyword(p, alias, clause_keyword_at) : NULL;
     if (!keyword) return false;
     error_set(p->cx, WEIR_ERROR_SYNTAX, token_span(p, alias), NULL, "\"%s\" is not a keyword", excerpt(p, alias).text);
     error_hint(p->cx, "did you mean %s?", keyword);
@@ -81,7 +85,7 @@ void report_unexpected(Parser *p, const char *wanted, const char *hint) {
     const char *quote = found->kind == TOKEN_STRING || found->kind == TOKEN_QUOTED ? "" : "\"";
     error_set(p->cx, WEIR_ERROR_SYNTAX, token_span(p, found), hint, "expected %s, but found %s%s%s", wanted, quote,
               excerpt(p, found).text, quote);
-    const char *keyword = misspelt_keyword(p, found, false);
+    const char *keyword = misspelt_keyword(p, found, sql_keyword_at);
     if (keyword && (!hint || strstr(wanted, keyword) || strstr(hint, keyword)))
         error_hint(p->cx, "did you mean %s?", keyword);
     bool ends_list = found->word_class == WORD_RESERVED || next_is(p, ")") || next_is(p, ";");
