@@ -10,7 +10,7 @@ typedef enum Compression { COMPRESSION_NONE, COMPRESSION_GZIP, COMPRESSION_ZSTD 
 /* It holds no pointer that it owns, so it may be copied. */
 typedef struct FileOptions {
     FileFormat format;
-    Choice header;
+    Choice header, escape_formulas;
     char delimiter, decimal;
     bool has_skip, has_null;
     size_t skip;      /* lines */

@@ -37,6 +37,9 @@ bool reader_is_live(const Reader *reader);
  * is already final. Call it for DESCRIBE, and when binding fails: a key or a type may show only late in a file. */
 bool reader_survey(Context *cx, Reader *reader, bool *changed);
 
+/* For an error of binding: adds to its message which stray value made a column of numbers or dates TEXT, if any. */
+void reader_explain(Context *cx, const Reader *reader);
+
 /* Where a row stands. The pointers hold until the next reader_next. */
 typedef struct RowPlace {
     const char *file;
@@ -55,7 +58,7 @@ bool reader_start(Context *cx, Reader *reader, const size_t *columns, size_t cou
 
 typedef enum ReadResult {
     READ_FAILED,  /* zero, so TRY works */
-    READ_ROWS,    /* *batch has one or more rows (often tens of thousands), in file order, with no stamps */
+    READ_ROWS,    /* *batch has one or more rows (often many thousands), in file order, with no stamps */
     READ_WAIT,    /* live only: no complete row has arrived; poll reader_descriptor for input */
     READ_WIDENED, /* a value or a key did not fit; reader_schema is now final, so this happens at most once */
     READ_END,

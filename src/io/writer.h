@@ -26,6 +26,8 @@ Writer *writer_open(Context *cx, const WriterSpec *spec);
 bool writer_write(Context *cx, Writer *writer, const Batch *batch);
 /* Sends the header and every queued row to the system. */
 bool writer_flush(Context *cx, Writer *writer);
+/* Later rows have this schema, and a header of their own, in the same output. */
+bool writer_restart(Context *cx, Writer *writer, Schema schema);
 /* Writes all that is left but publishes nothing, so that several files can be completed before any appears. */
 bool writer_complete(Context *cx, Writer *writer);
 /* Completes the output, if that is still to do, and gives the file its name. */
@@ -33,5 +35,5 @@ bool writer_finish(Context *cx, Writer *writer);
 /* Without writer_finish, queued rows and an unpublished file are discarded. Accepts NULL. */
 void writer_close(Writer *writer);
 
-/* Whether the failure was that nobody reads the pipe any more, which should end a run quietly. No SIGPIPE is raised. */
+/* Whether the failure was WEIR_ERROR_CLOSED: nobody reads the pipe any more. No SIGPIPE is raised. */
 bool writer_is_pipe_closed(const Writer *writer);

@@ -1,0 +1,166 @@
+/* A chunk of CSV: index its fields, sort its records into rows and bad rows, then read it column by column. */
+#include "column/text_scan.h"
+#include "io/chunk.h"
+#include "io/formula.h"
+
+typedef struct Record {
+    size_t first, count; /* fields */
+    Extent extent;
+} Record;
+
+static Cell field_of(const Chunk *chunk, const Record *record, size_t field) {
+    return csv_field(chunk->text.items, &chunk->index, record->first + field);
+}
+
+static bool is_empty_from(const Chunk *chunk, const Record *record, size_t field) {
+    for (; field < record->count; field++) TRY(!csv_trim(field_of(chunk, record, field)).length);
+    return true;
+}
+
+static Excerpt show(const Chunk *chunk, Extent extent) {
+    return excerpt(chunk->text.items + extent.start, extent.end - extent.start);
+}
+
+static bool reject_width(Context *cx, Chunk *chunk, const Record *record) {
+    const Part *part = chunk->part;
+    const char *hint = "put quotes around a field that holds the separator, or state the layout with WITH (delimiter = "
+                       "'…', skip = lines above the header)";
+    const char *measure = chunk->pass->declared.count ? "the declaration" : "the first row";
+    return chunk_reject(chunk, record->extent, hint,
+                        arena_printf(cx, "the row has %zu %s, but %s has %zu: %s", record->count,
+                                     record->count == 1 ? "column" : "columns",
+                                     part->has_header ? "the header" : measure, part->width,
+                                     show(chunk, record->extent).text));
+}
+
+static bool keep_row(Chunk *chunk, const Record *record) {
+    chunk->first_fields.items[chunk->rows.count] = (uint32_t)record->first;
+    chunk->rows.items[chunk->rows.count++] = record->extent;
+    return true;
+}
+
+static bool examine_record(Context *cx, Chunk *chunk, const Record *record, bool is_utf8) {
+    size_t width = chunk->part->width;
+    const char *text = chunk->text.items + record->extent.start;
+    /* In a file of one column, an empty line is how NULL is written. */
+    if ((width > 1 || record->count > 1) && is_empty_from(chunk, record, 0)) return true;
+    if (!is_utf8 && !shim_is_utf8(text, record->extent.end - record->extent.start)) {
+        return chunk_reject_encoding(chunk, record->extent);
+    }
+    bool check_quotes = chunk->index.state.is_suspect || chunk->index.state.is_inside;
+    for (size_t field = 0; check_quotes && field < record->count; field++) {
+        Cell cell = field_of(chunk, record, field);
+        if (csv_is_well_quoted(cell)) continue;
+        return chunk_reject(chunk, record->extent, "end the field with a quote, and double each quote inside it",
+                            arena_printf(cx, "column %zu has an unclosed or stray quote: %s", field + 1,
+                                         excerpt(cell.text, cell.length).text));
+    }
+    if (record->count < width || !is_empty_from(chunk, record, width)) return reject_width(cx, chunk, record);
+    return keep_row(chunk, record);
+}
+
+/* A sum below a spreadsheet's rows would be counted twice. */
+static bool reject_totals(Context *cx, Chunk *chunk) {
+    static const char *const LABELS[] = {"total", "totals", "total:", "grand total", "sum", "summe", "gesamt"};
+    size_t last = chunk->rows.count - 1;
+    Record record = {chunk->first_fields.items[last], chunk->part->width, chunk->rows.items[last]};
+    Cell label = field_of(chunk, &record, 0);
+    TRY(csv_unquote(cx, cx->arena, &label));
+    bool is_labelled = false, has_gap = false;
+    for (size_t i = 0; i < COUNT_OF(LABELS); i++) is_labelled |= is_word(label.text, label.length, LABELS[i]);
+    for (size_t field = 1; field < record.count; field++) has_gap |= !csv_trim(field_of(chunk, &record, field)).length;
+    if (!is_labelled || !has_gap) return true;
+    chunk->rows.count--;
+    return chunk_reject(chunk, record.extent, "remove the row, or declare the columns if it is data",
+                        arena_printf(cx, "the last row looks like totals: %s", show(chunk, record.extent).text));
+}
+
+static bool find_rows(Context *cx, Chunk *chunk) {
+    const char *text = chunk->text.items;
+    const CsvIndex *index = &chunk->index;
+    TRY(csv_index(cx, text, chunk->text.count, chunk->part->delimiter, &chunk->index));
+    TRY(vec_reserve(cx, &chunk->rows, index->records.count) &&
+        vec_reserve(cx, &chunk->first_fields, index->records.count));
+    bool is_utf8 = shim_is_utf8(text, chunk->text.count);
+    size_t usual_count = is_utf8 && !index->state.is_suspect && !index->state.is_inside ? chunk->part->width : 0;
+    const uint32_t *marks = index->marks.items, *records = index->records.items;
+    char delimiter = chunk->part->delimiter;
+    for (size_t i = 1, count = index->records.count; i < count; i++) {
+        Record record = {
+            records[i - 1] + 1, records[i] - records[i - 1], {marks[records[i - 1]] + 1, marks[records[i]]}};
+        const char *start = text + record.extent.start;
+        if (record.count == usual_count && (unsigned char)*start > ' ' && *start != delimiter) {
+            keep_row(chunk, &record);
+        } else if (*start != '\n' || start == text || start[-1] != '\r') {
+            Record unusual = record;
+            TRY(examine_record(cx, chunk, &unusual, is_utf8));
+        }
+    }
+    return !chunk->is_last || !chunk->rows.count || chunk->pass->declared.count || reject_totals(cx, chunk);
+}
+
+static bool tidy_cell(Context *cx, const FileOptions *options, Cell *cell) {
+    *cell = csv_trim(*cell);
+    if (options->has_null && cell->length == strlen(options->null) &&
+        memcmp(cell->text, options->null, cell->length) == 0) {
+        cell->length = 0;
+    }
+    TRY(csv_unquote(cx, cx->arena, cell));
+    if (*cell->text == '\'' && options->escape_formulas != CHOICE_NO && is_formula(cell->text, cell->length)) {
+        cell->text++;
+        cell->length--;
+    }
+    return true;
+}
+
+static bool gather_cells(Context *cx, Chunk *chunk, size_t field, Cell *cells) {
+    const char *text = chunk->text.items;
+    const uint32_t *marks = chunk->index.marks.items + field, *first_fields = chunk->first_fields.items;
+    const FileOptions *options = chunk->pass->options;
+    /* Spaces, quotes and apostrophes all come before this character. */
+    unsigned plain_from = options->has_null ? 256 : '(';
+    for (size_t row = 0, count = chunk->rows.count; row < count; row++) {
+        const uint32_t *mark = marks + first_fields[row];
+        uint32_t start = mark[-1] + 1, length = *mark - start;
+        const char *bytes = text + start;
+        cells[row] = (Cell){bytes, length, length ? CELL_STRING : CELL_NULL};
+        if (length && ((unsigned char)*bytes < plain_from || (unsigned char)bytes[length - 1] <= ' ')) {
+            TRY(tidy_cell(cx, options, &cells[row]));
+        }
+    }
+    return true;
+}
+
+static bool survey(Context *cx, Chunk *chunk) {
+    const Part *part = chunk->part;
+    const Pass *pass = chunk->pass;
+    for (size_t field = 0; field < part->width; field++) {
+        Type type = pass->declared.count ? TYPE(TEXT) : TYPE(NULL);
+        if (pass->declared.count && part->columns[field] != NAME_NONE)
+            type = pass->declared.fields[part->columns[field]].type;
+        TRY(vec_push(cx, &chunk->evidence, evidence_start(type, pass->options)));
+    }
+    for (size_t row = 0; row < chunk->rows.count; row++) {
+        for (size_t field = 0; field < part->width; field++) {
+            Evidence *evidence = &chunk->evidence.items[field];
+            if (evidence_is_final(evidence)) continue;
+            Cell cell = csv_field(chunk->text.items, &chunk->index, chunk->first_fields.items[row] + field);
+            TRY(tidy_cell(cx, pass->options, &cell));
+            chunk_observe(chunk, evidence, &cell, chunk->rows.items[row]);
+        }
+    }
+    return true;
+}
+
+bool csv_read_chunk(Context *cx, Chunk *chunk) {
+    TRY(find_rows(cx, chunk));
+    if (chunk->pass->is_survey) return survey(cx, chunk);
+    TRY(chunk_start_batch(cx, chunk) && vec_reserve(cx, &chunk->cells, chunk->rows.count));
+    for (size_t field = 0; field < chunk->part->width && !chunk->must_widen; field++) {
+        uint32_t column = chunk->part->columns[field];
+        if (column == NAME_NONE || chunk->pass->positions[column] == NAME_NONE) continue;
+        TRY(gather_cells(cx, chunk, field, chunk->cells.items));
+        TRY(chunk_decode_column(cx, chunk, chunk->pass->positions[column], chunk->cells.items));
+    }
+    return true;
+}

@@ -1,0 +1,188 @@
+#include "io/evidence.h"
+
+#define BIT(n) (1U << (n))
+
+enum {
+    MARK_STYLES = BIT(STYLE_POINT) | BIT(STYLE_COMMA),
+    ORDER_STYLES = BIT(STYLE_DAY_FIRST) | BIT(STYLE_MONTH_FIRST) | BIT(STYLE_YEAR_FIRST),
+    /* Past this, a column is plainly text, and not numbers or dates with a stray value. */
+    UNTYPED_LIMIT = 16,
+};
+
+/* In order of preference. `implied` is how many of the next readings fit whatever this one does. */
+static const struct {
+    uint8_t type, style, implied;
+} READINGS[] = {
+    {TYPE_DATE, STYLE_FORMAT, 0},          {TYPE_TIME, STYLE_FORMAT, 0},         {TYPE_TIMESTAMP, STYLE_FORMAT, 0},
+    {TYPE_BOOLEAN, STYLE_PLAIN, 0},        {TYPE_BIGINT, STYLE_PLAIN, 2},        {TYPE_BIGINT, STYLE_POINT, 0},
+    {TYPE_BIGINT, STYLE_COMMA, 0},         {TYPE_DOUBLE, STYLE_PLAIN, 1},        {TYPE_DOUBLE, STYLE_POINT, 0},
+    {TYPE_DOUBLE, STYLE_COMMA, 0},         {TYPE_DATE, STYLE_PLAIN, 3},          {TYPE_DATE, STYLE_DAY_FIRST, 0},
+    {TYPE_DATE, STYLE_MONTH_FIRST, 0},     {TYPE_DATE, STYLE_YEAR_FIRST, 0},     {TYPE_TIME, STYLE_PLAIN, 0},
+    {TYPE_TIMESTAMP, STYLE_PLAIN, 3},      {TYPE_TIMESTAMP, STYLE_DAY_FIRST, 0}, {TYPE_TIMESTAMP, STYLE_MONTH_FIRST, 0},
+    {TYPE_TIMESTAMP, STYLE_YEAR_FIRST, 0},
+};
+
+/* The order of day, month and year in the option timestamp_format, as a set of styles. */
+static uint32_t stated_order(const char *format) {
+    const char *day = strstr(format, "%d"), *month = strstr(format, "%m"), *year = strstr(format, "%y");
+    if (!day || !month || strncmp(format, "%Y", 2) == 0) return ORDER_STYLES;
+    if (year && year < month) return BIT(STYLE_YEAR_FIRST);
+    return day < month ? BIT(STYLE_DAY_FIRST) : BIT(STYLE_MONTH_FIRST);
+}
+
+static uint32_t allowed_readings(Type declared, const FileOptions *options) {
+    const char *format = options->timestamp_format;
+    uint32_t styles = BIT(STYLE_PLAIN) | MARK_STYLES | stated_order(format), readings = 0;
+    /* Every whole number would be a count of seconds. */
+    if (*format && (declared.id || !strstr(format, "%s"))) styles |= BIT(STYLE_FORMAT);
+    TypeId wanted = type_is_numeric(declared) ? TYPE_DOUBLE : declared.id;
+    for (size_t i = 0; i < COUNT_OF(READINGS); i++) {
+        Style style = READINGS[i].style;
+        if (!(styles & BIT(style)) || (wanted && READINGS[i].type != wanted)) continue;
+        bool is_number = type_is_numeric((Type){.id = READINGS[i].type});
+        if (is_number && options->decimal && (style == STYLE_COMMA) != (options->decimal == ',')) continue;
+        readings |= BIT(i);
+    }
+    return readings;
+}
+
+Evidence evidence_start(Type declared, const FileOptions *options) {
+    uint32_t allowed = allowed_readings(declared, options);
+    return (Evidence){.declared = declared, .allowed = allowed, .readings = allowed};
+}
+
+/* Which of the `candidates` fit. Sets *differs if two styles disagree on the value. */
+static uint32_t fitting(const Cell *cell, uint32_t candidates, bool is_declared, const FileOptions *options,
+                        bool *differs) {
+    uint32_t fits = 0;
+    int64_t first_date = 0;
+    TypeId first_type = TYPE_NULL;
+    for (uint32_t left = candidates; left; left &= left - 1, left &= ~fits) {
+        int i = __builtin_ctz(left);
+        Value value;
+        if (!cell_read(cell, (Spelling){{.id = READINGS[i].type}, READINGS[i].style, is_declared}, options, &value))
+            continue;
+        fits |= (BIT(READINGS[i].implied + 1) - 1) << i;
+        if (READINGS[i].type == TYPE_DOUBLE && cell->kind == CELL_STRING && !*differs) {
+            *differs = memchr(cell->text, '.', cell->length) || memchr(cell->text, ',', cell->length);
+        } else if (BIT(READINGS[i].style) & ORDER_STYLES) {
+            *differs |= first_type == READINGS[i].type && first_date != value.integer;
+            first_type = READINGS[i].type;
+            first_date = value.integer;
+        }
+    }
+    return fits & candidates;
+}
+
+bool cell_is_typed(const Cell *cell, Type type, const FileOptions *options) {
+    return fitting(cell, allowed_readings(type, options), true, options, &(bool){true}) != 0;
+}
+
+bool evidence_is_final(const Evidence *evidence) {
+    if (evidence->declared.id) return !evidence->readings || evidence->declared.id == TYPE_BOOLEAN;
+    return !evidence->readings && evidence->untyped + evidence->typed > UNTYPED_LIMIT;
+}
+
+bool evidence_add(Evidence *evidence, const Cell *cell, const FileOptions *options) {
+    evidence->has_nested |= cell->kind == CELL_NESTED;
+    if (evidence_is_final(evidence) || cell_is_blank(cell, options)) return false;
+    bool is_declared = evidence->declared.id, differed = evidence->differs, was_typed = evidence->readings;
+    uint32_t fits = fitting(cell, evidence->readings, is_declared, options, &evidence->differs);
+    bool is_typed = fits || fitting(cell, evidence->allowed & ~evidence->readings, is_declared, options, &(bool){true});
+    /* Under a declared type, a value that fits in no style is a bad row, and says nothing of the others. */
+    if (is_declared && !is_typed) return false;
+    evidence->typed += is_typed;
+    evidence->untyped += !is_typed;
+    evidence->has_values = true;
+    evidence->readings = fits;
+    if (fits ? differed == evidence->differs : !was_typed) return false;
+    evidence->witness = excerpt(cell->text, cell->length);
+    return true;
+}
+
+void evidence_merge(Evidence *evidence, const Evidence *later) {
+    if (evidence->readings && (!later->readings || (later->differs && !evidence->differs))) {
+        evidence->witness = later->witness;
+        evidence->file = later->file;
+        evidence->line = later->line;
+    }
+    evidence->readings &= later->readings;
+    evidence->has_values |= later->has_values;
+    evidence->has_nested |= later->has_nested;
+    evidence->differs |= later->differs;
+    evidence->typed += later->typed;
+    evidence->untyped += later->untyped;
+}
+
+static uint32_t styles_of(const Evidence *evidence) {
+    uint32_t styles = 0;
+    for (uint32_t left = evidence->readings; left; left &= left - 1) styles |= BIT(READINGS[__builtin_ctz(left)].style);
+    return styles;
+}
+
+static bool is_single(uint32_t set) {
+    return !(set & (set - 1));
+}
+
+static Type first_type(const Evidence *evidence, Style style) {
+    for (uint32_t left = evidence->readings; left; left &= left - 1) {
+        if (READINGS[__builtin_ctz(left)].style == style) return (Type){.id = READINGS[__builtin_ctz(left)].type};
+    }
+    return TYPE(TEXT);
+}
+
+/* The styles that are left for numbers such as 1.234 or 1,234, given the `customs` that other columns prove. */
+static uint32_t narrow_marks(const Evidence *evidence, uint32_t styles, uint32_t customs, char delimiter) {
+    customs &= MARK_STYLES;
+    if (styles & BIT(STYLE_PLAIN)) {
+        if (!evidence->differs || !(styles & BIT(STYLE_COMMA)) || customs & BIT(STYLE_POINT)) return BIT(STYLE_PLAIN);
+        if (customs) return delimiter == ',' ? MARK_STYLES : BIT(STYLE_COMMA);
+        /* Semicolons are what spreadsheets write where the comma is the decimal mark. */
+        return delimiter == ';' ? MARK_STYLES : BIT(STYLE_PLAIN);
+    }
+    if (is_single(styles)) return styles;
+    if (customs && is_single(customs)) return customs;
+    return type_is_integer(evidence->declared) && delimiter != ';' ? BIT(STYLE_POINT) : styles;
+}
+
+/* 192.168.100.200 is no German number in a file that shows no other sign of being German. */
+static bool is_dotted_code(const Evidence *evidence, char delimiter, const FileOptions *options) {
+    return styles_of(evidence) == BIT(STYLE_COMMA) && first_type(evidence, STYLE_COMMA).id == TYPE_BIGINT &&
+           delimiter != ';' && !options->decimal;
+}
+
+static Verdict decide(const Evidence *evidence, uint32_t customs, char delimiter, const FileOptions *options) {
+    bool is_declared = evidence->declared.id;
+    Spelling plain = {is_declared ? evidence->declared : TYPE(TEXT), STYLE_PLAIN, is_declared};
+    uint32_t styles = styles_of(evidence);
+    if (!is_declared && evidence->has_nested) return (Verdict){.spelling.type = TYPE(JSON)};
+    if (!is_declared && !evidence->has_values) return (Verdict){.spelling = {TYPE(TEXT), STYLE_EMPTY, false}};
+    if (!styles) styles = is_declared && type_is_numeric(plain.type) && options->decimal == ',' ? BIT(STYLE_COMMA) : 0;
+    if (!styles || (!(customs & BIT(STYLE_COMMA)) && is_dotted_code(evidence, delimiter, options))) {
+        return (Verdict){.spelling = plain};
+    }
+    if (styles & BIT(STYLE_FORMAT)) {
+        styles = BIT(STYLE_FORMAT);
+    } else if (styles & MARK_STYLES) {
+        styles = narrow_marks(evidence, styles, customs, delimiter);
+    } else if (styles & BIT(STYLE_PLAIN)) {
+        styles = BIT(STYLE_PLAIN);
+    } else if (styles & customs) {
+        styles &= customs;
+    }
+    Style style = (Style)__builtin_ctz(styles);
+    return (Verdict){.spelling = {is_declared ? plain.type : first_type(evidence, style), style, is_declared},
+                     .is_tentative = !is_single(styles),
+                     .is_ambiguous = !is_single(styles) && evidence->differs};
+}
+
+void evidence_decide(const Evidence *columns, size_t count, char delimiter, const FileOptions *options,
+                     Verdict *verdicts) {
+    uint32_t customs = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t styles = styles_of(&columns[i]) & (MARK_STYLES | ORDER_STYLES);
+        if (columns[i].has_values && is_single(styles) && !is_dotted_code(&columns[i], delimiter, options))
+            customs |= styles;
+    }
+    for (size_t i = 0; i < count; i++) verdicts[i] = decide(&columns[i], customs, delimiter, options);
+}

@@ -1,0 +1,31 @@
+/* The columns of an input, gathered from the headers and chunks of all its files. */
+#pragma once
+
+#include "io/chunk.h"
+
+typedef struct Inference {
+    const FileOptions *options;
+    Schema declared;
+    NameTable keys; /* as the files name them */
+    Vec(Evidence) evidence;
+    char delimiter; /* of the first file that has one */
+
+    Schema schema;     /* the latest decision */
+    Verdict *verdicts; /* for each of `keys` */
+    Arena arena;       /* keeps every schema */
+} Inference;
+
+/* Starts from {0}, and copies `declared`. */
+bool inference_init(Context *cx, Inference *inference, Schema declared, const FileOptions *options);
+void inference_free(Inference *inference);
+
+/* Sets part->columns. A column that is new is added if `may_add`, and otherwise sets *is_new. */
+bool inference_match(Context *cx, Inference *inference, Part *part, bool may_add, bool *is_new);
+bool inference_merge(Context *cx, Inference *inference, Chunk *chunk);
+/* Makes the schema. `is_open` says that values will follow which cannot change it. */
+bool inference_decide(Context *cx, Inference *inference, bool is_open, bool *changed);
+
+/* The error for a column that can be read in two ways. */
+bool inference_refuse(Context *cx, const Inference *inference, size_t column);
+/* Adds to the error's message why a column that mostly holds numbers or dates is TEXT. */
+void inference_explain(Context *cx, const Inference *inference);

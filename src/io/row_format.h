@@ -1,0 +1,16 @@
+/* Rows as the text of CSV or JSON Lines. */
+#pragma once
+
+#include "column/cursor.h"
+#include "io/options.h"
+
+/* Once made, any thread may use it. */
+typedef struct RowFormat RowFormat;
+
+/* `options` has a format, and a delimiter unless that is JSON Lines. The result is freed by row_format_free. */
+RowFormat *row_format_new(Context *cx, Schema schema, const FileOptions *options);
+void row_format_free(RowFormat *format);
+
+/* These append to `out`. */
+bool row_format_header(Context *cx, const RowFormat *format, Bytes *out);
+bool row_format_rows(Context *cx, const RowFormat *format, const Batch *batch, Bytes *out);
