@@ -1,0 +1,1 @@
+"""A naive model of the language, and random queries that check the engine against it. See README.md."""
