@@ -21,7 +21,7 @@ typedef struct Part {
     uint64_t line; /* where the next chunk to be collected begins */
 
     char delimiter;
-    bool has_header;
+    bool has_header, has_units;
     size_t width;
     NameTable names;   /* of the fields, until they are matched to columns */
     uint32_t *columns; /* for each field, its column or NAME_NONE */

@@ -180,6 +180,21 @@ static bool has_header(const Trial *trial, Schema declared) {
            (!count_typed(trial, top) && top->count > 1 && has_word_over_values(trial, trial->top));
 }
 
+/* Whether the line has no value, where two or more columns have only values below it, and has a word in one of them. */
+static bool is_row_of_units(const Trial *trial, size_t row) {
+    const Line *line = &trial->lines[row], *end = trial->lines + MIN(trial->count, row + 1 + ROWS_TYPED);
+    if (row + 2 >= trial->count || count_typed(trial, line)) return false;
+    size_t columns = 0, words = 0;
+    for (size_t field = 0; field < MIN(line->count, FIELDS_TYPED); field++) {
+        const Line *below = line + 1;
+        while (below < end && is_typed_at(trial, below, field)) below++;
+        Cell cell = cell_at(trial, line, field);
+        columns += below == end;
+        words += below == end && !cell_is_blank(&cell, trial->options);
+    }
+    return columns > 1 && words;
+}
+
 /* Fields at the end that are empty in every row, the header too, are only trailing separators. */
 static size_t table_width(const Trial *trial, const CsvLayout *layout, Schema declared) {
     if (!layout->has_header && declared.count) return declared.count;
@@ -194,6 +209,7 @@ static bool describe(Context *cx, const Trial *trial, size_t size, Schema declar
     *layout = (CsvLayout){.is_found = true, .has_header = has_header(trial, declared), .delimiter = trial->delimiter};
     layout->body = layout->top = (uint32_t)(marks[top->first - 1] + 1);
     if (layout->has_header) layout->body = MIN(size, marks[top->first + top->count - 1] + (size_t)1);
+    layout->has_units = layout->has_header && !declared.count && is_row_of_units(trial, trial->top + 1);
     layout->width = table_width(trial, layout, declared);
     if (layout->width > COLUMN_LIMIT) {
         FAIL_HINT(cx, WEIR_ERROR_DATA, (Span){0}, "check the separator and the line ends, or split the file",

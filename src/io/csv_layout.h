@@ -8,6 +8,7 @@
 typedef struct CsvLayout {
     bool is_found; /* false while the text has no complete row with anything in it */
     bool has_header;
+    bool has_units; /* the first row below the header is not data */
     char delimiter;
     size_t top, body; /* where the table begins, and where its first row of data does */
     size_t width;

@@ -75,6 +75,15 @@ static bool reject_totals(Context *cx, Chunk *chunk) {
                         arena_printf(cx, "the last row looks like totals: %s", show(chunk, record.extent).text));
 }
 
+static bool reject_units(Context *cx, Chunk *chunk) {
+    Extent extent = chunk->rows.items[0];
+    size_t count = --chunk->rows.count;
+    memmove(chunk->rows.items, chunk->rows.items + 1, count * sizeof(Extent));
+    memmove(chunk->first_fields.items, chunk->first_fields.items + 1, count * sizeof(uint32_t));
+    return chunk_reject(chunk, extent, "remove the row, or declare the columns if it is data",
+                        arena_printf(cx, "the row looks like units or a second header: %s", show(chunk, extent).text));
+}
+
 static bool find_rows(Context *cx, Chunk *chunk) {
     const char *text = chunk->text.items;
     const CsvIndex *index = &chunk->index;
@@ -96,6 +105,7 @@ static bool find_rows(Context *cx, Chunk *chunk) {
             TRY(examine_record(cx, chunk, &unusual, is_utf8));
         }
     }
+    if (chunk->is_first && chunk->part->has_units && chunk->rows.count) TRY(reject_units(cx, chunk));
     return !chunk->is_last || !chunk->rows.count || chunk->pass->declared.count || reject_totals(cx, chunk);
 }
 

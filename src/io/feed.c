@@ -151,6 +151,7 @@ static bool find_csv_layout(Context *cx, Feed *feed, FileFormat format) {
     }
     part->delimiter = layout.delimiter;
     part->has_header = layout.has_header;
+    part->has_units = layout.has_units;
     part->width = layout.width;
     pass_over(feed, layout.top);
     feed->is_line_at_fault = !check_header(cx, feed->pending.items, layout.body - layout.top);

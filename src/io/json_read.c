@@ -124,17 +124,24 @@ ALWAYS_INLINE uint32_t find_key(Chunk *chunk, const NameTable *keys, size_t i, b
     return chunk->guesses[i] = name_table_find(keys, member->key, member->key_length, any_case);
 }
 
-ALWAYS_INLINE bool make_cell(Context *cx, const JsonMember *member, bool as_json, Cell *cell) {
+ALWAYS_INLINE Cell cell_of(const JsonMember *member, bool as_json) {
     char first = *member->raw;
-    *cell = (Cell){member->raw, member->raw_length, first == '{' || first == '[' ? CELL_NESTED : CELL_LITERAL};
-    if (first == 'n') *cell = (Cell){member->raw, 0, CELL_NULL};
-    if (first != '"' || as_json) return true;
-    *cell = (Cell){member->raw + 1, member->text_length, CELL_STRING};
-    if (member->text_length + 2 == member->raw_length) return true;
+    if (first == '"' && !as_json) return (Cell){member->text, member->text_length, CELL_STRING};
+    if (first == 'n') return (Cell){member->raw, 0, CELL_NULL};
+    return (Cell){member->raw, member->raw_length, first == '{' || first == '[' ? CELL_NESTED : CELL_LITERAL};
+}
+
+/* Makes the cell outlast the parser's next record. A nested value loses its layout, so equal values are equal text. */
+static bool copy_cell(Context *cx, Cell *cell) {
     char *copy = arena_bytes(cx, cx->arena, cell->length + TEXT_PADDING);
     TRY(copy);
+    if (cell->kind == CELL_NESTED) {
+        cell->length = (uint32_t)shim_json_minify(cell->text, cell->length, copy);
+    } else {
+        memcpy(copy, cell->text, cell->length);
+    }
     memset(copy + cell->length, 0, TEXT_PADDING);
-    cell->text = memcpy(copy, member->text, cell->length);
+    cell->text = copy;
     return true;
 }
 
@@ -154,8 +161,7 @@ static bool survey_record(Context *cx, Chunk *chunk, Extent extent, size_t count
             TRY(name_table_add(cx, &chunk->keys, chunk->members[i].key, chunk->members[i].key_length));
             TRY(vec_push(cx, &chunk->evidence, evidence_start(TYPE(NULL), pass->options)));
         }
-        Cell cell;
-        TRY(make_cell(cx, &chunk->members[i], false, &cell));
+        Cell cell = cell_of(&chunk->members[i], false);
         if (!is_stated_null(&cell, pass->options)) chunk_observe(chunk, &chunk->evidence.items[key], &cell, extent);
     }
     return true;
@@ -184,7 +190,11 @@ static bool file_record(Context *cx, Chunk *chunk, Extent extent, size_t count, 
         if (pass->positions[column] == NAME_NONE) continue;
         Cell *cell = &cells[pass->positions[column] * stride];
         TypeId type = pass->schema.fields[column].type.id;
-        TRY(make_cell(cx, &chunk->members[i], type == TYPE_JSON, cell));
+        const JsonMember *member = &chunk->members[i];
+        *cell = cell_of(member, type == TYPE_JSON);
+        if (cell->kind == CELL_NESTED || (cell->kind == CELL_STRING && cell->text != member->raw + 1)) {
+            TRY(copy_cell(cx, cell));
+        }
         if (UNLIKELY(is_stated_null(cell, pass->options))) *cell = (Cell){cell->text, 0, CELL_NULL};
         if (UNLIKELY(cell->kind == CELL_NESTED) && type == TYPE_TEXT)
             chunk->must_widen |= pass->may_widen && !pass->declared.count;

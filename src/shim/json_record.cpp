@@ -111,6 +111,11 @@ JsonFault shim_json_record_parse(JsonRecordParser *parser, const char *text, siz
     }
 }
 
+size_t shim_json_minify(const char *text, size_t length, char *out) {
+    size_t size = 0;
+    return simdjson::minify(text, length, out, size) ? 0 : size;
+}
+
 bool shim_is_utf8(const char *text, size_t length) {
     return simdjson::validate_utf8(text, length);
 }

@@ -38,6 +38,9 @@ void shim_json_record_parser_free(JsonRecordParser *parser);
 JsonFault shim_json_record_parse(JsonRecordParser *parser, const char *text, size_t length, JsonMember *members,
                                  size_t *count);
 
+/* Copies valid JSON without the space between its parts, and returns its length. `out` has 64 bytes to spare. */
+size_t shim_json_minify(const char *text, size_t length, char *out);
+
 bool shim_is_utf8(const char *text, size_t length);
 
 #ifdef __cplusplus
