@@ -14,13 +14,14 @@ ALWAYS_INLINE bool offer(Context *cx, Aggregate *aggregate, Entry *best, const E
 
 static inline bool update_best(Context *cx, Aggregate *aggregate, void *state, const Work *work, Row row, int sign) {
     (void)sign;
-    Entry *best = state, view;
+    Entry *best = state;
     uint64_t rank = entry_rank(aggregate, work, row);
     if (rank < best->rank) return true;
     if (rank > best->rank && !entries_have_text(aggregate)) {
         entry_view(aggregate, work, row, rank, best);
         return true;
     }
+    Entry view = {0};
     entry_view(aggregate, work, row, rank, &view);
     return offer(cx, aggregate, best, &view);
 }
@@ -46,7 +47,7 @@ static bool save_best(Context *cx, Aggregate *aggregate, const void *state, Byte
 
 static bool merge_best(Context *cx, Aggregate *aggregate, void *state, Unpacker *in, int sign) {
     (void)sign;
-    Entry view;
+    Entry view = {0};
     return entry_unpack(cx, aggregate, in, &view) && offer(cx, aggregate, state, &view);
 }
 
@@ -97,7 +98,7 @@ static inline bool update_queue(Context *cx, Aggregate *aggregate, void *state, 
             return true;
         }
     }
-    Entry view;
+    Entry view = {0};
     entry_view(aggregate, work, row, rank, &view);
     return change_queue(cx, aggregate, queue, &view, sign);
 }
@@ -105,11 +106,7 @@ static inline bool update_queue(Context *cx, Aggregate *aggregate, void *state, 
 static inline void fetch_ends(const Aggregate *aggregate, const Work *work, size_t i) {
     if (i + RING_AHEAD >= work->count) return;
     const Ring *queue = (const Ring *)(aggregate->states + (size_t)work->steps[i + RING_AHEAD].slot * WIDE_STATE);
-    if (!queue->far_mask) return;
-    __builtin_prefetch(ring_at(queue, shape_of(aggregate), 0));
-    __builtin_prefetch(ring_at(queue, shape_of(aggregate), 1));
-    __builtin_prefetch(ring_at(queue, shape_of(aggregate), queue->length - 1));
-    __builtin_prefetch(ring_at(queue, shape_of(aggregate), queue->length), 1);
+    ring_prefetch(queue, shape_of(aggregate));
 }
 
 static inline bool finish_queue(Context *cx, Aggregate *aggregate, void *state, Column *out, size_t at) {
@@ -137,7 +134,7 @@ static bool save_queue(Context *cx, Aggregate *aggregate, const void *state, Byt
 }
 
 static bool merge_queue(Context *cx, Aggregate *aggregate, void *state, Unpacker *in, int sign) {
-    Entry view;
+    Entry view = {0};
     return entry_unpack(cx, aggregate, in, &view) && change_queue(cx, aggregate, state, &view, sign);
 }
 

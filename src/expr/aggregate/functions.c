@@ -149,7 +149,8 @@ const Family *aggregate_family(const AggregateCall *call, Removal removal) {
         if (storage == STORAGE_DOUBLE) return &double_sum_family;
         return storage == STORAGE_INTERVAL ? &interval_sum_family : &integer_sum_family;
     case OPERATION_EXTREME:
-        if (removal == REMOVAL_ANY) return &extreme_set_family;
+        if (removal == REMOVAL_ANY)
+            return has_value && storage == STORAGE_INT ? &extreme_run_family : &extreme_set_family;
         if (is_word && !has_value) return removal == REMOVAL_NEVER ? &best_word_family : &word_queue_family;
         if (removal == REMOVAL_IN_ORDER) return &entry_queue_family;
         return has_value && !is_word ? &best_wide_entry_family : &best_entry_family;

@@ -73,8 +73,12 @@ const Entry *multiset_at(const Aggregate *aggregate, Tree set, size_t rank) {
     return entry_at(aggregate, tree_at(&aggregate->multisets.forest, set, rank));
 }
 
+const Entry *multiset_last(const Aggregate *aggregate, Tree set) {
+    return entry_at(aggregate, tree_last(&aggregate->multisets.forest, set));
+}
+
 bool multiset_update(Context *cx, Aggregate *aggregate, void *state, const Work *work, Row row, int sign) {
-    Entry view;
+    Entry view = {0};
     entry_view(aggregate, work, row, entry_rank(aggregate, work, row), &view);
     return multiset_change(cx, aggregate, state, &view, sign);
 }
@@ -114,18 +118,24 @@ bool multiset_save(Context *cx, Aggregate *aggregate, const void *state, Bytes *
     return tree_visit(&aggregate->multisets.forest, *(const Tree *)state, save_item, &(Saver){cx, aggregate, out});
 }
 
-bool multiset_merge(Context *cx, Aggregate *aggregate, void *state, Unpacker *in, int sign) {
+bool multiset_unpack(Context *cx, const Aggregate *aggregate, Unpacker *in, Entry *view, int64_t *copies) {
     Repeat repeat = {.copies = 1};
     if (in->left >= sizeof repeat && in->next[offsetof(Repeat, mark)] == REPEAT_MARK) TRY(UNPACK(cx, in, repeat));
-    Entry view;
-    return entry_unpack(cx, aggregate, in, &view) &&
-           multiset_change(cx, aggregate, state, &view, sign * (int64_t)repeat.copies);
+    *copies = (int64_t)repeat.copies;
+    return entry_unpack(cx, aggregate, in, view);
+}
+
+bool multiset_merge(Context *cx, Aggregate *aggregate, void *state, Unpacker *in, int sign) {
+    Entry view = {0};
+    int64_t copies;
+    return multiset_unpack(cx, aggregate, in, &view, &copies) &&
+           multiset_change(cx, aggregate, state, &view, sign * copies);
 }
 
 static inline bool finish_extreme(Context *cx, Aggregate *aggregate, void *state, Column *out, size_t at) {
     Tree set = *(Tree *)state;
     if (!set) return emit_null(out, at);
-    return entry_emit(cx, aggregate, entry_at(aggregate, tree_last(&aggregate->multisets.forest, set)), out, at);
+    return entry_emit(cx, aggregate, multiset_last(aggregate, set), out, at);
 }
 
 static bool run_extreme(Context *cx, Aggregate *aggregate, const Work *work) {

@@ -9,6 +9,9 @@ bool multiset_change(Context *cx, Aggregate *aggregate, Tree *set, const Entry *
 size_t multiset_size(const Aggregate *aggregate, Tree set);
 /* The entry that has `rank` lesser ones. */
 const Entry *multiset_at(const Aggregate *aggregate, Tree set, size_t rank);
+const Entry *multiset_last(const Aggregate *aggregate, Tree set);
+/* Reads one entry of what multiset_save wrote, or a partial. */
+bool multiset_unpack(Context *cx, const Aggregate *aggregate, Unpacker *in, Entry *view, int64_t *copies);
 
 bool multiset_update(Context *cx, Aggregate *aggregate, void *state, const Work *work, Row row, int sign);
 void multiset_look_ahead(const Aggregate *aggregate, const Work *work, size_t i);

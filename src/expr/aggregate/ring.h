@@ -33,6 +33,16 @@ ALWAYS_INLINE void *ring_at(const Ring *ring, RingShape shape, uint32_t index) {
     return (char *)ring_items(ring) + ((ring->head + index) & ring_mask(ring, shape)) * shape.item_size;
 }
 
+/* Fetches what an item that comes or goes will touch. */
+ALWAYS_INLINE void ring_prefetch(const Ring *ring, RingShape shape) {
+    if (!ring->far_mask) return;
+    __asm__ volatile(""); /* or gcc finds a caller that only prefetches to have no effect, and drops it */
+    __builtin_prefetch(ring_at(ring, shape, 0));
+    __builtin_prefetch(ring_at(ring, shape, 1));
+    __builtin_prefetch(ring_at(ring, shape, ring->length - 1));
+    __builtin_prefetch(ring_at(ring, shape, ring->length), 1);
+}
+
 /* Moves the items to a place that suits their number and has room for one more. The head is then zero. */
 bool ring_refit(Context *cx, Pool *pool, Ring *ring, RingShape shape);
 void ring_clear(Pool *pool, Ring *ring, RingShape shape);
