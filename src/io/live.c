@@ -53,6 +53,11 @@ Live *live_new(Context *cx, LiveRules rules, size_t key, Tick now) {
     return MOVE(live);
 }
 
+Live *live_retain(Live *live) {
+    live->references++;
+    return live;
+}
+
 void live_release(Live *live) {
     if (!live || --live->references) return;
     for (size_t i = 0; i < live->run_count; i++) batch_free((Batch *)live->runs[i].batch);
@@ -288,8 +293,7 @@ Cursor *live_tap(Context *cx, Live *live, Layout layout) {
     TRY(tap);
     Link *start = link_retain(live->kept ? live->kept : live->tail);
     *tap = (Tap){.cursor = {tap_next, tap_close}, .live = live, .layout = layout, .link = start, .first = TICK_MAX};
-    live->references++;
-    live->taps++;
+    live_retain(live)->taps++;
     return &tap->cursor;
 }
 

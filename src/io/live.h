@@ -22,8 +22,10 @@ typedef struct LiveMarks {
 /* Why a row is bad. */
 typedef enum Fault {
     FAULT_NONE,
+    FAULT_NULL, /* in a column that is declared NOT NULL */
     FAULT_TIME_FAILS,
     FAULT_NO_TIME,
+    FAULT_MIDNIGHT,
     FAULT_END_FAILS,
     FAULT_ENDS_EARLY,
     FAULT_LATE,
@@ -34,6 +36,7 @@ typedef struct Live Live;
 
 /* Its batches have no stamps, and the rows' starts in the column `key`. */
 Live *live_new(Context *cx, LiveRules rules, size_t key, Tick now);
+Live *live_retain(Live *live);
 void live_release(Live *live); /* accepts NULL; it lives on until its taps close */
 
 /* Rows that have just come, in the order they came. */

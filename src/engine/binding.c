@@ -1,0 +1,225 @@
+#include "engine/binding.h"
+
+#include "base/name.h"
+
+/* ---- Inputs ---- */
+
+static Schema input_schema(const Input *input) {
+    if (input->reader) return reader_schema(input->reader);
+    return input->holder->home == HOME_ARROW ? arrow_frame_schema(input->holder->frame) : input->holder->schema;
+}
+
+static bool describe_stream(Context *cx, Input *input, Span span) {
+    Source *source = &input->source;
+    const Relation *relation = input->relation;
+    const AstStream *clauses = &relation->clauses;
+    source->is_live = relation->home == HOME_PUSHED || (input->reader && reader_is_live(input->reader));
+    bool is_declared = relation->declaration && relation->object == AST_OBJECT_STREAM;
+    TimingSpec spec = {.name = is_declared ? relation->name : (AstName){source->name, span},
+                       .clauses = clauses,
+                       .schema = source->schema,
+                       .is_live = source->is_live,
+                       .chosen = input->time_name};
+    TRY(timing_bind(cx, &spec, &input->timing));
+    if (input->timing.column >= 0) input->time_name = source->schema.fields[input->timing.column].name;
+    source->has_ends = input->timing.end != NULL;
+    source->is_untimed = input->timing.kind == TIMING_ORDER;
+    source->time_column = input->timing.column;
+
+    const char **key = NEW_ARRAY(cx, const char *, clauses->primary_key.count);
+    TRY(key);
+    for (size_t i = 0; i < clauses->primary_key.count; i++) key[i] = clauses->primary_key.items[i].text;
+    source->primary_key = key;
+    source->primary_key_count = clauses->primary_key.count;
+    source->delete_when = clauses->delete_when;
+    return true;
+}
+
+static Source *describe(Context *cx, Binding *binding, Input *input, Span span) {
+    if (input->is_described) return &input->source;
+    if (input->holder->home == HOME_FILE && !input->reader) {
+        input->reader = relation_open(cx, binding->connection, input->holder, &input->own);
+        if (!input->reader && !cx->error.span.script && cx->error.status == WEIR_ERROR_IO) cx->error.span = span;
+        TRY(input->reader);
+    }
+    input->source.schema = input_schema(input);
+    if (input->source.is_stream) TRY(describe_stream(cx, input, span));
+    input->is_described = true;
+    return &input->source;
+}
+
+static bool hold(Context *cx, Binding *binding, Relation *relation) {
+    FOR_EACH (held, binding->named) {
+        if (*held == relation) return true;
+    }
+    TRY(vec_push(cx, &binding->named, relation));
+    relation_retain(relation)->was_read = true;
+    return true;
+}
+
+static Relation *holder_of(Context *cx, Binding *binding, Relation *relation) {
+    if (relation->home != HOME_TABLE) return relation;
+    AstName name = relation->declaration->table;
+    Relation *table = relation_get(cx, binding->connection, name);
+    TRY(table);
+    if (table->object != AST_OBJECT_TABLE) {
+        FAIL_AT(cx, WEIR_ERROR_QUERY, name.span, "\"%s\" is a %s, not a table", name.text, object_name(table->object));
+    }
+    return hold(cx, binding, table) ? table : NULL;
+}
+
+static Source *source_of(Context *cx, Binding *binding, Relation *relation, bool windowed, Span span) {
+    bool is_stream = windowed || relation->object == AST_OBJECT_STREAM;
+    FOR_EACH (input, binding->inputs) {
+        if ((*input)->relation == relation && (*input)->source.is_stream == is_stream)
+            return describe(cx, binding, *input, span);
+    }
+    Input *input = NEW(cx, Input);
+    TRY(input);
+    *input = (Input){.source = {.name = relation->name.text, .is_stream = is_stream, .time_column = -1},
+                     .relation = relation,
+                     .timing.column = -1,
+                     .rejects.connection = binding->connection};
+    TRY(input->holder = holder_of(cx, binding, relation));
+    TRY(list_push(cx, &binding->inputs, input));
+    return describe(cx, binding, input, span);
+}
+
+void input_unload(Input *input) {
+    blocks_cleanup(&input->ordered);
+    input->ordered = NULL;
+    spool_release(MOVE(input->rows));
+    live_release(MOVE(input->live));
+    rejects_forget(&input->rejects);
+    intake_free(&input->intake);
+}
+
+/* ---- The catalog ---- */
+
+static bool find(Catalog *catalog, Context *cx, const char *name, bool windowed, Span span, CatalogEntry *entry) {
+    Binding *binding = (Binding *)catalog;
+    *entry = (CatalogEntry){0};
+    bool is_draft = binding->draft && name_equal(binding->draft->name.text, name);
+    Relation *relation = is_draft ? binding->draft : relation_find(binding->connection, name);
+    if (!relation) return true;
+    if (binding->forbidden && name_equal(binding->forbidden, name)) {
+        FAIL_HINT(cx, WEIR_ERROR_QUERY, span, "give the new view another name", "view \"%s\" would read itself", name);
+    }
+    if (relation->object == AST_OBJECT_SINK) {
+        FAIL_HINT(cx, WEIR_ERROR_QUERY, span, "make its query a view, and read that",
+                  "\"%s\" is a sink, and cannot be read", name);
+    }
+    TRY(hold(cx, binding, relation));
+    if (relation->object == AST_OBJECT_VIEW) {
+        entry->view = relation->declaration->query;
+    } else {
+        TRY(entry->source = source_of(cx, binding, relation, windowed, span));
+    }
+    return true;
+}
+
+static Relation *find_bare(const Relations *relations, const char *path, AstObject object) {
+    FOR_EACH (each, *relations) {
+        Relation *relation = *each;
+        /* Only a bare file is named by its very path. */
+        bool is_bare = relation->path.text == relation->name.text;
+        if (is_bare && relation->object == object && strcmp(relation->path.text, path) == 0) return relation;
+    }
+    return NULL;
+}
+
+/* A pipe stays with the connection, since checking a query has already read some of it. */
+static Relation *bare_file(Context *cx, Binding *binding, const char *path, AstObject object) {
+    Relations *pipes = &binding->connection->bare_pipes;
+    Relation *known = find_bare(&binding->named, path, object);
+    if (!known) known = find_bare(pipes, path, object);
+    if (known) return hold(cx, binding, known) ? known : NULL;
+    AUTO_RELATION Relation *relation = relation_new(cx, NULL, (AstName){.text = path}, object);
+    TRY(relation);
+    relation->home = HOME_FILE;
+    relation->path = relation->name;
+    TRY(hold(cx, binding, relation));
+    if (path_is_pipe(path)) {
+        TRY(vec_push(cx, pipes, relation));
+        relation_retain(relation);
+    }
+    return relation;
+}
+
+static Source *open_file(Catalog *catalog, Context *cx, const char *path, bool windowed, Span span) {
+    Binding *binding = (Binding *)catalog;
+    TRY(path_check(cx, (AstName){path, span}));
+    Relation *relation = bare_file(cx, binding, path, windowed ? AST_OBJECT_STREAM : AST_OBJECT_TABLE);
+    TRY(relation);
+    Source *source = source_of(cx, binding, relation, windowed, span);
+    TRY(source);
+    source->looks_timed = !windowed && schema_has_time(source->schema);
+    return source;
+}
+
+static const char *name_at(Catalog *catalog, size_t index) {
+    const Relations *relations = &((Binding *)catalog)->connection->relations;
+    return index < relations->count ? relations->items[index]->name.text : NULL;
+}
+
+void binding_init(Binding *binding, WeirConnection *connection, Document *document) {
+    *binding = (Binding){
+        .catalog = {find, open_file, name_at}, .connection = connection, .document = document_retain(document)};
+}
+
+void binding_free(Binding *binding) {
+    FOR_EACH (input, binding->inputs) {
+        input_unload(*input);
+        close_reader(&(*input)->own);
+    }
+    arena_free(&binding->arena);
+    relations_free(&binding->named);
+    document_release(binding->document);
+}
+
+/* ---- Planning ---- */
+
+static Job *plan_once(Context *cx, Binding *binding, const Request *requests, size_t count) {
+    FOR_EACH (input, binding->inputs) (*input)->is_described = false;
+    return plan_job(cx, &binding->catalog, requests, count, binding->connection->settings.optimizer);
+}
+
+bool binding_survey(Context *cx, Binding *binding, bool *changed) {
+    *changed = false;
+    FOR_EACH (input, binding->inputs) {
+        bool has_changed = false;
+        if ((*input)->reader) TRY(reader_survey(cx, (*input)->reader, &has_changed));
+        *changed |= has_changed;
+    }
+    return true;
+}
+
+/* A column or its type may show only late in a file, so a query is not wrong until the whole file says so. */
+Job *binding_plan(Context *cx, Binding *binding, const Request *requests, size_t count) {
+    USE_ARENA(cx, &binding->arena);
+    for (;;) {
+        Job *job = plan_once(cx, binding, requests, count);
+        if (job || cx->error.status != WEIR_ERROR_QUERY) return job;
+        Error error = cx->error;
+        bool changed;
+        bool is_surveyed = binding_survey(cx, binding, &changed);
+        TRY(is_surveyed || cx->error.status == WEIR_ERROR_DATA);
+        if (is_surveyed && changed) continue;
+        cx->error = error;
+        return NULL;
+    }
+}
+
+bool binding_is_live(const Binding *binding) {
+    FOR_EACH (input, binding->inputs) {
+        if ((*input)->source.is_live) return true;
+    }
+    return false;
+}
+
+bool binding_reads_pipe(const Binding *binding) {
+    FOR_EACH (input, binding->inputs) {
+        if ((*input)->source.is_live && (*input)->reader) return true;
+    }
+    return false;
+}

@@ -1,0 +1,53 @@
+/* The catalog as one statement sees it: each name and file that the planner asks for becomes an input. */
+#pragma once
+
+#include "engine/relation.h"
+#include "plan/planner.h"
+
+typedef struct Input {
+    Source source;
+    Relation *relation; /* what the query names */
+    Relation *holder;   /* what has the rows: the same, or the table that it replays */
+    Reader *reader;     /* of HOME_FILE */
+    OpenReader own;
+    Timing timing;
+    const char *time_name; /* of timing.column */
+    bool is_described;     /* for the schema as it is now */
+
+    /* While it is read: */
+    Intake intake;
+    Rejects rejects;
+    Spool *rows;     /* a table that was decoded */
+    Blocks *ordered; /* a finite stream */
+    Live *live;
+    Cursor *tap;
+    bool is_drained; /* a pipe has no row ready */
+    bool has_ended;
+} Input;
+
+typedef struct Binding {
+    Catalog catalog;
+    WeirConnection *connection;
+    Document *document;
+    Arena arena; /* holds the inputs and the plans */
+    List(Input *) inputs;
+    Relations named; /* all that was looked up, views too */
+    /* Either may be set before planning: */
+    Relation *draft;       /* is found by its name, though it is not in the catalog */
+    const char *forbidden; /* the view that is being made */
+} Binding;
+
+void binding_init(Binding *binding, WeirConnection *connection, Document *document);
+void binding_free(Binding *binding);
+#define AUTO_BINDING CLEANUP(binding_free)
+
+/* Plans for the schemas as they are now, and may be called again after one has widened. */
+Job *binding_plan(Context *cx, Binding *binding, const Request *requests, size_t count);
+/* Infers the schemas of its files from all their rows. */
+bool binding_survey(Context *cx, Binding *binding, bool *changed);
+
+bool binding_is_live(const Binding *binding);
+bool binding_reads_pipe(const Binding *binding);
+
+/* Lets go of what reading gave an input. */
+void input_unload(Input *input);

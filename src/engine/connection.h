@@ -1,0 +1,106 @@
+/* A connection's state, and what every public call does on the way in and out. All of the engine runs under the
+ * connection's lock, so its reference counts are plain numbers. */
+#pragma once
+
+#include <poll.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "engine/document.h"
+#include "engine/settings.h"
+#include "io/writer.h"
+
+typedef struct Relation Relation;
+typedef struct Standing Standing;
+typedef Vec(Relation *) Relations;
+
+/* The first member of whatever a caller holds. It keeps its connection alive. */
+typedef struct Handle {
+    WeirConnection *connection;
+    void (*destroy)(struct Handle *handle); /* frees what the handle owns, but not the handle */
+    struct Handle *next;
+} Handle;
+
+/* A pipe that wakes whoever polls it. */
+typedef struct Bell {
+    int ends[2];
+    struct Bell *next;
+} Bell;
+
+/* A writer with the threads that it formats on. */
+typedef struct OpenWriter {
+    Writer *writer;
+    ThreadPool *pool;
+} OpenWriter;
+
+struct WeirConnection {
+    _Atomic size_t references;
+    pthread_mutex_t lock;
+    _Atomic(Handle *) abandoned; /* freed by callers that could not take the lock */
+    Document *dead;              /* freed once the call's error, which may point into them, is rendered */
+
+    Memory *memory;
+    Memory *exports; /* has no budget: what it pays for belongs to the caller */
+    Settings settings;
+
+    _Atomic bool cancelled;
+    Bell cancel_bell;
+    Bell *waiters;
+    WeirProgressCallback *on_progress;
+    void *progress_user;
+    Tick progress_due;
+
+    Relations relations; /* in the order they were made */
+    Relations bare_pipes;
+    bool has_read_stdin;
+    Vec(Standing *) standing;
+    OpenWriter rejects;
+    _Atomic uint64_t reject_count;
+};
+
+/* The body of a public function: evaluates `action`, which may use `cx`, under the lock, and gives a WeirStatus. */
+#define CALL(connection, error, action)                                                                                \
+    __extension__({                                                                                                    \
+        WeirConnection *entered_ = (connection);                                                                       \
+        Context context_, *cx = &context_;                                                                             \
+        connection_enter(entered_, cx) ? connection_leave(entered_, cx, action, error) : error_publish(cx, error);     \
+    })
+
+bool connection_enter(WeirConnection *connection, Context *cx);
+WeirStatus connection_leave(WeirConnection *connection, Context *cx, bool succeeded, WeirError *error);
+/* Renders cx->error for the caller, if it wants it. */
+WeirStatus error_publish(const Context *cx, WeirError *error);
+
+/* A cleared handle of `size` bytes. */
+void *handle_new(Context *cx, WeirConnection *connection, size_t size, void (*destroy)(Handle *));
+/* Under the lock. */
+void handle_free(Handle *handle);
+/* From outside the lock, or from a callback. Unless `may_wait`, a busy connection frees it when its call ends. */
+void handle_dispose(Handle *handle, bool may_wait);
+
+/* The time of day, and a time that only moves forward. */
+Tick clock_now(void);
+Tick clock_steady(void);
+/* On the steady clock; TICK_MAX for WEIR_FOREVER. */
+Tick deadline_after(int timeout_ms);
+
+/* Fails if the work is cancelled, and tells the caller of progress when that is due. */
+bool connection_progress(Context *cx, WeirConnection *connection, const char *stage, double fraction, uint64_t rows);
+
+/* What a call waits for. */
+typedef struct Wait {
+    Vec(struct pollfd) descriptors;
+    Tick deadline;
+    bool wants_pushes;
+} Wait;
+
+/* Sleeps without the lock until something of that happens, or a signal comes. */
+bool connection_wait(Context *cx, WeirConnection *connection, Wait *wait);
+/* Wakes the calls that wait for pushes. */
+void connection_wake(WeirConnection *connection);
+
+/* Fills in the pool and the cancel flag of `spec`. */
+bool open_writer(Context *cx, WeirConnection *connection, WriterSpec spec, OpenWriter *output);
+/* Passes on what a writer's function returned, telling a closed pipe from other failures. */
+bool writer_ok(Context *cx, const OpenWriter *output, bool succeeded);
+void close_writer(OpenWriter *output);

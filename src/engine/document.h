@@ -1,0 +1,42 @@
+/* SQL text with its syntax trees, shared by the script that runs it and the names that it declares. */
+#pragma once
+
+#include "sql/ast.h"
+
+typedef struct Document {
+    size_t references;
+    struct Document **graveyard, *next_dead;
+    Arena arena;
+    Script script;
+    AstStatements statements;
+    AstStatements waiting_sinks; /* declared, and not yet started */
+    unsigned flags;              /* WeirScriptFlags */
+} Document;
+
+/* Copies the text, and parses nothing. When its last reference goes, it joins the list at `graveyard`. */
+Document *document_new(Context *cx, Document **graveyard, const char *name, const char *text, size_t length);
+Document *document_retain(Document *document); /* both accept NULL */
+void document_release(Document *document);
+void document_free(Document *document);
+
+static inline void document_cleanup(Document **document) {
+    document_release(*document);
+}
+#define AUTO_DOCUMENT CLEANUP(document_cleanup)
+
+typedef struct ArenaScope {
+    Context *cx;
+    Arena *outer;
+} ArenaScope;
+
+static inline void arena_scope_end(const ArenaScope *scope) {
+    scope->cx->arena = scope->outer;
+}
+
+/* Makes `inner` the context's arena until the end of the block. */
+#define USE_ARENA(cx, inner)                                                                                           \
+    CLEANUP(arena_scope_end) __attribute__((unused)) ArenaScope arena_scope_ = {cx, (cx)->arena};                      \
+    (cx)->arena = (inner)
+
+/* `SELECT * FROM name`, in cx->arena. */
+AstQuery *select_all(Context *cx, AstName name);

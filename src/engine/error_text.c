@@ -1,0 +1,125 @@
+#include "engine/error_text.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <utf8proc.h>
+
+/* Of a long line, only this many characters before and after the place are shown. */
+enum { SHOWN_BEFORE = 80, SHOWN_AFTER = 100 };
+
+/* A fixed buffer. What does not fit is left out, whole characters at a time. */
+typedef struct Page {
+    char *next;
+    size_t room;
+} Page;
+
+static void put(Page *page, const char *bytes, size_t length) {
+    if (length >= page->room) {
+        page->room = 1;
+        return;
+    }
+    memcpy(page->next, bytes, length);
+    page->next += length;
+    page->room -= length;
+    *page->next = '\0';
+}
+
+PRINTF_LIKE(2) static void put_format(Page *page, const char *format, ...) {
+    char text[64];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    put(page, text, strlen(text));
+}
+
+static Page page_on(char *buffer, size_t size) {
+    buffer[0] = '\0';
+    return (Page){buffer, size};
+}
+
+/* Returns how many terminal cells it takes. */
+static size_t put_escaped(Page *page, const char *text, const char *end) {
+    size_t width = 0;
+    while (text < end) {
+        utf8proc_int32_t code;
+        utf8proc_ssize_t length = utf8proc_iterate((const utf8proc_uint8_t *)text, end - text, &code);
+        if (code == '\t') {
+            put(page, " ", 1);
+            width++;
+        } else if (length < 0 || (code != '\n' && utf8proc_category(code) == UTF8PROC_CATEGORY_CC)) {
+            put_format(page, "\\x%02x", length < 0 ? (unsigned char)*text : (unsigned)code);
+            width += 4;
+        } else {
+            put(page, text, (size_t)length);
+            width += (size_t)utf8proc_charwidth(code);
+        }
+        text += MAX(length, 1);
+    }
+    return width;
+}
+
+static void put_string(Page *page, const char *text) {
+    put_escaped(page, text, text + strlen(text));
+}
+
+static bool starts_character(char byte) {
+    return ((unsigned char)byte & 0xc0) != 0x80;
+}
+
+uint32_t span_line(Span span) {
+    if (!span.script) return 0;
+    uint32_t line = 1;
+    for (size_t i = 0; i < MIN(span.offset, span.script->length); i++) line += span.script->text[i] == '\n';
+    return line;
+}
+
+static void put_place(Page *page, Span span, WeirError *out) {
+    const char *text = span.script->text, *text_end = text + span.script->length;
+    const char *at = MIN(text + span.offset, text_end), *start = at, *shown = at, *end = at;
+    out->line = span_line(span);
+    for (out->column = 1; start > text && start[-1] != '\n'; out->column += starts_character(*start)) {
+        start--;
+        if (out->column <= SHOWN_BEFORE) shown = start;
+    }
+    for (size_t count = 0; end < text_end && *end != '\n' && *end != '\r'; end++) {
+        if (starts_character(*end) && count++ == SHOWN_AFTER) break;
+    }
+    const char *marked_end = MIN(at + span.length, end);
+
+    put_string(page, "  --> ");
+    put_string(page, span.script->name ? span.script->name : "sql");
+    put_format(page, ":%u:%u\n%4u | ", out->line, out->column, out->line);
+    size_t indent = shown > start ? put_escaped(page, "...", &"..."[3]) : 0;
+    indent += put_escaped(page, shown, at);
+    size_t carets = put_escaped(page, at, marked_end);
+    put_escaped(page, marked_end, end);
+    put_format(page, "\n%*s | ", MAX(snprintf(NULL, 0, "%u", out->line), 4), "");
+    for (size_t i = 0; i < indent; i++) put(page, " ", 1);
+    for (size_t i = 0; i < MAX(carets, 1); i++) put(page, "^", 1);
+    if (*out->hint) put(page, " ", 1);
+}
+
+void error_render(const Error *error, WeirError *out) {
+    out->status = error->status;
+    out->line = out->column = 0;
+    Page page = page_on(out->message, sizeof out->message);
+    put_string(&page, error->message);
+    page = page_on(out->hint, sizeof out->hint);
+    put_string(&page, error->hint);
+
+    page = page_on(out->text, sizeof out->text);
+    put_string(&page, "error: ");
+    put_string(&page, out->message);
+    put_string(&page, "\n");
+    if (error->span.script) {
+        put_place(&page, error->span, out);
+    } else if (*out->hint) {
+        put_string(&page, "  hint: ");
+    } else {
+        return;
+    }
+    put_string(&page, out->hint);
+    put_string(&page, "\n");
+}

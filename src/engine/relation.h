@@ -1,0 +1,89 @@
+/* The names of a connection. A run holds on to those that it reads, so dropping or replacing one harms no run. */
+#pragma once
+
+#include "engine/intake.h"
+#include "io/arrow_import.h"
+
+/* A reader with the threads that it parses on. */
+typedef struct OpenReader {
+    Reader *reader;
+    ThreadPool *pool;
+} OpenReader;
+
+/* Where the rows of a stream or a table are. */
+typedef enum Home {
+    HOME_NONE,   /* a view or a sink */
+    HOME_FILE,   /* path, options; read anew by each run, unless it is a pipe */
+    HOME_ARROW,  /* frame */
+    HOME_SPOOL,  /* rows */
+    HOME_PUSHED, /* live */
+    HOME_TABLE,  /* a stream that replays the table that its declaration names */
+} Home;
+
+struct Relation {
+    size_t references;
+    Arena arena;
+    Document *document; /* or NULL */
+    AstName name;
+    AstObject object;
+    const AstStatement *declaration; /* or NULL */
+    bool is_implied;                 /* by weir_input, until it is declared */
+    bool was_read;
+    List(const char *) reads;        /* the names that it reads, which cannot be dropped before it */
+    List(const char *) seen_columns; /* as they were when it was checked: for completion */
+
+    Home home;
+    Schema schema; /* with no fields where a file's columns are inferred */
+    AstStream clauses;
+    int64_t max_future; /* negative for the connection's */
+
+    AstName path;
+    FileOptions options;
+    OpenReader pipe;
+    bool is_consumed; /* a live pipe can be read by one run only */
+
+    ArrowFrame *frame;
+    bool is_in_order; /* the frame of a stream has no bad row and needs no sorting; then these two hold */
+    Tick first, last;
+
+    Spool *rows;
+    Live *live;    /* also of a pipe that is being read */
+    Intake intake; /* for pushed rows */
+};
+
+Relation *relation_new(Context *cx, Document *document, AstName name, AstObject object);
+Relation *relation_retain(Relation *relation);
+void relation_release(Relation *relation); /* accepts NULL */
+void relations_free(Relations *relations);
+
+static inline void relation_cleanup(Relation **relation) {
+    relation_release(*relation);
+}
+#define AUTO_RELATION CLEANUP(relation_cleanup)
+
+const char *object_name(AstObject object);
+
+Relation *relation_find(const WeirConnection *connection, const char *name);
+/* The same, but an unknown name is an error. */
+Relation *relation_get(Context *cx, const WeirConnection *connection, AstName name);
+/* Gives the relation its name, which another may have had. */
+bool relation_put(Context *cx, WeirConnection *connection, Relation *relation);
+void relation_remove(WeirConnection *connection, const char *name);
+
+/* Copies the visible columns. A bare NULL becomes TEXT. */
+bool relation_set_schema(Context *cx, Relation *relation, Schema schema);
+/* Makes it take pushed rows, once it has its schema: a stream gets its watermark, and a table an empty spool. */
+bool relation_take_pushes(Context *cx, Relation *relation);
+/* The order of its rows as they come, in a new `live`. */
+bool relation_go_live(Context *cx, Relation *relation, const Intake *intake);
+int64_t relation_max_future(const WeirConnection *connection, const Relation *relation);
+
+/* Whether the path is something that can be read only once. */
+bool path_is_pipe(const char *path);
+/* Whether both name one regular file. */
+bool paths_meet(const char *a, const char *b);
+/* Refuses a URL. */
+bool path_check(Context *cx, AstName path);
+/* A pipe's reader stays with the relation; a file's goes to `own`. */
+Reader *relation_open(Context *cx, WeirConnection *connection, Relation *relation, OpenReader *own);
+void close_reader(OpenReader *input);

@@ -1,0 +1,262 @@
+#include "engine/result.h"
+
+#include "column/parse.h"
+#include "engine/sinks.h"
+#include "io/arrow_export.h"
+
+#define SAME_TYPE(name) ((int)WEIR_TYPE_##name == (int)TYPE_##name)
+_Static_assert(SAME_TYPE(NULL) && SAME_TYPE(BIGINT) && SAME_TYPE(TEXT) && SAME_TYPE(JSON), "WeirType mirrors TypeId");
+
+/* ---- Queries ---- */
+
+static bool is_report(const AstStatement *statement) {
+    return statement->kind == AST_SHOW || statement->kind == AST_DESCRIBE || statement->kind == AST_EXPLAIN;
+}
+
+static void query_destroy(Handle *handle) {
+    document_release(((WeirQuery *)handle)->document);
+}
+
+WeirQuery *query_new(Context *cx, WeirConnection *connection, Document *document, const AstStatement *statement) {
+    AUTO_BINDING Binding binding;
+    binding_init(&binding, connection, document);
+    TRY(is_report(statement) ? report_check(cx, connection, document, statement)
+                             : binding_plan(cx, &binding, &(Request){.query = statement->query}, 1) != NULL);
+    WeirQuery *query = handle_new(cx, connection, sizeof *query, query_destroy);
+    TRY(query);
+    query->document = document_retain(document);
+    query->statement = statement;
+    query->is_live = binding_is_live(&binding);
+    query->reads_pipe = binding_reads_pipe(&binding);
+    return query;
+}
+
+bool weir_query_is_live(const WeirQuery *query) {
+    return query->is_live;
+}
+
+bool weir_query_is_text(const WeirQuery *query) {
+    return query->statement->kind == AST_EXPLAIN;
+}
+
+void weir_query_free(WeirQuery *query) {
+    handle_dispose((Handle *)query, true);
+}
+
+/* ---- Results ---- */
+
+static void result_destroy(Handle *handle) {
+    WeirResult *result = (WeirResult *)handle;
+    standing_remove(handle->connection, &result->standing);
+    if (result->callback) connection_wake(handle->connection);
+    batch_free(result->rows.batch);
+    mem_free(result->type_names);
+    report_free(&result->report);
+    run_free(result->run);
+}
+
+static bool start_run(Context *cx, WeirResult *result, const WeirQuery *query) {
+    Run *run = result->run = run_new(cx, query->handle.connection, query->document);
+    TRY(run && run_add(cx, run, (Target){.request.query = query->statement->query}));
+    /* A pipe is read once, so the sinks before the query share its pass. */
+    if (query->reads_pipe) TRY(sinks_join(cx, run));
+    TRY(run_start(cx, run));
+    result->schema = run->job->outputs.items[0].schema;
+    result->is_live = binding_is_live(&run->binding);
+    return !(query->document->flags & WEIR_SCRIPT_NO_PUSHES) || run_end_pushes(cx, run);
+}
+
+static bool start(Context *cx, WeirResult *result, const WeirQuery *query) {
+    WeirConnection *connection = query->handle.connection;
+    if (is_report(query->statement)) {
+        TRY(report_make(cx, connection, query->document, query->statement, &result->report));
+        result->schema = result->report.schema;
+    } else {
+        TRY(start_run(cx, result, query));
+    }
+    result->rows = (WeirRows){.schema = result->schema, .exports = connection->exports};
+    TRY(result->type_names = mem_alloc(cx, result->schema.count * sizeof *result->type_names));
+    for (size_t i = 0; i < result->schema.count; i++) result->type_names[i] = type_name(result->schema.fields[i].type);
+    return true;
+}
+
+static bool query_run(Context *cx, const WeirQuery *query, WeirResult **out) {
+    WeirResult *result = handle_new(cx, query->handle.connection, sizeof *result, result_destroy);
+    TRY(result);
+    if (start(cx, result, query)) {
+        *out = result;
+    } else {
+        handle_free(&result->handle);
+    }
+    return *out != NULL;
+}
+
+WeirStatus weir_query_run(WeirQuery *query, WeirResult **result, WeirError *error) {
+    *result = NULL;
+    return CALL(query->handle.connection, error, query_run(cx, query, result));
+}
+
+void weir_result_free(WeirResult *result) {
+    if (result) result->is_freed = true;
+    handle_dispose((Handle *)result, true);
+}
+
+size_t weir_result_column_count(const WeirResult *result) {
+    return result->schema.count;
+}
+
+const char *weir_result_column_name(const WeirResult *result, size_t column) {
+    return result->schema.fields[column].name;
+}
+
+WeirType weir_result_column_type(const WeirResult *result, size_t column) {
+    return (WeirType)result->schema.fields[column].type.id;
+}
+
+const char *weir_result_column_type_name(const WeirResult *result, size_t column) {
+    return result->type_names[column].text;
+}
+
+bool weir_result_is_done(const WeirResult *result) {
+    return result->is_done;
+}
+
+static bool pull(Context *cx, WeirResult *result, Tick deadline, Batch **batch) {
+    if (!result->run) {
+        *batch = MOVE(result->report.rows);
+        result->is_done = !*batch;
+        return true;
+    }
+    for (bool is_last_look = deadline == TICK_MIN;;) {
+        TRY(run_next(cx, result->run, batch));
+        result->is_done = result->run->is_done;
+        if (*batch || result->is_done || is_last_look) return true;
+        TRY(run_await(cx, result->run, deadline));
+        is_last_look = clock_steady() >= deadline;
+    }
+}
+
+/* The run stays, for its schema and the SQL that the error points into, but it holds no rows or files any more. */
+static void note_failure(WeirResult *result, const Error *failure) {
+    result->has_failed = true;
+    result->failure = *failure;
+    if (result->run) run_stop(result->run);
+}
+
+bool result_next(Context *cx, WeirResult *result, Tick deadline, Batch **batch) {
+    *batch = NULL;
+    if (result->has_failed) {
+        cx->error = result->failure;
+        return false;
+    }
+    if (result->callback) FAIL(cx, WEIR_ERROR_USAGE, "the result is subscribed, so its rows go to the callback");
+    if (pull(cx, result, deadline, batch)) return true;
+    note_failure(result, &cx->error);
+    return false;
+}
+
+static bool next_rows(Context *cx, WeirResult *result, int timeout_ms, WeirRows **rows) {
+    batch_free(MOVE(result->rows.batch));
+    TRY(result_next(cx, result, deadline_after(timeout_ms), &result->rows.batch));
+    *rows = result->rows.batch ? &result->rows : NULL;
+    return true;
+}
+
+WeirStatus weir_result_next(WeirResult *result, int timeout_ms, WeirRows **rows, WeirError *error) {
+    *rows = NULL;
+    return CALL(result->handle.connection, error, next_rows(cx, result, timeout_ms, rows));
+}
+
+/* ---- Subscriptions ---- */
+
+static WeirResult *subscriber(Standing *standing) {
+    return (WeirResult *)((char *)standing - offsetof(WeirResult, standing));
+}
+
+static bool serve(Standing *standing, Context *cx, bool *is_over) {
+    WeirResult *result = subscriber(standing);
+    for (*is_over = result->is_freed; !*is_over;) {
+        batch_free(MOVE(result->rows.batch));
+        TRY(pull(cx, result, TICK_MIN, &result->rows.batch));
+        if (!result->rows.batch && !result->is_done) break;
+        bool goes_on = result->callback(result->user, result->rows.batch ? &result->rows : NULL);
+        *is_over = !goes_on || result->is_done || result->is_freed;
+    }
+    return true;
+}
+
+static void retire(Standing *standing, const Error *failure) {
+    WeirResult *result = subscriber(standing);
+    result->is_done = true;
+    if (failure) note_failure(result, failure);
+    if (result->run) run_stop(result->run);
+}
+
+static bool subscribe(Context *cx, WeirResult *result, WeirRowsCallback *callback, void *user) {
+    if (result->has_failed) {
+        cx->error = result->failure;
+        return false;
+    }
+    if (result->callback) FAIL(cx, WEIR_ERROR_USAGE, "the result is subscribed already");
+    result->callback = callback;
+    result->user = user;
+    result->standing = (Standing){.run = result->run, .serve = serve, .retire = retire};
+    return standing_add(cx, result->handle.connection, &result->standing);
+}
+
+WeirStatus weir_result_subscribe(WeirResult *result, WeirRowsCallback *callback, void *user, WeirError *error) {
+    return CALL(result->handle.connection, error, subscribe(cx, result, callback, user));
+}
+
+/* ---- Rows ---- */
+
+size_t weir_rows_count(const WeirRows *rows) {
+    return rows->batch->count;
+}
+
+size_t weir_rows_column_count(const WeirRows *rows) {
+    return rows->schema.count;
+}
+
+bool weir_rows_is_null(const WeirRows *rows, size_t row, size_t column) {
+    return column_is_null(rows->batch->columns[column], row);
+}
+
+int64_t weir_rows_int(const WeirRows *rows, size_t row, size_t column) {
+    const Column *values = rows->batch->columns[column];
+    return type_storage(values->type) == STORAGE_INT && !column_is_null(values, row) ? values->ints[row] : 0;
+}
+
+double weir_rows_double(const WeirRows *rows, size_t row, size_t column) {
+    const Column *values = rows->batch->columns[column];
+    if (!type_is_numeric(values->type) || column_is_null(values, row)) return 0;
+    if (type_is_integer(values->type)) return (double)values->ints[row];
+    if (values->type.id != TYPE_DECIMAL) return values->doubles[row];
+    /* By way of text, which rounds once. */
+    char text[FORMAT_ROOM];
+    Value value = column_value(values, row);
+    size_t length = (size_t)(value_format(values->type, &value, text) - text);
+    return value_parse(TYPE(DOUBLE), text, length, &value) ? value.real : 0;
+}
+
+const char *weir_rows_text(WeirRows *rows, size_t row, size_t column, size_t *length) {
+    const Column *values = rows->batch->columns[column];
+    *length = 0;
+    if (column_is_null(values, row)) return NULL;
+    if (type_storage(values->type) == STORAGE_TEXT) {
+        *length = values->texts[row].length;
+        return text_bytes(&values->texts[row]);
+    }
+    Value value = column_value(values, row);
+    *length = (size_t)(value_format(values->type, &value, rows->text) - rows->text);
+    return rows->text;
+}
+
+WeirStatus weir_rows_to_arrow(const WeirRows *rows, struct ArrowSchema *schema, struct ArrowArray *array,
+                              WeirError *error) {
+    Context cx = {.memory = rows->exports};
+    if (schema && !arrow_export_schema(&cx, rows->schema, schema)) return error_publish(&cx, error);
+    if (!array || arrow_export_rows(&cx, rows->schema, &rows->batch, 1, array)) return WEIR_OK;
+    if (schema) schema->release(schema);
+    return error_publish(&cx, error);
+}

@@ -1,0 +1,259 @@
+#include "engine/run.h"
+
+#include "engine/error_text.h"
+
+Run *run_new(Context *cx, WeirConnection *connection, Document *document) {
+    Run *run = mem_zalloc(cx, sizeof *run);
+    TRY(run);
+    binding_init(&run->binding, connection, document);
+    run->meter.connection = run->rejects.connection = connection;
+    return run;
+}
+
+void run_stop(Run *run) {
+    if (run->pipeline) pipeline_free(MOVE(run->pipeline));
+    for (size_t i = 0; run->cursors && i < run->job->scans.count; i++) {
+        if (run->cursors[i]) run->cursors[i]->close(run->cursors[i]);
+    }
+    run->cursors = NULL;
+    FOR_EACH (input, run->binding.inputs) {
+        (*input)->tap = NULL;
+        input_unload(*input);
+    }
+    FOR_EACH (target, run->targets) {
+        outlet_cleanup(&target->outlet);
+        target->outlet = NULL;
+    }
+}
+
+void run_free(Run *run) {
+    if (!run) return;
+    run_stop(run);
+    vec_free(&run->targets);
+    rejects_forget(&run->rejects);
+    binding_free(&run->binding);
+    mem_free(run);
+}
+
+bool run_add(Context *cx, Run *run, Target target) {
+    if (vec_push(cx, &run->targets, target)) return true;
+    outlet_cleanup(&target.outlet);
+    return false;
+}
+
+/* ---- Starting ---- */
+
+bool run_plan(Context *cx, Run *run) {
+    AUTO_FREE Request *requests = mem_alloc(cx, run->targets.count * sizeof *requests);
+    TRY(requests);
+    for (size_t i = 0; i < run->targets.count; i++) requests[i] = run->targets.items[i].request;
+    TRY(run->job = binding_plan(cx, &run->binding, requests, run->targets.count));
+    return true;
+}
+
+/* The columns that any scan of the input needs; *is_scanned tells whether there is one. */
+static bool needed_columns(Context *cx, const Job *job, const Input *input, Columns *needed, bool *is_scanned) {
+    size_t count = input->source.schema.count;
+    uint8_t *flags = NEW_ARRAY(cx, uint8_t, count);
+    TRY(flags);
+    *is_scanned = false;
+    FOR_EACH (scan, job->scans) {
+        if (scan->source != &input->source) continue;
+        *is_scanned = true;
+        for (size_t i = 0; i < scan->column_count; i++) flags[scan->columns[i]] = 1;
+    }
+    return columns_flagged(cx, flags, count, needed);
+}
+
+static bool open_inputs(Context *cx, Run *run, bool are_live, bool *widened) {
+    *widened = false;
+    FOR_EACH (each, run->binding.inputs) {
+        Input *input = *each;
+        Columns needed;
+        bool is_scanned;
+        TRY(needed_columns(cx, run->job, input, &needed, &is_scanned));
+        if (!is_scanned || input->source.is_live != are_live) continue;
+        TRY(are_live ? input_attach(cx, input, needed)
+                     : input_load(cx, run->binding.connection, input, needed, widened));
+        if (*widened) break;
+    }
+    return true;
+}
+
+static bool plan_and_load(Context *cx, Run *run) {
+    for (bool widened = true; widened;) {
+        FOR_EACH (input, run->binding.inputs) input_unload(*input);
+        TRY(run_plan(cx, run) && open_inputs(cx, run, false, &widened));
+    }
+    run->finite = (Horizon){TICK_MAX, TICK_MIN, true};
+    FOR_EACH (each, run->binding.inputs) {
+        Input *input = *each;
+        TRY(rejects_write(cx, &input->rejects));
+        if (!input->ordered) continue;
+        run->finite.first = MIN(run->finite.first, input->intake.first);
+        run->finite.last = MAX(run->finite.last, input->intake.last);
+    }
+    return true;
+}
+
+/* A forgotten --input, or one with a misspelt name, must not look like a stream with no rows. */
+static bool check_fed(Context *cx, const Run *run) {
+    const Document *document = run->binding.document;
+    if (!document || !(document->flags & WEIR_SCRIPT_NO_PUSHES)) return true;
+    FOR_EACH (input, run->binding.inputs) {
+        const Relation *stream = (*input)->relation;
+        if (stream->home != HOME_PUSHED || stream->intake.rows) continue;
+        FOR_EACH (other, run->binding.connection->relations) {
+            if (!(*other)->is_implied || (*other)->was_read) continue;
+            error_set(cx, WEIR_ERROR_QUERY, stream->name.span, NULL,
+                      "stream \"%s\" has no input, and the input \"%s\" is not used", stream->name.text,
+                      (*other)->name.text);
+            error_hint(cx, "did you mean --input %s=%s?", stream->name.text, (*other)->path.text);
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool open_outlets(Context *cx, Run *run) {
+    bool is_live = binding_is_live(&run->binding);
+    for (size_t i = 0; i < run->targets.count; i++) {
+        Outlet *outlet = run->targets.items[i].outlet;
+        if (outlet) TRY(outlet->open(outlet, cx, run->job->outputs.items[i].schema, is_live));
+    }
+    return true;
+}
+
+static bool reject_row(void *owner, Context *cx, const Error *reason) {
+    const Script *script = reason->span.script;
+    RowPlace place = {.file = script && script->name ? script->name : "sql", .line = span_line(reason->span)};
+    return rejects_add(&((Run *)owner)->rejects, cx, &place, reason->message);
+}
+
+static void update_horizon(Run *run) {
+    run->horizon = run->finite;
+    FOR_EACH (input, run->binding.inputs) {
+        if ((*input)->tap) live_tap_reach((*input)->tap, &run->horizon);
+    }
+}
+
+bool run_start(Context *cx, Run *run) {
+    WeirConnection *connection = run->binding.connection;
+    const Settings *settings = &connection->settings;
+    USE_ARENA(cx, &run->binding.arena);
+    if (connection->cancelled) FAIL(cx, WEIR_ERROR_CANCELLED, "cancelled");
+    bool widened;
+    TRY(plan_and_load(cx, run) && check_fed(cx, run) && open_inputs(cx, run, true, &widened) && open_outlets(cx, run));
+    TRY(run->cursors = NEW_ARRAY(cx, Cursor *, run->job->scans.count));
+    for (size_t i = 0; i < run->job->scans.count; i++) {
+        const Scan *scan = &run->job->scans.items[i];
+        TRY(run->cursors[i] = input_open(cx, (Input *)scan->source, scan, &run->meter));
+    }
+    update_horizon(run);
+    PipelineOptions options = {.batch_rows = settings->batch_size,
+                               .threads = settings->threads,
+                               .profile = run->profiles,
+                               .restore_each_batch = settings->restore_each_batch,
+                               .cancel = &connection->cancelled,
+                               .reject = settings->rejects ? reject_row : NULL,
+                               .owner = run};
+    TRY(run->pipeline = pipeline_new(cx, run->job, run->cursors, &run->horizon, options));
+    return true;
+}
+
+static bool takes_pushes(const Input *input) {
+    return input->tap && !input->reader && !input->has_ended;
+}
+
+bool run_takes_pushes(const Run *run) {
+    FOR_EACH (input, run->binding.inputs) {
+        if (takes_pushes(*input)) return true;
+    }
+    return false;
+}
+
+bool run_end_pushes(Context *cx, Run *run) {
+    FOR_EACH (input, run->binding.inputs) {
+        if (!takes_pushes(*input)) continue;
+        TRY(live_tap_end(cx, (*input)->tap));
+        (*input)->has_ended = true;
+    }
+    return true;
+}
+
+/* ---- Running ---- */
+
+static bool reach_all(Context *cx, const Run *run, OutletStage stage) {
+    FOR_EACH (target, run->targets) {
+        if (target->outlet) TRY(target->outlet->reach(target->outlet, cx, stage));
+    }
+    return true;
+}
+
+bool run_close_target(Context *cx, Target *target) {
+    AUTO_OUTLET Outlet *outlet = MOVE(target->outlet);
+    return !outlet || (outlet->reach(outlet, cx, OUTLET_COMPLETE) && outlet->reach(outlet, cx, OUTLET_PUBLISH));
+}
+
+bool run_next(Context *cx, Run *run, Batch **out) {
+    USE_ARENA(cx, &run->binding.arena);
+    *out = NULL;
+    while (!run->is_done) {
+        AUTO_BATCH Batch *batch = NULL;
+        Progress progress;
+        size_t index;
+        update_horizon(run);
+        TRY(pipeline_next(cx, run->pipeline, &progress, &index, &batch));
+        if (run->rejects.rows) TRY(rejects_write(cx, &run->rejects));
+        if (progress == PROGRESS_STARVED) {
+            TRY(reach_all(cx, run, OUTLET_FLUSH));
+            if (run->has_bad_input) cx->error = run->bad_input;
+            return !run->has_bad_input;
+        }
+        if (progress == PROGRESS_DONE) {
+            TRY(reach_all(cx, run, OUTLET_COMPLETE) && reach_all(cx, run, OUTLET_PUBLISH));
+            run->is_done = true;
+            if (!run->profiles) run_stop(run);
+            break;
+        }
+        const Target *target = &run->targets.items[index];
+        if (target->outlet) {
+            TRY(target->outlet->write(target->outlet, cx, batch));
+        } else if (!target->sink) {
+            *out = MOVE(batch);
+            break;
+        }
+    }
+    return true;
+}
+
+bool run_plan_wait(Context *cx, const Run *run, Wait *wait) {
+    FOR_EACH (input, run->binding.inputs) TRY(input_plan_wait(cx, *input, wait));
+    return true;
+}
+
+bool run_pump(Context *cx, Run *run) {
+    FOR_EACH (input, run->binding.inputs) {
+        if (input_pump(cx, run->binding.connection, *input)) continue;
+        TRY(cx->error.status == WEIR_ERROR_DATA);
+        run->has_bad_input = true;
+        run->bad_input = cx->error;
+        break;
+    }
+    return true;
+}
+
+bool run_await(Context *cx, Run *run, Tick deadline) {
+    if (!binding_is_live(&run->binding)) FAIL(cx, WEIR_ERROR_INTERNAL, "a query over finite input has stalled");
+    CLEANUP(mem_cleanup) Wait wait = {.deadline = deadline};
+    return run_plan_wait(cx, run, &wait) && connection_wait(cx, run->binding.connection, &wait) && run_pump(cx, run);
+}
+
+bool run_finish(Context *cx, Run *run) {
+    while (!run->is_done) {
+        AUTO_BATCH Batch *batch = NULL;
+        TRY(run_next(cx, run, &batch));
+        if (!batch && !run->is_done) TRY(run_await(cx, run, TICK_MAX));
+    }
+    return true;
+}

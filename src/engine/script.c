@@ -1,0 +1,216 @@
+/* Runs a script statement by statement, and hands the caller those that give rows. */
+#include "engine/change.h"
+#include "engine/define.h"
+#include "engine/push.h"
+#include "engine/result.h"
+#include "engine/sinks.h"
+#include "sql/parser.h"
+
+struct WeirScript {
+    Handle handle;
+    Document *document;
+    size_t next;
+    bool has_output; /* a query, a sink or a COPY TO has been seen */
+    const AstStatement *last_view;
+};
+
+/* ---- Small statements ---- */
+
+static bool run_set(Context *cx, WeirConnection *connection, Document *document, const AstStatement *statement) {
+    (void)document;
+    const AstOption *option = &statement->options.items[0];
+    if (setting_set(cx, connection, option->name.text, option->value.text, statement->span)) return true;
+    if (cx->error.status == WEIR_ERROR_USAGE) cx->error.status = WEIR_ERROR_QUERY;
+    return false;
+}
+
+static bool evaluate_time(Context *cx, const AstExpr *ast, Tick *time) {
+    CLEANUP(arena_free) Arena scratch = {0};
+    USE_ARENA(cx, &scratch);
+    Expr *expr = plan_row_expr(cx, ast, &(Schema){0}, "ADVANCE");
+    TRY(expr);
+    if (expr->type.id != TYPE_TIME) TRY(expr = expr_cast(cx, expr, TYPE(TIMESTAMP), false, ast->span));
+    AUTO_BATCH Batch *row = batch_new(cx, 0, 1);
+    TRY(row);
+    Program *program = program_new(cx, expr, NULL, 0);
+    TRY(program);
+    AUTO_COLUMN Column *value = program_run(cx, program, row, NULL);
+    program_free(program);
+    TRY(value);
+    if (column_is_null(value, 0)) FAIL_AT(cx, WEIR_ERROR_QUERY, ast->span, "a stream cannot be advanced to NULL");
+    *time = value->ints[0];
+    return true;
+}
+
+static bool run_advance(Context *cx, WeirConnection *connection, Document *document, const AstStatement *statement) {
+    Tick time;
+    TRY(evaluate_time(cx, statement->time, &time));
+    return push_advance(cx, connection, statement->name, document->flags & WEIR_SCRIPT_CHECK ? TICK_MIN : time);
+}
+
+static bool run_flush(Context *cx, WeirConnection *connection, Document *document, const AstStatement *statement) {
+    (void)statement;
+    return (document->flags & WEIR_SCRIPT_CHECK) || push_flush(cx, connection);
+}
+
+static bool refuse(Context *cx, WeirConnection *connection, Document *document, const AstStatement *statement) {
+    (void)connection, (void)document;
+    if (statement->kind == AST_CREATE_CUBE) {
+        FAIL_HINT(cx, WEIR_ERROR_QUERY, statement->name.span, "CREATE TABLE … AS keeps the rows of a query",
+                  "cubes need a stored database, which is not available in this version");
+    }
+    FAIL_HINT(cx, WEIR_ERROR_QUERY, statement->span, "a SELECT over a live stream runs until the stream ends",
+              "SUBSCRIBE needs the server, which is not available in this version");
+}
+
+/* Those that are missing give rows. */
+static bool (*const actions[])(Context *, WeirConnection *, Document *, const AstStatement *) = {
+    [AST_CREATE_STREAM] = define_create,
+    [AST_CREATE_TABLE] = define_create,
+    [AST_CREATE_VIEW] = define_create,
+    [AST_CREATE_SINK] = define_create,
+    [AST_DROP] = define_drop,
+    [AST_INSERT] = change_insert,
+    [AST_UPDATE] = change_rewrite,
+    [AST_DELETE] = change_rewrite,
+    [AST_COPY_FROM] = change_copy_from,
+    [AST_COPY_TO] = change_copy_to,
+    [AST_SET] = run_set,
+    [AST_ADVANCE] = run_advance,
+    [AST_FLUSH] = run_flush,
+    [AST_CREATE_CUBE] = refuse,
+    [AST_SUBSCRIBE] = refuse,
+};
+
+/* ---- Scripts ---- */
+
+/* Whether the waiting sinks can go on waiting: the statement neither sees nor changes what they read and write. */
+static bool only_declares(const Document *document, const AstStatement *statement) {
+    if (statement->or_replace) return false;
+    if (statement->kind == AST_CREATE_VIEW || statement->kind == AST_CREATE_SINK) return true;
+    if (statement->kind != AST_CREATE_STREAM && statement->kind != AST_CREATE_TABLE) return false;
+    const char *path = statement->path.text;
+    return !statement->query && !(path && strcmp(path, "-") != 0 && sinks_write_to(document, path));
+}
+
+/* Whether the query reads a pipe, in which case the waiting sinks must share its pass. */
+static bool shares_pass(Context *cx, WeirConnection *connection, Document *document, const AstStatement *statement) {
+    if (statement->kind != AST_QUERY || document->waiting_sinks.count == 0) return false;
+    AUTO_BINDING Binding binding;
+    binding_init(&binding, connection, document);
+    /* A failure shows again once the sinks have run, unless they cure it by making a file. */
+    (void)binding_plan(cx, &binding, &(Request){.query = statement->query}, 1);
+    return binding_reads_pipe(&binding);
+}
+
+static bool run_statement(Context *cx, WeirScript *script, const AstStatement *statement, WeirQuery **query) {
+    WeirConnection *connection = script->handle.connection;
+    Document *document = script->document;
+    if (connection->cancelled) FAIL(cx, WEIR_ERROR_CANCELLED, "cancelled");
+    if (!only_declares(document, statement) && !shares_pass(cx, connection, document, statement)) {
+        TRY(sinks_start(cx, connection, document));
+    }
+    bool gives_rows = !actions[statement->kind];
+    script->has_output |= gives_rows || statement->kind == AST_CREATE_SINK || statement->kind == AST_COPY_TO;
+    if (statement->kind == AST_CREATE_VIEW) script->last_view = statement;
+    if (!gives_rows) return actions[statement->kind](cx, connection, document, statement);
+    TRY(*query = query_new(cx, connection, document, statement));
+    if (document->flags & WEIR_SCRIPT_CHECK) handle_free((Handle *)MOVE(*query));
+    return true;
+}
+
+static bool end_script(Context *cx, WeirScript *script, WeirQuery **query) {
+    WeirConnection *connection = script->handle.connection;
+    Document *document = script->document;
+    TRY(sinks_start(cx, connection, document));
+    if (document->flags & WEIR_SCRIPT_NO_PUSHES) TRY(sinks_end(cx, connection, document));
+    const AstStatement *view = MOVE(script->last_view);
+    bool is_wanted = (document->flags & (WEIR_SCRIPT_LAST_VIEW | WEIR_SCRIPT_CHECK)) == WEIR_SCRIPT_LAST_VIEW;
+    if (!view || !is_wanted || script->has_output || !relation_find(connection, view->name.text)) return true;
+    return (*query = query_new(cx, connection, document, view)) != NULL;
+}
+
+static bool script_next(Context *cx, WeirScript *script, WeirQuery **query) {
+    const AstStatements *statements = &script->document->statements;
+    *query = NULL;
+    while (!*query && script->next < statements->count) {
+        TRY(run_statement(cx, script, statements->items[script->next++], query));
+    }
+    return *query || end_script(cx, script, query);
+}
+
+static void script_destroy(Handle *handle) {
+    Document *document = ((WeirScript *)handle)->document;
+    if (document) sinks_abandon(handle->connection, document);
+    document_release(document);
+}
+
+static WeirScript *script_new(Context *cx, WeirConnection *connection, const char *name, const char *sql, size_t length,
+                              unsigned flags) {
+    AUTO_DOCUMENT Document *document = document_new(cx, &connection->dead, name ? name : "sql", sql, length);
+    TRY(document);
+    document->flags = flags;
+    USE_ARENA(cx, &document->arena);
+    TRY(sql_parse(cx, &document->script, &document->statements));
+    WeirScript *script = handle_new(cx, connection, sizeof *script, script_destroy);
+    TRY(script);
+    script->document = MOVE(document);
+    return script;
+}
+
+WeirStatus weir_script_new(WeirConnection *connection, const char *name, const char *sql, size_t length, unsigned flags,
+                           WeirScript **script, WeirError *error) {
+    *script = NULL;
+    return CALL(connection, error, (*script = script_new(cx, connection, name, sql, length, flags)) != NULL);
+}
+
+WeirStatus weir_script_next(WeirScript *script, WeirQuery **query, WeirError *error) {
+    *query = NULL;
+    return CALL(script->handle.connection, error, script_next(cx, script, query));
+}
+
+void weir_script_free(WeirScript *script) {
+    handle_dispose((Handle *)script, true);
+}
+
+static void script_cleanup(WeirScript **script) {
+    handle_free((Handle *)*script);
+}
+
+static bool execute(Context *cx, WeirConnection *connection, const char *sql) {
+    CLEANUP(script_cleanup) WeirScript *script = script_new(cx, connection, NULL, sql, strlen(sql), 0);
+    TRY(script);
+    for (WeirQuery *query;; handle_free(&query->handle)) {
+        TRY(script_next(cx, script, &query));
+        if (!query) return true;
+    }
+}
+
+WeirStatus weir_execute(WeirConnection *connection, const char *sql, WeirError *error) {
+    return CALL(connection, error, execute(cx, connection, sql));
+}
+
+static bool prepare(Context *cx, WeirConnection *connection, const char *sql, WeirQuery **query) {
+    CLEANUP(script_cleanup) WeirScript *script = script_new(cx, connection, NULL, sql, strlen(sql), 0);
+    TRY(script);
+    const AstStatements *statements = &script->document->statements;
+    size_t first = 0;
+    while (first < statements->count && actions[statements->items[first]->kind]) first++;
+    if (first + 1 != statements->count) {
+        FAIL_HINT(cx, WEIR_ERROR_USAGE, (Span){0}, "weir_execute and weir_script_new take any script",
+                  "SQL that is prepared must end with its only query");
+    }
+    TRY(script_next(cx, script, query));
+    /* Sinks that wait to share the query's pass must outlast the script. */
+    document_release(MOVE(script->document));
+    return true;
+}
+
+WeirStatus weir_prepare(WeirConnection *connection, const char *sql, WeirQuery **query, WeirError *error) {
+    *query = NULL;
+    return CALL(connection, error, prepare(cx, connection, sql, query));
+}
+
+bool weir_sql_is_complete(const char *sql, size_t length) {
+    return sql_is_complete(sql, length);
+}

@@ -1,0 +1,127 @@
+#include "engine/sinks.h"
+
+#include "base/name.h"
+#include "engine/change.h"
+#include "engine/standing.h"
+
+static Outlet *sink_outlet(Context *cx, WeirConnection *connection, Document *document, const AstStatement *sink) {
+    if (sink->path.text) return outlet_to_file(cx, connection, sink);
+    Relation *table = writable_relation(cx, connection, document, sink->table);
+    TRY(table);
+    if (table->object != AST_OBJECT_TABLE) {
+        FAIL_HINT(cx, WEIR_ERROR_QUERY, sink->table.span, "to give a query a name, use CREATE VIEW",
+                  "a sink writes into a table, and \"%s\" is a stream", sink->table.text);
+    }
+    return outlet_to_relation(cx, connection, (Insertion){.target = table, .span = sink->table.span});
+}
+
+bool sinks_write_to(const Document *document, const char *path) {
+    FOR_EACH (sink, document->waiting_sinks) {
+        const char *written = (*sink)->path.text;
+        if (written && (strcmp(written, path) == 0 || paths_meet(written, path))) return true;
+    }
+    return false;
+}
+
+bool sink_check(Context *cx, Binding *binding, const AstStatement *sink) {
+    if (sink->path.text && sinks_write_to(binding->document, sink->path.text)) {
+        FAIL_HINT(cx, WEIR_ERROR_QUERY, sink->path.span, "give each its own file, or join their queries with UNION ALL",
+                  "two sinks write to '%s'", sink->path.text);
+    }
+    const Job *job = binding_plan(cx, binding, &(Request){sink->query, true}, 1);
+    TRY(job);
+    USE_ARENA(cx, &binding->arena);
+    AUTO_OUTLET Outlet *outlet = sink_outlet(cx, binding->connection, binding->document, sink);
+    return outlet && (sink->path.text || outlet->open(outlet, cx, job->outputs.items[0].schema, false));
+}
+
+void sinks_abandon(WeirConnection *connection, Document *document) {
+    FOR_EACH (sink, document->waiting_sinks) relation_remove(connection, (*sink)->name.text);
+    document->waiting_sinks.count = 0;
+}
+
+bool sinks_join(Context *cx, Run *run) {
+    Document *document = run->binding.document;
+    FOR_EACH (sink, document->waiting_sinks) {
+        Outlet *outlet = sink_outlet(cx, run->binding.connection, document, *sink);
+        TRY(outlet && run_add(cx, run, (Target){{(*sink)->query, true}, (*sink)->name.text, outlet}));
+    }
+    document->waiting_sinks.count = 0;
+    return true;
+}
+
+/* Sinks that have failed give up their names, so that they can be made again. */
+static void forget_names(const Run *run) {
+    FOR_EACH (target, run->targets) {
+        const Relation *sink = target->sink ? relation_find(run->binding.connection, target->sink) : NULL;
+        if (sink && sink->document == run->binding.document) relation_remove(run->binding.connection, target->sink);
+    }
+}
+
+static bool serve(Standing *standing, Context *cx, bool *is_over) {
+    Batch *none;
+    TRY(run_next(cx, standing->run, &none));
+    *is_over = standing->run->is_done;
+    return true;
+}
+
+static void retire(Standing *standing, const Error *failure) {
+    if (failure) forget_names(standing->run);
+    run_free(standing->run);
+    mem_free(standing);
+}
+
+bool sinks_start(Context *cx, WeirConnection *connection, Document *document) {
+    if (document->waiting_sinks.count == 0) return true;
+    AUTO_RUN Run *run = run_new(cx, connection, document);
+    TRY(run);
+    if (!sinks_join(cx, run) || !run_start(cx, run) || (!run_takes_pushes(run) && !run_finish(cx, run))) {
+        forget_names(run);
+        return false;
+    }
+    if (run->is_done) return true;
+    Standing *standing = mem_alloc(cx, sizeof *standing);
+    TRY(standing);
+    *standing = (Standing){MOVE(run), serve, retire, true};
+    return standing_add(cx, connection, standing);
+}
+
+bool sinks_end(Context *cx, WeirConnection *connection, const Document *document) {
+    for (size_t i = 0; i < connection->standing.count;) {
+        Standing *standing = connection->standing.items[i++];
+        if (!standing->is_sinks || standing->run->binding.document != document) continue;
+        standing_remove(connection, standing);
+        bool succeeded = run_end_pushes(cx, standing->run) && run_finish(cx, standing->run);
+        retire(standing, succeeded ? NULL : &cx->error);
+        TRY(succeeded);
+        i = 0;
+    }
+    return true;
+}
+
+static Target *find_target(const Standing *standing, const char *name, size_t *open_count) {
+    Target *found = NULL;
+    *open_count = 0;
+    FOR_EACH (target, standing->run->targets) {
+        if (!target->outlet) continue;
+        ++*open_count;
+        if (name_equal(target->sink, name)) found = target;
+    }
+    return found;
+}
+
+bool sink_drop(Context *cx, WeirConnection *connection, const char *name) {
+    FOR_EACH (each, connection->standing) {
+        Standing *standing = *each;
+        size_t open_count;
+        Target *target = find_target(standing, name, &open_count);
+        if (!target) continue;
+        bool succeeded = run_close_target(cx, target);
+        if (standing->is_sinks && open_count == 1) {
+            standing_remove(connection, standing);
+            retire(standing, NULL);
+        }
+        return succeeded;
+    }
+    return true;
+}
