@@ -40,9 +40,10 @@ endif()
 # The library
 
 find_package(Threads REQUIRED)
+find_package(dragonbox REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(EDIT REQUIRED IMPORTED_TARGET libedit)
-set(WEIR_LIBRARIES simdjson cctz utf8proc pcre2-8 zstd z xxhash stdc++ m)
+set(WEIR_LIBRARIES simdjson cctz utf8proc md pcre2-8 zstd z xxhash stdc++ m)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c src/*.cpp)
 file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c)
@@ -50,6 +51,7 @@ list(REMOVE_ITEM library_sources ${command_sources})
 
 add_library(weir_objects OBJECT ${library_sources})
 target_include_directories(weir_objects PRIVATE include src)
+target_link_libraries(weir_objects PRIVATE dragonbox::dragonbox)
 
 # Every symbol is visible here, for the command and the tests. It is not installed.
 add_library(weir_internal STATIC $<TARGET_OBJECTS:weir_objects>)

@@ -9,7 +9,25 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "words of text are lit
 
 #define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (uint8_t)(byte))
 
-static const uint64_t POWERS_OF_TEN[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000, 1000000000};
+static const uint64_t POWERS_OF_TEN[] = {1,
+                                         10,
+                                         100,
+                                         1000,
+                                         10000,
+                                         100000,
+                                         1000000,
+                                         10000000,
+                                         100000000,
+                                         1000000000,
+                                         10000000000,
+                                         100000000000,
+                                         1000000000000,
+                                         10000000000000,
+                                         100000000000000,
+                                         1000000000000000,
+                                         10000000000000000,
+                                         100000000000000000,
+                                         1000000000000000000};
 
 static inline bool is_digit(char c) {
     return (unsigned)(c - '0') < 10;
@@ -28,6 +46,12 @@ ALWAYS_INLINE void word_store(char *out, uint64_t word) {
 /* Sets the top bit of the first byte that is zero, and perhaps of later ones. */
 ALWAYS_INLINE uint64_t word_zero_bytes(uint64_t word) {
     return (word - EACH_BYTE(1)) & ~word & EACH_BYTE(0x80);
+}
+
+/* The same for a quote, a control character or the byte `special`. */
+ALWAYS_INLINE uint64_t word_string_stops(uint64_t word, char special) {
+    uint64_t controls = (word - EACH_BYTE(' ')) & ~word & EACH_BYTE(0x80);
+    return controls | word_zero_bytes(word ^ EACH_BYTE('"')) | word_zero_bytes(word ^ EACH_BYTE(special));
 }
 
 /* Sets the top bit of the first byte that is over 9, and perhaps of later ones. */

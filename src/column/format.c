@@ -69,24 +69,38 @@ char *integer_format(int64_t value, char *out) {
     return put_unsigned(out + (value < 0), magnitude(value));
 }
 
-/* Turns the exponent of 1e+07 into that of 1e7. */
-static char *trim_exponent(char *end) {
-    char *digits = end;
-    while (is_digit(digits[-1])) digits--;
-    char *out = digits - (digits[-1] == '+');
-    digits += *digits == '0';
-    while (digits < end) *out++ = *digits++;
+static char *put_scientific(char *out, ShortestDecimal decimal) {
+    char *end = put_unsigned(out + 1, decimal.digits);
+    int64_t decimals = end - out - 2;
+    out[0] = out[1];
+    out[1] = '.';
+    end -= !decimals;
+    *end = 'e';
+    return integer_format(decimal.exponent + decimals, end + 1);
+}
+
+static char *put_fixed(char *out, ShortestDecimal decimal, uint64_t whole) {
+    enum { MOST_PLACES = COUNT_OF(POWERS_OF_TEN) - 1 };
+    if (decimal.exponent >= 0) return put_unsigned(out, decimal.digits * POWERS_OF_TEN[decimal.exponent]);
+    char *point = put_unsigned(out, whole);
+    int places = MIN(-decimal.exponent, MOST_PLACES), zeros = -decimal.exponent - places;
+    /* A leading 1 keeps the fraction's zeros, and is then written over. */
+    word_store(point, EACH_BYTE('0'));
+    out = put_unsigned(point + zeros, decimal.digits - whole * POWERS_OF_TEN[places] + POWERS_OF_TEN[places]);
+    point[zeros] = '0';
+    *point = '.';
     return out;
 }
 
 static char *put_real(char *out, double value, bool is_float) {
     if (isnan(value)) return put_text(out, "NaN");
-    if (isinf(value)) return put_text(out, value < 0 ? "-Infinity" : "Infinity");
+    *out = '-';
+    out += signbit(value) != 0;
     double size = fabs(value);
-    bool scientific = size != 0 && (is_float ? size < 1e-4F || size >= 1e7 : size < 1e-4 || size >= 1e16);
-    char *end = is_float ? shim_format_float(out, out + FORMAT_ROOM, (float)value, scientific)
-                         : shim_format_double(out, out + FORMAT_ROOM, value, scientific);
-    return scientific ? trim_exponent(end) : end;
+    if (size == 0 || isinf(size)) return put_text(out, size == 0 ? "0" : "Infinity");
+    ShortestDecimal decimal = is_float ? shim_shortest_float((float)size) : shim_shortest_double(size);
+    bool is_fixed = is_float ? size >= 1e-4F && size < 1e7 : size >= 1e-4 && size < 1e16;
+    return is_fixed ? put_fixed(out, decimal, (uint64_t)(int64_t)size) : put_scientific(out, decimal);
 }
 
 char *double_format(double value, char *out) {

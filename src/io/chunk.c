@@ -163,7 +163,6 @@ void chunk_free(Chunk *chunk) {
     vec_free(&chunk->misfits);
     vec_free(&chunk->first_fields);
     csv_index_free(&chunk->index);
-    shim_json_record_parser_free(chunk->json);
-    mem_free(chunk->members);
-    mem_free(chunk->guesses);
+    json_object_free(&chunk->object);
+    mem_free(chunk->member_keys);
 }

@@ -3,9 +3,9 @@
 
 #include "io/csv_scan.h"
 #include "io/evidence.h"
+#include "io/json_object.h"
 #include "io/name_table.h"
 #include "io/reader.h"
-#include "shim/json_record.h"
 
 typedef enum Syntax {
     SYNTAX_CSV,
@@ -72,9 +72,8 @@ typedef struct Chunk {
     Vec(uint8_t) misfits;
     CsvIndex index;
     Vec(uint32_t) first_fields;
-    JsonRecordParser *json;
-    JsonMember *members;
-    uint32_t *guesses;
+    JsonObject object;
+    uint32_t *member_keys;
 } Chunk;
 
 /* The task of a chunk whose pass, part, text and cx.memory are set. */

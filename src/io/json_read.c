@@ -55,73 +55,32 @@ static bool find_records(Context *cx, Chunk *chunk) {
     return true;
 }
 
-/* The text is padded, and what follows a value is no digit. */
-ALWAYS_INLINE const char *skip_digits(const char *text) {
-    uint64_t others;
-    while (!(others = word_non_digits(word_load(text) ^ EACH_BYTE('0')))) text += 8;
-    return text + __builtin_ctzll(others) / 8;
-}
-
-ALWAYS_INLINE bool is_number(const char *text, size_t length) {
-    const char *digits = text + (*text == '-'), *at = skip_digits(digits);
-    TRY(at > digits && (*digits != '0' || at == digits + 1));
-    if (*at == '.' && is_digit(at[1])) at = skip_digits(at + 1);
-    if (at < text + length && to_lower(*at) == 'e') {
-        digits = at + 1 + (at[1] == '+' || at[1] == '-');
-        TRY((at = skip_digits(digits)) > digits);
-    }
-    return at == text + length;
-}
-
-/* Python writes the last three, and they can mean only one thing. */
-static bool is_literal_word(const char *text, size_t length) {
-    static const char *const WORDS[] = {"null", "true", "false", "NaN", "Infinity", "-Infinity"};
-    for (size_t i = 0; i < COUNT_OF(WORDS); i++) {
-        if (length == strlen(WORDS[i]) && memcmp(text, WORDS[i], length) == 0) return true;
-    }
-    return false;
-}
-
-static JsonFault parse_record(Chunk *chunk, Extent extent, size_t *count) {
-    *count = mem_size(chunk->members) / sizeof(JsonMember);
-    JsonFault fault = shim_json_record_parse(chunk->json, chunk->text.items + extent.start, extent.end - extent.start,
-                                             chunk->members, count);
-    for (size_t i = 0; !fault && i < *count; i++) {
-        const JsonMember *member = &chunk->members[i];
-        if (*member->raw == '"' || *member->raw == '{' || *member->raw == '[') continue;
-        if (!is_number(member->raw, member->raw_length) && !is_literal_word(member->raw, member->raw_length)) {
-            return JSON_MALFORMED;
-        }
-    }
-    return fault;
-}
-
-/* Sets *count to SIZE_MAX for a bad row. */
-static bool read_record(Context *cx, Chunk *chunk, Extent extent, size_t *count) {
+/* Sets *is_good, and makes it a bad row if it is not. */
+static bool read_record(Context *cx, Chunk *chunk, Extent extent, bool *is_good) {
+    const char *text = chunk->text.items + extent.start;
     JsonFault fault;
-    while ((fault = parse_record(chunk, extent, count)) == JSON_TOO_WIDE && *count < COLUMN_LIMIT) {
-        size_t room = MIN(4 * *count + 16, COLUMN_LIMIT);
-        TRY(mem_grow(cx, &chunk->guesses, room));
-        mem_free(chunk->members);
-        TRY(chunk->members = mem_alloc(cx, room * sizeof(JsonMember)));
-    }
-    if (!fault) return true;
-    if (fault == JSON_NO_MEMORY) FAIL(cx, WEIR_ERROR_MEMORY, "out of memory");
-    *count = SIZE_MAX;
+    TRY(json_object_read(cx, &chunk->object, text, extent.end - extent.start, &fault));
+    *is_good = fault == JSON_FINE;
+    if (*is_good) return true;
     if (fault == JSON_NOT_UTF8) return chunk_reject_encoding(chunk, extent);
-    Excerpt row = excerpt(chunk->text.items + extent.start, extent.end - extent.start);
+    Excerpt row = excerpt(text, extent.end - extent.start);
     return chunk_reject(chunk, extent, FAULTS[fault].hint, arena_printf(cx, "%s: %s", FAULTS[fault].reason, row.text));
 }
 
-/* The i-th key is mostly that of the row before. */
-ALWAYS_INLINE uint32_t find_key(Chunk *chunk, const NameTable *keys, size_t i, bool any_case) {
-    const JsonMember *member = &chunk->members[i];
-    uint32_t guess = chunk->guesses[i];
-    if (guess < keys->names.count && keys->names.items[guess].length == member->key_length &&
-        memcmp(keys->names.items[guess].text, member->key, member->key_length) == 0) {
-        return guess;
+/* Sets chunk->member_keys, which mostly are those of the row before. */
+static bool find_keys(Context *cx, Chunk *chunk, const NameTable *keys) {
+    const JsonObject *object = &chunk->object;
+    if (object->has_same_keys) return true;
+    TRY(mem_grow(cx, &chunk->member_keys, object->count));
+    for (size_t i = 0; i < object->count; i++) {
+        const JsonMember *member = &object->members[i];
+        uint32_t *key = &chunk->member_keys[i];
+        if (*key >= keys->names.count || keys->names.items[*key].length != member->key_length ||
+            memcmp(keys->names.items[*key].text, member->key, member->key_length) != 0) {
+            *key = name_table_find(keys, member->key, member->key_length, chunk->pass->declared.count);
+        }
     }
-    return chunk->guesses[i] = name_table_find(keys, member->key, member->key_length, any_case);
+    return true;
 }
 
 ALWAYS_INLINE Cell cell_of(const JsonMember *member, bool as_json) {
@@ -150,19 +109,25 @@ static bool is_stated_null(const Cell *cell, const FileOptions *options) {
            memcmp(cell->text, options->null, cell->length) == 0;
 }
 
-static bool survey_record(Context *cx, Chunk *chunk, Extent extent, size_t count) {
+static bool add_key(Context *cx, Chunk *chunk, const JsonMember *member, uint32_t *key) {
+    /* A key may occur twice in one row. One key past the limit is enough to have the file refused. */
+    *key = name_table_find(&chunk->keys, member->key, member->key_length, false);
+    if (*key != NAME_NONE || chunk->evidence.count > COLUMN_LIMIT) return true;
+    *key = (uint32_t)chunk->evidence.count;
+    return name_table_add(cx, &chunk->keys, member->key, member->key_length) &&
+           vec_push(cx, &chunk->evidence, evidence_start(TYPE(NULL), chunk->pass->options));
+}
+
+static bool survey_record(Context *cx, Chunk *chunk, Extent extent) {
     const Pass *pass = chunk->pass;
-    bool is_declared = pass->declared.count;
-    for (size_t i = 0; i < count; i++) {
-        uint32_t key = find_key(chunk, is_declared ? pass->keys : &chunk->keys, i, is_declared);
-        if (key == NAME_NONE) {
-            if (is_declared || chunk->evidence.count > COLUMN_LIMIT) continue;
-            key = (uint32_t)chunk->evidence.count;
-            TRY(name_table_add(cx, &chunk->keys, chunk->members[i].key, chunk->members[i].key_length));
-            TRY(vec_push(cx, &chunk->evidence, evidence_start(TYPE(NULL), pass->options)));
-        }
-        Cell cell = cell_of(&chunk->members[i], false);
-        if (!is_stated_null(&cell, pass->options)) chunk_observe(chunk, &chunk->evidence.items[key], &cell, extent);
+    TRY(find_keys(cx, chunk, pass->declared.count ? pass->keys : &chunk->keys));
+    for (size_t i = 0; i < chunk->object.count; i++) {
+        const JsonMember *member = &chunk->object.members[i];
+        uint32_t *key = &chunk->member_keys[i];
+        if (*key == NAME_NONE && !pass->declared.count) TRY(add_key(cx, chunk, member, key));
+        Cell cell = cell_of(member, false);
+        if (*key == NAME_NONE || is_stated_null(&cell, pass->options)) continue;
+        chunk_observe(chunk, &chunk->evidence.items[*key], &cell, extent);
     }
     return true;
 }
@@ -173,58 +138,53 @@ static bool reject_key(Context *cx, Chunk *chunk, Extent extent, const JsonMembe
                                      excerpt(member->key, member->key_length).text));
 }
 
-/* `cells` is this row's cell of the first column; that of the next lies `stride` further. */
-static bool file_record(Context *cx, Chunk *chunk, Extent extent, size_t count, Cell *cells, size_t stride,
-                        bool *is_good) {
+/* Fills the next row's cells. Those of one column are adjacent, and the next column's lie `stride` further. */
+static bool file_record(Context *cx, Chunk *chunk, Extent extent, size_t stride, bool *is_good) {
     const Pass *pass = chunk->pass;
-    for (size_t position = 0; position < pass->count; position++)
-        cells[position * stride] = (Cell){chunk->text.items, 0, CELL_NULL};
-    for (size_t i = 0; i < count; i++) {
-        uint32_t column = find_key(chunk, pass->keys, i, pass->declared.count);
+    const Cell null = {chunk->text.items, 0, CELL_NULL};
+    const JsonMember *members = chunk->object.members;
+    Cell *cells = chunk->cells.items + chunk->rows.count;
+    bool may_widen = pass->may_widen && !pass->declared.count;
+    TRY(find_keys(cx, chunk, pass->keys));
+    for (size_t position = 0, count = pass->count; position < count; position++) cells[position * stride] = null;
+    for (size_t i = 0, count = chunk->object.count; i < count; i++) {
+        uint32_t column = chunk->member_keys[i];
         if (UNLIKELY(column == NAME_NONE)) {
-            chunk->must_widen |= pass->may_widen && !pass->declared.count;
+            chunk->must_widen |= may_widen;
             *is_good = !pass->refuses_new_keys;
             if (*is_good) continue;
-            return reject_key(cx, chunk, extent, &chunk->members[i]);
+            return reject_key(cx, chunk, extent, &members[i]);
         }
         if (pass->positions[column] == NAME_NONE) continue;
-        Cell *cell = &cells[pass->positions[column] * stride];
         TypeId type = pass->schema.fields[column].type.id;
-        const JsonMember *member = &chunk->members[i];
-        *cell = cell_of(member, type == TYPE_JSON);
-        if (cell->kind == CELL_NESTED || (cell->kind == CELL_STRING && cell->text != member->raw + 1)) {
+        Cell *cell = &cells[pass->positions[column] * stride];
+        *cell = cell_of(&members[i], type == TYPE_JSON);
+        if (!chunk->object.is_flat &&
+            (cell->kind == CELL_NESTED || (cell->kind == CELL_STRING && cell->text != members[i].raw + 1))) {
+            chunk->must_widen |= may_widen && cell->kind == CELL_NESTED && type != TYPE_JSON;
             TRY(copy_cell(cx, cell));
         }
-        if (UNLIKELY(is_stated_null(cell, pass->options))) *cell = (Cell){cell->text, 0, CELL_NULL};
-        if (UNLIKELY(cell->kind == CELL_NESTED) && type == TYPE_TEXT)
-            chunk->must_widen |= pass->may_widen && !pass->declared.count;
+        if (UNLIKELY(is_stated_null(cell, pass->options))) *cell = null;
     }
     return true;
 }
 
 bool json_read_chunk(Context *cx, Chunk *chunk) {
     const Pass *pass = chunk->pass;
-    if (!chunk->json) chunk->json = shim_json_record_parser_new(JSON_DEPTH_LIMIT);
-    if (!chunk->json) FAIL(cx, WEIR_ERROR_MEMORY, "out of memory");
     TRY(find_records(cx, chunk));
+    json_object_restart(&chunk->object, shim_is_utf8(chunk->text.items, chunk->text.count));
     size_t records = chunk->rows.count;
-    if (pass->is_survey) {
-        for (size_t i = 0; i < pass->declared.count; i++) {
-            TRY(vec_push(cx, &chunk->evidence, evidence_start(pass->declared.fields[i].type, pass->options)));
-        }
-    } else {
-        TRY(vec_reserve(cx, &chunk->cells, records * pass->count + 1));
+    for (size_t i = 0; pass->is_survey && i < pass->declared.count; i++) {
+        TRY(vec_push(cx, &chunk->evidence, evidence_start(pass->declared.fields[i].type, pass->options)));
     }
+    if (!pass->is_survey) TRY(vec_reserve(cx, &chunk->cells, records * pass->count + 1));
     chunk->rows.count = 0;
     for (size_t record = 0; record < records && !chunk->must_widen; record++) {
         Extent extent = chunk->rows.items[record];
-        size_t count;
-        TRY(read_record(cx, chunk, extent, &count));
-        if (count == SIZE_MAX) continue;
-        bool is_good = true;
-        TRY(pass->is_survey
-                ? survey_record(cx, chunk, extent, count)
-                : file_record(cx, chunk, extent, count, chunk->cells.items + chunk->rows.count, records, &is_good));
+        bool is_good;
+        TRY(read_record(cx, chunk, extent, &is_good));
+        if (!is_good) continue;
+        TRY(pass->is_survey ? survey_record(cx, chunk, extent) : file_record(cx, chunk, extent, records, &is_good));
         if (is_good) chunk->rows.items[chunk->rows.count++] = extent;
     }
     if (pass->is_survey || chunk->must_widen) return true;

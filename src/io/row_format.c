@@ -32,19 +32,6 @@ struct RowFormat {
     ColumnFormat columns[];
 };
 
-ALWAYS_INLINE uint64_t word_has(uint64_t word, char byte) {
-    return word_zero_bytes(word ^ EACH_BYTE(byte));
-}
-
-ALWAYS_INLINE uint64_t word_has_below(uint64_t word, char limit) {
-    return (word - EACH_BYTE(limit)) & ~word & EACH_BYTE(0x80);
-}
-
-/* Whether the word has a quote, a control character or the byte `special`. */
-ALWAYS_INLINE uint64_t word_needs_care(uint64_t word, char special) {
-    return word_has(word, '"') | word_has(word, special) | word_has_below(word, ' ');
-}
-
 /* Copies the text, and says whether any of it needs care. */
 ALWAYS_INLINE bool copy_text(char *out, const Text *text, char special) {
     static const char PADDING[2 * TEXT_INLINE] = "\0\0\0\0\0\0\0\0\0\0\0\0xxxxxxxxxxxx";
@@ -52,15 +39,15 @@ ALWAYS_INLINE bool copy_text(char *out, const Text *text, char special) {
     if (length <= TEXT_INLINE) {
         const char *padding = PADDING + TEXT_INLINE - length;
         memcpy(out, text->bytes, TEXT_INLINE);
-        return word_needs_care(word_load(text->bytes) | word_load(padding), special) |
-               word_needs_care(word_load(text->bytes + 4) | word_load(padding + 4), special);
+        return word_string_stops(word_load(text->bytes) | word_load(padding), special) |
+               word_string_stops(word_load(text->bytes + 4) | word_load(padding + 4), special);
     }
     uint64_t care = 0;
     for (size_t at = 0; at < length; at += 8) {
         size_t from = MIN(at, length - 8);
         uint64_t word = word_load(text->pointer + from);
         word_store(out + from, word);
-        care |= word_needs_care(word, special);
+        care |= word_string_stops(word, special);
     }
     return care;
 }

@@ -1,7 +1,6 @@
 #include "shim/number.h"
 
-#include <charconv>
-
+#include <dragonbox/dragonbox.h>
 #include <fast_float/fast_float.h>
 
 namespace {
@@ -11,8 +10,9 @@ template <typename Real> bool parse(const char *text, const char *end, Real *val
     return result.ec != std::errc::invalid_argument && result.ptr == end;
 }
 
-template <typename Real> char *format(char *out, char *end, Real value, bool scientific) {
-    return std::to_chars(out, end, value, scientific ? std::chars_format::scientific : std::chars_format::fixed).ptr;
+template <typename Real> ShortestDecimal shortest(Real value) {
+    auto decimal = jkj::dragonbox::to_decimal(value, jkj::dragonbox::policy::sign::ignore);
+    return {decimal.significand, decimal.exponent};
 }
 
 } // namespace
@@ -25,10 +25,10 @@ bool shim_parse_float(const char *text, const char *end, float *value) {
     return parse(text, end, value);
 }
 
-char *shim_format_double(char *out, char *end, double value, bool scientific) {
-    return format(out, end, value, scientific);
+ShortestDecimal shim_shortest_double(double value) {
+    return shortest(value);
 }
 
-char *shim_format_float(char *out, char *end, float value, bool scientific) {
-    return format(out, end, value, scientific);
+ShortestDecimal shim_shortest_float(float value) {
+    return shortest(value);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -11,9 +12,15 @@ extern "C" {
 bool shim_parse_double(const char *text, const char *end, double *value);
 bool shim_parse_float(const char *text, const char *end, float *value);
 
-/* The shortest text that reads back the same, as by %e or %f. Returns its end. */
-char *shim_format_double(char *out, char *end, double value, bool scientific);
-char *shim_format_float(char *out, char *end, float value, bool scientific);
+/* digits * 10^exponent, with no trailing zero in `digits`. */
+typedef struct ShortestDecimal {
+    uint64_t digits;
+    int exponent;
+} ShortestDecimal;
+
+/* The shortest decimal that reads back as the value, which is finite and above zero. */
+ShortestDecimal shim_shortest_double(double value);
+ShortestDecimal shim_shortest_float(float value);
 
 #ifdef __cplusplus
 }
