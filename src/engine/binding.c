@@ -206,6 +206,9 @@ Job *binding_plan(Context *cx, Binding *binding, const Request *requests, size_t
         TRY(is_surveyed || cx->error.status == WEIR_ERROR_DATA);
         if (is_surveyed && changed) continue;
         cx->error = error;
+        FOR_EACH (input, binding->inputs) {
+            if ((*input)->reader) reader_explain(cx, (*input)->reader);
+        }
         return NULL;
     }
 }

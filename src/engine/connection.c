@@ -273,11 +273,6 @@ bool open_writer(Context *cx, WeirConnection *connection, WriterSpec spec, OpenW
     return output->writer != NULL;
 }
 
-bool writer_ok(Context *cx, const OpenWriter *output, bool succeeded) {
-    if (!succeeded && writer_is_pipe_closed(output->writer)) cx->error.status = WEIR_ERROR_CLOSED;
-    return succeeded;
-}
-
 void close_writer(OpenWriter *output) {
     writer_close(MOVE(output->writer));
     thread_pool_free(MOVE(output->pool));

@@ -101,6 +101,4 @@ void connection_wake(WeirConnection *connection);
 
 /* Fills in the pool and the cancel flag of `spec`. */
 bool open_writer(Context *cx, WeirConnection *connection, WriterSpec spec, OpenWriter *output);
-/* Passes on what a writer's function returned, telling a closed pipe from other failures. */
-bool writer_ok(Context *cx, const OpenWriter *output, bool succeeded);
 void close_writer(OpenWriter *output);

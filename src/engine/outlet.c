@@ -20,15 +20,13 @@ static bool file_open(Outlet *outlet, Context *cx, Schema schema, bool is_live) 
 }
 
 static bool file_write(Outlet *outlet, Context *cx, const Batch *batch) {
-    const OpenWriter *output = &((FileOutlet *)outlet)->output;
-    return writer_ok(cx, output, writer_write(cx, output->writer, batch));
+    return writer_write(cx, ((FileOutlet *)outlet)->output.writer, batch);
 }
 
 static bool file_reach(Outlet *outlet, Context *cx, OutletStage stage) {
     static bool (*const steps[])(Context *, Writer *) = {
         [OUTLET_FLUSH] = writer_flush, [OUTLET_COMPLETE] = writer_complete, [OUTLET_PUBLISH] = writer_finish};
-    const OpenWriter *output = &((FileOutlet *)outlet)->output;
-    return writer_ok(cx, output, steps[stage](cx, output->writer));
+    return steps[stage](cx, ((FileOutlet *)outlet)->output.writer);
 }
 
 static void file_close(Outlet *outlet) {

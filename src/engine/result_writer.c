@@ -45,8 +45,7 @@ WeirStatus weir_writer_to_descriptor(WeirConnection *connection, int descriptor,
 }
 
 static bool begin(Context *cx, WeirWriter *writer, const WeirResult *result) {
-    if (writer->output.writer)
-        return writer_ok(cx, &writer->output, writer_restart(cx, writer->output.writer, result->schema));
+    if (writer->output.writer) return writer_restart(cx, writer->output.writer, result->schema);
     WriterSpec spec = {.path = writer->path,
                        .descriptor = writer->descriptor,
                        .is_live = result->is_live,
@@ -67,7 +66,7 @@ static bool write_rows(Context *cx, const OpenWriter *output, WeirResult *result
     for (Tick deadline = TICK_MIN; !result->is_done || result->has_failed;) {
         AUTO_BATCH Batch *batch = NULL;
         if (!result_next(cx, result, deadline, &batch)) return fail_run(cx, output, result);
-        TRY(writer_ok(cx, output, batch ? writer_write(cx, output->writer, batch) : writer_flush(cx, output->writer)));
+        TRY(batch ? writer_write(cx, output->writer, batch) : writer_flush(cx, output->writer));
         deadline = batch ? TICK_MIN : TICK_MAX;
     }
     return true;
@@ -94,7 +93,7 @@ WeirStatus weir_writer_write(WeirWriter *writer, WeirResult *result, WeirError *
 static bool commit(Context *cx, WeirWriter *writer) {
     const OpenWriter *output = &writer->output;
     TRY(usable(cx, writer));
-    writer->has_failed = output->writer && !writer_ok(cx, output, writer_finish(cx, output->writer));
+    writer->has_failed = output->writer && !writer_finish(cx, output->writer);
     close_writer(&writer->output);
     return !writer->has_failed;
 }

@@ -195,7 +195,7 @@ bool run_close_target(Context *cx, Target *target) {
     return !outlet || (outlet->reach(outlet, cx, OUTLET_COMPLETE) && outlet->reach(outlet, cx, OUTLET_PUBLISH));
 }
 
-bool run_next(Context *cx, Run *run, Batch **out) {
+static bool work(Context *cx, Run *run, Batch **out) {
     USE_ARENA(cx, &run->binding.arena);
     *out = NULL;
     while (!run->is_done) {
@@ -225,6 +225,15 @@ bool run_next(Context *cx, Run *run, Batch **out) {
         }
     }
     return true;
+}
+
+bool run_next(Context *cx, Run *run, Batch **batch) {
+    if (work(cx, run, batch)) return true;
+    /* What a live run has found final stays true when the run fails. */
+    Error error = cx->error;
+    if (binding_is_live(&run->binding)) (void)reach_all(cx, run, OUTLET_FLUSH);
+    cx->error = error;
+    return false;
 }
 
 bool run_plan_wait(Context *cx, const Run *run, Wait *wait) {

@@ -1,4 +1,5 @@
 /* Runs a script statement by statement, and hands the caller those that give rows. */
+#include "base/name.h"
 #include "engine/change.h"
 #include "engine/define.h"
 #include "engine/push.h"
@@ -103,10 +104,27 @@ static bool shares_pass(Context *cx, WeirConnection *connection, Document *docum
     return binding_reads_pipe(&binding);
 }
 
+static bool check_options(Context *cx, const AstStatement *statement) {
+    FOR_EACH (option, statement->options) {
+        AstName name = option->name;
+        if (statement->kind == AST_CREATE_VIEW || statement->table.text ||
+            (statement->kind == AST_CREATE_TABLE && statement->query)) {
+            FAIL_AT(cx, WEIR_ERROR_QUERY, name.span,
+                    "the option \"%s\" does not apply here, as no file is read or written", name.text);
+        }
+        for (const AstOption *earlier = statement->options.items; earlier < option; earlier++) {
+            if (name_equal(earlier->name.text, name.text))
+                FAIL_AT(cx, WEIR_ERROR_QUERY, name.span, "the option \"%s\" is given twice", name.text);
+        }
+    }
+    return true;
+}
+
 static bool run_statement(Context *cx, WeirScript *script, const AstStatement *statement, WeirQuery **query) {
     WeirConnection *connection = script->handle.connection;
     Document *document = script->document;
     if (connection->cancelled) FAIL(cx, WEIR_ERROR_CANCELLED, "cancelled");
+    TRY(check_options(cx, statement));
     if (!only_declares(document, statement) && !shares_pass(cx, connection, document, statement)) {
         TRY(sinks_start(cx, connection, document));
     }
