@@ -39,15 +39,15 @@ static inline bool is_outside(int64_t value, Range range) {
 
 VECTOR_KERNEL(add_integers) {
     Range range = result_range(call);
-    MAP_CHECKED(int64_t, int64_t, int64_t, wrapping_add(a, b), add_overflows(a, b) | is_outside(r, range),
+    MAP_CHECKED(int64_t, int64_t, int64_t, wrapping_add(a, b), (int)add_overflows(a, b) | is_outside(r, range),
                 call_overflow);
     return true;
 }
 
 VECTOR_KERNEL(subtract_integers) {
     Range range = result_range(call);
-    MAP_CHECKED(int64_t, int64_t, int64_t, wrapping_subtract(a, b), subtract_overflows(a, b) | is_outside(r, range),
-                call_overflow);
+    MAP_CHECKED(int64_t, int64_t, int64_t, wrapping_subtract(a, b),
+                (int)subtract_overflows(a, b) | is_outside(r, range), call_overflow);
     return true;
 }
 
@@ -246,7 +246,7 @@ VECTOR_KERNEL(shift_timestamp) {
     const Value *constant = constant_arg(call->expr, 1);
     if (constant && constant->interval.months == 0 && !negation_overflows(constant->interval)) {
         int64_t ticks = call->variant ? -constant->interval.ticks : constant->interval.ticks;
-        MAP_CHECKED(Tick, Interval, Tick, wrapping_add(a, ticks), add_overflows(a, ticks) | is_open_end(r),
+        MAP_CHECKED(Tick, Interval, Tick, wrapping_add(a, ticks), (int)add_overflows(a, ticks) | is_open_end(r),
                     call_overflow);
         return true;
     }

@@ -88,10 +88,11 @@ static Expr *fold(Context *cx, Expr *call) {
 
 Expr *call_finish(Context *cx, Expr *call) {
     TRY(call);
-    bool is_constant = true;
+    bool is_constant = true, keeps_instant = call->type.id == TYPE_TIMESTAMP && !(call->function->flags & GIVES_LOCAL);
     for (size_t i = 0; i < call->arg_count; i++) {
         const Expr *arg = call->args[i];
         is_constant &= arg->kind == EXPR_CONSTANT;
+        call->is_instant |= keeps_instant && arg->is_instant;
         call->can_fail |= arg->can_fail;
         call->is_costly |= arg->is_costly;
         call->depth = MAX(call->depth, (uint16_t)(arg->depth + 1));

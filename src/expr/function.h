@@ -49,6 +49,7 @@ enum {
     COMPARES = 1 << 6,      /* only the order of its arguments matters */
     GIVES_INSTANT = 1 << 7, /* see Expr.is_instant */
     VIEWS_TEXT = 1 << 8,    /* its result points into its text arguments */
+    GIVES_LOCAL = 1 << 9,   /* otherwise a TIMESTAMP made from an instant is one */
     CHECKED = FALLIBLE | ROW_WISE,
 };
 
@@ -60,7 +61,7 @@ struct Function {
     /* "TEXT, INT, [INT] -> TEXT". Brackets mark what may be left out, and "..." repeats the parameter before it.
      * INT is any integer type, and as a result the widest that was given. Every T is one common type. */
     const char *signature;
-    const char *description; /* on the first row of a name */
+    const char *description; /* on the first row of a name; empty for one that users cannot write */
     Kernel kernel;
     /* Finishes a call whose arguments have their types: checks constants, sets a DECIMAL's precision, clears
      * can_fail, or returns another expression in its place. */
@@ -151,7 +152,12 @@ static inline Slice call_text_or(const Call *call, size_t arg, size_t row, const
 }
 
 static inline bool call_append(Call *call, Slice text) {
-    return bytes_append(call->cx, call->scratch, text.bytes, text.length);
+    Bytes *scratch = call->scratch;
+    if (text.length == 0) return true;
+    TRY(vec_reserve(call->cx, scratch, text.length));
+    memcpy(scratch->items + scratch->count, text.bytes, text.length);
+    scratch->count += text.length;
+    return true;
 }
 
 static inline bool is_continuation(char byte) {
@@ -170,6 +176,17 @@ static inline size_t slice_offset(Slice text, int64_t characters) {
 
 static inline Slice slice_from(Slice text, size_t offset) {
     return (Slice){text.bytes + offset, text.length - offset};
+}
+
+/* Where `part` first occurs, or NULL. memmem builds a table first, which pays only in long text. */
+static inline const char *slice_find(Slice text, Slice part) {
+    if (text.length > 64 || part.length == 0) return memmem(text.bytes, text.length, part.bytes, part.length);
+    for (size_t at = 0; at + part.length <= text.length; at++) {
+        size_t same = 0;
+        while (same < part.length && text.bytes[at + same] == part.bytes[same]) same++;
+        if (same == part.length) return text.bytes + at;
+    }
+    return NULL;
 }
 
 /* For a function with VIEWS_TEXT. */

@@ -59,12 +59,26 @@ static bool settle(Call *call, size_t row, JsonOutcome outcome) {
     return outcome != JSON_VALUE_NO_MEMORY || fail_memory(call->cx);
 }
 
+/* JSON has integers of any size, and simdjson of 64 bits. Digits past the 18th never decide whether text is valid,
+ * so it is checked without them. */
+static JsonOutcome check(Call *call, Slice text) {
+    if (!vec_reserve(call->cx, call->scratch, text.length + 1)) return JSON_VALUE_NO_MEMORY;
+    char *restrict kept = call->scratch->items;
+    size_t length = 0;
+    for (size_t i = 0, digits = 0; i < text.length; i++) {
+        digits = text.bytes[i] >= '0' && text.bytes[i] <= '9' ? digits + 1 : 0;
+        kept[length] = text.bytes[i];
+        length += digits <= 18;
+    }
+    return shim_json_value_check(call->state, kept, length);
+}
+
 bool json_from_text(Call *call) {
     TRY(reader_start(call));
     FOR_ROWS (call, row) {
         Slice text = trimmed(call_text(call, 0, row));
         call_view(call, row, text);
-        TRY(settle(call, row, shim_json_value_check(call->state, text.bytes, text.length)));
+        TRY(settle(call, row, check(call, text)));
     }
     return true;
 }
@@ -160,7 +174,7 @@ static bool is_valid(Call *call) {
     TRY(reader_start(call));
     FOR_ROWS (call, row) {
         Slice text = call_text(call, 0, row);
-        JsonOutcome outcome = shim_json_value_check(call->state, text.bytes, text.length);
+        JsonOutcome outcome = check(call, text);
         if (outcome == JSON_VALUE_NO_MEMORY) return fail_memory(call->cx);
         call->out->ints[row] = outcome == JSON_VALUE_OK;
     }

@@ -1,4 +1,6 @@
 /* Comparison, three-valued logic, and the functions that choose one of their arguments. */
+#include <endian.h>
+
 #include "column/compare.h"
 #include "column/key_table.h"
 #include "expr/function.h"
@@ -8,8 +10,10 @@ enum { EQUAL = 0, NEGATED = 1, LESS = 2, SWAPPED = 4 };
 
 static inline bool text_less(const Text *a, const Text *b) {
     /* Short text is padded with zeros, so the first four bytes decide unless they are equal. */
-    int order = memcmp(a->bytes, b->bytes, 4);
-    return order ? order < 0 : text_compare(a, b) < 0;
+    uint32_t a_start, b_start;
+    memcpy(&a_start, a->bytes, sizeof a_start);
+    memcpy(&b_start, b->bytes, sizeof b_start);
+    return a_start != b_start ? be32toh(a_start) < be32toh(b_start) : text_compare(a, b) < 0;
 }
 
 #define COMPARE(T, equal, less)                                                                                        \
@@ -30,8 +34,8 @@ VECTOR_KERNEL(compare) {
     switch (type_storage(left->type)) {
     case STORAGE_INT: COMPARE(int64_t, a[i] == b[i], a[i] < b[i]); break;
     case STORAGE_DOUBLE:
-        COMPARE(double, (a[i] == b[i]) | ((a[i] != a[i]) & (b[i] != b[i])) ? INT64_C(1) : 0,
-                !(a[i] >= b[i]) & (a[i] == a[i]) ? INT64_C(1) : 0);
+        COMPARE(double, ((a[i] == b[i]) | ((a[i] != a[i]) & (b[i] != b[i]))) ? INT64_C(1) : 0,
+                (!(a[i] >= b[i]) & (a[i] == a[i])) ? INT64_C(1) : 0);
         break;
     case STORAGE_DECIMAL: COMPARE(Int128, a[i] == b[i], a[i] < b[i]); break;
     case STORAGE_TEXT: COMPARE(Text, text_equal(&a[i], &b[i]), text_less(&a[i], &b[i])); break;
@@ -241,7 +245,7 @@ static bool in_set(Call *call) {
 
 /* Constants go into a set, unless they are so few that comparing is faster. The rest are compared. */
 static Expr *bind_in(Context *cx, Expr *call) {
-    enum { FEW = 4 };
+    enum { FEW = 2 };
     Exprs set = {0}, tests = {0};
     TRY(list_push(cx, &set, call->args[0]));
     for (size_t i = 1; i < call->arg_count; i++) {

@@ -30,7 +30,7 @@ static UInt128 magnitude(Int128 value) {
 
 int digit_count(Int128 value) {
     int digits = 1;
-    while (digits <= DECIMAL_DIGITS && magnitude(value) >= (UInt128)powers_of_ten[digits]) digits++;
+    for (UInt128 size = magnitude(value); digits <= DECIMAL_DIGITS && size >= (UInt128)powers_of_ten[digits];) digits++;
     return digits;
 }
 
@@ -43,7 +43,8 @@ static void multiply_wide(UInt128 a, UInt128 b, UInt128 *high, UInt128 *low) {
 
 /* Needs high < divisor <= 2^127. Each round brings down as many bits as the remainder has room for. */
 static UInt128 divide_wide(UInt128 high, UInt128 low, UInt128 divisor, UInt128 *rest) {
-    int room = divisor >> 64 ? MAX(__builtin_clzll((uint64_t)(divisor >> 64)), 1) : 64;
+    int room = 1;
+    while (room < 64 && divisor >> (127 - room) == 0) room++;
     UInt128 quotient = 0;
     for (int left = 128; left > 0; left -= room) {
         int bits = MIN(room, left);

@@ -64,7 +64,8 @@ static const char *piece_match(const Like *like, const Piece *piece, const char 
 
 static const char *piece_search(const Like *like, const Piece *piece, const char *at, const char *end) {
     if (!piece->has_wildcard) {
-        const char *found = memmem(at, (size_t)(end - at), like->bytes.items + piece->start, piece->length);
+        const char *found =
+            slice_find((Slice){at, (size_t)(end - at)}, (Slice){like->bytes.items + piece->start, piece->length});
         return found ? found + piece->length : NULL;
     }
     for (; at < end; at++) {

@@ -69,7 +69,7 @@ bool write_picture(Call *call) {
                                    decimal_fits(value, type)
                              : decimal_from_double(number.real, numbers->type, type, &value);
         bool is_negative = fits ? value < 0 : is_exact ? number.decimal < 0 : number.real < 0;
-        char places[sizeof picture->places];
+        char places[sizeof picture->places] = {0};
         Slice shown = fill_places(picture, value < 0 ? -value : value, fits, places);
         const char *sign = is_negative ? "-" : picture->shows_plus ? "+" : "";
         int width = picture->is_trimmed ? 0 : (int)(shown.bytes - places) + 1;

@@ -32,10 +32,6 @@ static Slice take_last_character(Slice *text) {
     return (Slice){text->bytes + text->length, end - text->length};
 }
 
-static const char *find(Slice text, Slice part) {
-    return memmem(text.bytes, text.length, part.bytes, part.length);
-}
-
 static int32_t code_point(Slice character) {
     utf8proc_int32_t code;
     utf8proc_iterate((const utf8proc_uint8_t *)character.bytes, (utf8proc_ssize_t)character.length, &code);
@@ -63,7 +59,7 @@ static bool octet_length(Call *call) {
 static bool position(Call *call) {
     FOR_ROWS (call, row) {
         Slice text = call_text(call, 0, row);
-        const char *found = find(text, call_text(call, 1, row));
+        const char *found = slice_find(text, call_text(call, 1, row));
         if (found)
             call->out->ints[row] =
                 call->variant ? 1 : 1 + character_count((Slice){text.bytes, (size_t)(found - text.bytes)});
@@ -114,7 +110,7 @@ static bool left_or_right(Call *call) {
 }
 
 static bool is_one_of(Slice character, Slice set) {
-    return set.length == 1 ? character.bytes[0] == set.bytes[0] : find(set, character) != NULL;
+    return set.length == 1 ? character.bytes[0] == set.bytes[0] : slice_find(set, character) != NULL;
 }
 
 static bool trim(Call *call) {
@@ -131,7 +127,7 @@ static bool trim(Call *call) {
 /* Takes the text before the next separator, and that. After the last field, the bytes of `rest` are NULL. */
 static Slice take_field(Slice *rest, Slice separator) {
     Slice field = *rest;
-    const char *found = separator.length ? find(*rest, separator) : NULL;
+    const char *found = separator.length ? slice_find(*rest, separator) : NULL;
     if (found) field.length = (size_t)(found - field.bytes);
     *rest = found ? slice_from(*rest, field.length + separator.length) : (Slice){0};
     return field;
@@ -267,7 +263,7 @@ static bool translate(Call *call) {
         Slice from = call_text(call, 1, row), to = call_text(call, 2, row);
         for (Slice rest = call_text(call, 0, row); rest.length;) {
             Slice character = take_character(&rest);
-            const char *found = find(from, character);
+            const char *found = slice_find(from, character);
             if (found)
                 character =
                     slice_head(slice_skip(to, character_count((Slice){from.bytes, (size_t)(found - from.bytes)})), 1);

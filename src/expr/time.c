@@ -42,6 +42,15 @@ static Expr *bind_at_time_zone(Context *cx, Expr *call) {
     return EXPR_CALL(cx, time->is_instant ? "utc_to_local" : "local_to_utc", call->span, time, zone);
 }
 
+/* What is left of a cast to TIMESTAMP WITH TIME ZONE. */
+static Expr *bind_as_instant(Context *cx, Expr *call) {
+    Expr *copy = NEW(cx, Expr);
+    TRY(copy);
+    *copy = *call->args[0];
+    copy->is_instant = true;
+    return copy;
+}
+
 /* Fields */
 
 static bool field_prepare(Context *cx, const Expr *call, const Slice *texts, void *state) {
@@ -66,7 +75,7 @@ static double epoch_seconds(const TimeParts *parts) {
     return fabs(whole) < 9e6 ? (whole * 1e9 + fraction) / 1e9 : whole + fraction / 1e9;
 }
 
-ALWAYS_INLINE void extract_field(Call *call, TimeField field) {
+static inline void extract_field(Call *call, TimeField field) {
     static const double units[] = {[FIELD_NANOSECOND] = 1, 1e3, 1e6, 1e9};
     FOR_ROWS (call, row) {
         TimeParts parts = time_parts(call->args[1], row);
@@ -76,13 +85,27 @@ ALWAYS_INLINE void extract_field(Call *call, TimeField field) {
     }
 }
 
+/* Rows come in time order, so most have the day of the row before. */
+static void extract_calendar_field(Call *call, TimeField field) {
+    TimeParts known = {.days = INT64_MIN};
+    double value = 0;
+    FOR_ROWS (call, row) {
+        TimeParts parts = time_parts(call->args[1], row);
+        if (parts.days != known.days || parts.months != known.months) {
+            known = parts;
+            value = (double)time_calendar_field(&known, field);
+        }
+        call->out->doubles[row] = value;
+    }
+}
+
 static bool date_part(Call *call) {
     TimeField field = *(TimeField *)call->prepared;
     switch (field) { /* the cheap fields get loops of their own */
     case FIELD_MINUTE: extract_field(call, FIELD_MINUTE); break;
     case FIELD_HOUR: extract_field(call, FIELD_HOUR); break;
     case FIELD_EPOCH: extract_field(call, FIELD_EPOCH); break;
-    default: extract_field(call, field);
+    default: (field <= FIELD_SECOND ? extract_field : extract_calendar_field)(call, field);
     }
     return true;
 }
@@ -103,11 +126,14 @@ static Expr *bind_field(Context *cx, Expr *call) {
 typedef struct Bucket {
     Divisor ticks; /* its width, unless it has months */
     int64_t months;
-    int64_t phase; /* where one starts: in ticks or in months after 1970, below the width */
+    int64_t phase;     /* where one starts: in ticks or in months after 1970, below the width */
+    int64_t known_day; /* the latest day asked for, and the start of its bucket of months */
+    Int128 known_start;
 } Bucket;
 
 static Bucket bucket_new(Interval width, int64_t origin) {
-    if (width.months) return (Bucket){.months = width.months, .phase = floor_mod(origin, width.months)};
+    if (width.months)
+        return (Bucket){.months = width.months, .phase = floor_mod(origin, width.months), .known_day = INT64_MIN};
     return (Bucket){.ticks = divisor_new(width.ticks), .phase = floor_mod(origin, width.ticks)};
 }
 
@@ -124,8 +150,13 @@ static Int128 month_bucket_start(const Bucket *bucket, Tick time) {
     return (Int128)days_from_civil(date) * TICKS_PER_DAY;
 }
 
-static inline Int128 bucket_start(const Bucket *bucket, Tick time) {
-    if (bucket->months) return month_bucket_start(bucket, time);
+static inline Int128 bucket_start(Bucket *bucket, Tick time) {
+    if (bucket->months) {
+        int64_t day = floor_div(time, TICKS_PER_DAY);
+        if (day != bucket->known_day) bucket->known_start = month_bucket_start(bucket, time);
+        bucket->known_day = day;
+        return bucket->known_start;
+    }
     int64_t width = (int64_t)bucket->ticks.value;
     int64_t into =
         wrapping_subtract(time, wrapping_multiply(divisor_floor(bucket->ticks, time), width)) - bucket->phase;
@@ -133,7 +164,7 @@ static inline Int128 bucket_start(const Bucket *bucket, Tick time) {
 }
 
 /* Below a day the offset is kept, so the two hours that a clock repeats stay apart. */
-static Int128 local_bucket_start(const Bucket *bucket, const Zone *zone, Tick time) {
+static Int128 local_bucket_start(Bucket *bucket, const Zone *zone, Tick time) {
     Tick local = zone_to_local(zone, time);
     Int128 start = bucket_start(bucket, local);
     if (local == TICK_MIN || local == TICK_MAX || start <= TICK_MIN) return TICK_MIN;
@@ -223,7 +254,7 @@ static bool binning_at(Call *call, size_t row, Binning *binning) {
     return true;
 }
 
-static Int128 offset_bucket_start(const Binning *binning, Tick time) {
+static Int128 offset_bucket_start(Binning *binning, Tick time) {
     Interval offset = binning->offset, back = {wrapping_subtract(0, offset.ticks), wrapping_subtract(0, offset.months)};
     if (!tick_add_interval(time, back, &time)) return TICK_MIN;
     Int128 start = bucket_start(&binning->bucket, time);
@@ -391,12 +422,12 @@ static Expr *bind_now(Context *cx, Expr *call) {
 #define FIELD(name, text) {name, "ANY -> BIGINT", text, .bind = bind_field}
 #define DATE_PART(type, text) \
     {"date_part", "TEXT, " type " -> DOUBLE", text, date_part, bind_date_part, CHECKED, .preparation = &field_first}
-#define FROM_EPOCH(name, text, unit) \
-    {name, "INT -> TIMESTAMP", text, integer_from_epoch, .flags = FALLIBLE | GIVES_INSTANT, .variant = (unit)}, \
-    {name, "DECIMAL -> TIMESTAMP", NULL, decimal_from_epoch, .flags = CHECKED | GIVES_INSTANT, .variant = (unit)}, \
-    {name, "DOUBLE -> TIMESTAMP", NULL, double_from_epoch, .flags = CHECKED | GIVES_INSTANT, .variant = (unit)}
+#define FROM_EPOCH(name, text, unit, more) \
+    {name, "INT -> TIMESTAMP", text, integer_from_epoch, .flags = FALLIBLE | (more), .variant = (unit)}, \
+    {name, "DECIMAL -> TIMESTAMP", NULL, decimal_from_epoch, .flags = CHECKED | (more), .variant = (unit)}, \
+    {name, "DOUBLE -> TIMESTAMP", NULL, double_from_epoch, .flags = CHECKED | (more), .variant = (unit)}
 #define EPOCH(name, text, unit) \
-    FROM_EPOCH(name, text, unit), \
+    FROM_EPOCH(name, text, unit, 0), \
     {name, "TIMESTAMP -> BIGINT", NULL, to_epoch, .variant = (unit)}, \
     {name, "INTERVAL -> BIGINT", NULL, interval_to_epoch, .flags = FALLIBLE, .variant = (unit)}
 
@@ -440,14 +471,16 @@ const Function time_functions[] = {
     EPOCH("epoch_ms", "Milliseconds since 1970 as a timestamp, or the other way round.", 1000000),
     EPOCH("epoch_us", "The same in microseconds.", 1000),
     EPOCH("epoch_ns", "The same in nanoseconds.", 1),
-    FROM_EPOCH("to_timestamp", "From seconds since 1970, or from text by a template of `to_char`.", TICKS_PER_SECOND),
+    FROM_EPOCH("to_timestamp", "From seconds since 1970, or from text by a template of `to_char`.",
+               TICKS_PER_SECOND, GIVES_INSTANT),
     {"to_timestamp", "TEXT, TEXT -> TIMESTAMP", .bind = bind_read_template},
     {"utc_to_local", "TIMESTAMP, TEXT -> TIMESTAMP", "What the clocks of a zone show at that UTC time.",
-     change_zone, .flags = CHECKED, .preparation = &zone_second},
+     change_zone, .flags = CHECKED | GIVES_LOCAL, .preparation = &zone_second},
     {"local_to_utc", "TIMESTAMP, TEXT -> TIMESTAMP",
      "The UTC time at which the clocks of a zone show it; the later one where they jump.",
      change_zone, .flags = CHECKED | GIVES_INSTANT, .variant = 1, .preparation = &zone_second},
     {"at time zone", "TIMESTAMP, TEXT -> TIMESTAMP", "See [Time zones](#time-zones).", .bind = bind_at_time_zone},
+    {"as instant", "TIMESTAMP -> TIMESTAMP", "", .bind = bind_as_instant},
     {"timezone", "TEXT, TIMESTAMP -> TIMESTAMP", "AT TIME ZONE as a function.", .bind = bind_at_time_zone, .variant = 1},
     {"now", "-> TIMESTAMP", "The UTC time at which the statement began. It does not move while a stream runs.", .bind = bind_now},
     {"current_date", "-> DATE", "The date of `now()`.", .bind = bind_now},

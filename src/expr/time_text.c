@@ -45,6 +45,7 @@ static const Code format_codes[] = {
     {"F", .style = AS_FORMAT, .text = "%Y-%m-%d"}, {"x", .style = AS_FORMAT, .text = "%F"},
     {"T", .style = AS_FORMAT, .text = "%H:%M:%S"}, {"X", .style = AS_FORMAT, .text = "%T"},
     {"R", .style = AS_FORMAT, .text = "%H:%M"}, {"c", .style = AS_FORMAT, .text = "%F %T"},
+    {"D", .style = AS_FORMAT, .text = "%m/%d/%y"}, {"r", .style = AS_FORMAT, .text = "%I:%M:%S %p"},
     {"z", .style = AS_TEXT, .text = "+00"}, {"Z", .style = AS_TEXT, .text = "UTC"}, {"%", .style = AS_TEXT, .text = "%"},
     {0},
 };
@@ -192,6 +193,10 @@ static char *write_name(const Item *item, int64_t value, char *out) {
 static char *write_number(const Item *item, int64_t value, char *out) {
     static const char *const suffixes[] = {"th", "st", "nd", "rd"};
     uint64_t size = value < 0 ? -(uint64_t)value : (uint64_t)value;
+    if (value >= 0 && value < 100 && item->code->width == 2 && item->is_padded && !item->is_ordinal &&
+        item->code->style != AS_SPACED_NUMBER) {
+        return mempcpy(out, (char[]){(char)('0' + value / 10), (char)('0' + value % 10)}, 2);
+    }
     if (value < 0) *out++ = '-';
     bool is_fraction = item->code->field <= FIELD_MILLISECOND;
     int digits = digit_count(size), width = item->is_padded || is_fraction ? item->code->width : 0;
@@ -203,6 +208,7 @@ static char *write_number(const Item *item, int64_t value, char *out) {
 }
 
 static char *write_item(const Item *item, const TimeParts *parts, char *out) {
+    if (item->literal.length == 1) return mempcpy(out, item->literal.bytes, 1);
     if (!item->code) return mempcpy(out, item->literal.bytes, item->literal.length);
     if (item->code->style == AS_TEXT) return stpcpy(out, item->code->text);
     int64_t value = time_field(parts, item->code->field);
@@ -253,21 +259,27 @@ static Expr *bind_name(Context *cx, Expr *call) {
 
 /* Reading */
 
+/* The item in the notation of strptime; NULL bytes if it does not tell a part of the time. */
+static Slice reading_code(const Item *item, bool is_template, char *room) {
+    if (!item->code) return item->literal.length && item->literal.bytes[0] == '%' ? (Slice){"%%", 2} : item->literal;
+    if (is_template) {
+        const char *text = item->code->style == AS_TEXT ? "%z" : item->is_ordinal ? NULL : item->code->text;
+        return (Slice){text, 2};
+    }
+    room[0] = '%';
+    room[1] = item->code->name[0];
+    return (Slice){strchr("GVUWuw", room[1]) ? NULL : room, 2};
+}
+
 static bool reading_prepare(Context *cx, const Expr *call, const Slice *texts, void *state) {
     Format *format = state;
     TRY(format_prepare(cx, call, texts, state));
-    if (!(call->function->variant & IS_TEMPLATE))
-        return bytes_append(cx, &format->reading, texts[0].bytes, texts[0].length);
     FOR_EACH (item, format->items) {
-        Slice text = item->literal;
-        if (item->code) {
-            text.bytes = item->code->style == AS_TEXT ? "%z" : item->code->text;
-            if (!text.bytes || item->is_ordinal)
-                FAIL(cx, WEIR_ERROR_QUERY, "the code %s%s cannot be read", item->code->name,
-                     item->is_ordinal ? "TH" : "");
-            text.length = strlen(text.bytes);
-        } else if (text.length && text.bytes[0] == '%') {
-            text = (Slice){"%%", 2};
+        char room[2];
+        Slice text = reading_code(item, call->function->variant & IS_TEMPLATE, room);
+        if (item->code && !text.bytes) {
+            FAIL(cx, WEIR_ERROR_QUERY, "the code %s%s can be written but not read", item->code->name,
+                 item->is_ordinal ? "TH" : "");
         }
         TRY(bytes_append(cx, &format->reading, text.bytes, text.length));
     }
