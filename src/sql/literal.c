@@ -134,11 +134,14 @@ bool parse_type(Parser *p, Type *type, int64_t *length) {
     return true;
 }
 
-static AstExpr *cast_node(Parser *p, AstExpr *operand, Type type, Span span) {
+/* `type_name` is where the type starts. One with a zone is still a TIMESTAMP, but AT TIME ZONE takes it as UTC. */
+static AstExpr *cast_node(Parser *p, AstExpr *operand, const Token *type_name, Type type, bool or_null, Span span) {
     AstExpr *cast = ast_node(p, AST_CAST, span);
     TRY(cast && ast_append(p, &cast->args, operand));
     cast->type = type;
-    return cast;
+    cast->or_null = or_null;
+    bool has_zone = phrase_match(p, type_name, "TIMESTAMPTZ") || phrase_match(p, type_name, "TIMESTAMP WITH TIME ZONE");
+    return has_zone ? AST_CALL_OF(p, "as instant", span, cast) : cast;
 }
 
 AstExpr *parse_cast_type(Parser *p, AstExpr *operand, bool or_null, const Token *first) {
@@ -146,9 +149,8 @@ AstExpr *parse_cast_type(Parser *p, AstExpr *operand, bool or_null, const Token 
     Type type;
     int64_t length;
     TRY(parse_type(p, &type, &length));
-    AstExpr *cast = cast_node(p, operand, type, span_since(p, first));
+    AstExpr *cast = cast_node(p, operand, type_name, type, or_null, span_since(p, first));
     TRY(cast);
-    cast->or_null = or_null;
     if (length < 0) return cast;
     if (type.id != TYPE_TEXT) {
         SYNTAX_ERROR(p, span_since(p, type_name), "leave the precision out; date_trunc('second', x) drops the fraction",
@@ -290,7 +292,7 @@ AstExpr *parse_literal(Parser *p) {
     int64_t length;
     TRY(parse_type(p, &type, &length));
     AstExpr *text = parse_text_node(p, AST_STRING);
-    return text ? cast_node(p, text, type, span_since(p, first)) : NULL;
+    return text ? cast_node(p, text, first, type, false, span_since(p, first)) : NULL;
 }
 
 AstExpr *parse_duration(Parser *p) {
