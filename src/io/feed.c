@@ -66,9 +66,11 @@ static Flow fill(Context *cx, Feed *feed, size_t wanted) {
     Bytes *pending = &feed->pending;
     TRY(feed->file.input || open_file(cx, feed));
     Flow flow = feed->file.has_ended ? FLOW_END : FLOW_DATA;
-    TRY(vec_reserve(cx, pending, MAX(wanted, pending->count) - pending->count + LEAST_READ + TEXT_PADDING));
+    TRY(vec_reserve(cx, pending, TEXT_PADDING));
     while (flow == FLOW_DATA && pending->count < wanted) {
-        size_t room = MAX(wanted - pending->count, LEAST_READ);
+        /* The buffer grows with what arrives, so a small input stays small. */
+        TRY(vec_reserve(cx, pending, LEAST_READ + TEXT_PADDING));
+        size_t room = MIN(MAX(wanted - pending->count, LEAST_READ), pending->capacity - pending->count - TEXT_PADDING);
         flow = input_read(cx, feed->file.input, pending->items + pending->count, room, &pending->count);
     }
     memset(pending->items + pending->count, 0, TEXT_PADDING);
