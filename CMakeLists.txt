@@ -83,7 +83,7 @@ endfunction()
 
 if(WEIR_TESTS)
   add_programs(tests/c/*_test.c tests cmocka)
-  add_programs(examples/*.c examples)
+  add_programs(examples/embed/*.c examples)
 endif()
 if(WEIR_FUZZ)
   add_programs(tests/fuzz/*_fuzz.c fuzzers -fsanitize=fuzzer)

@@ -7,7 +7,7 @@ import pytest
 from support import ROOT
 
 PROGRAMS = [f"tests/{path.stem}" for path in sorted(ROOT.glob("tests/c/*_test.c"))]
-PROGRAMS += [f"examples/{path.stem}" for path in sorted(ROOT.glob("examples/*.c"))]
+PROGRAMS += [f"examples/{path.stem}" for path in sorted(ROOT.glob("examples/embed/*.c"))]
 
 
 @pytest.mark.parametrize("program", PROGRAMS)

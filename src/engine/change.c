@@ -80,12 +80,14 @@ static AstExpr *updated_value(Context *cx, const AstStatement *update, AstExpr *
 }
 
 static bool select_updated(Context *cx, const Relation *table, const AstStatement *update, AstItems *items) {
-    *items = (AstItems){0};
+    size_t count = table->schema.count;
+    *items = (AstItems){NEW_ARRAY(cx, AstItem, count), count, count};
+    TRY(items->items);
     for (size_t i = 0; i < table->schema.count; i++) {
         AstExpr *column = NEW(cx, AstExpr);
         TRY(column);
         *column = (AstExpr){.kind = AST_COLUMN, .span = update->name.span, .text = table->schema.fields[i].name};
-        TRY(list_push(cx, items, (AstItem){.expr = column}));
+        items->items[i].expr = column;
     }
     FOR_EACH (assignment, update->assignments) {
         ptrdiff_t column;

@@ -122,6 +122,12 @@ static bool build(Context *cx, WeirConnection *connection, Relation *relation, c
     return build_source(cx, &binding, relation, implied);
 }
 
+/* Nothing can be pushed to a stream that loses its name, so the runs that read it must not wait for that. */
+static bool end_pushes(Context *cx, WeirConnection *connection, const char *name) {
+    const Relation *stream = relation_find(connection, name);
+    return !stream || stream->home != HOME_PUSHED || (live_end(cx, stream->live) && standing_serve(cx, connection));
+}
+
 static bool may_replace(Context *cx, const Relation *old, const AstStatement *statement) {
     if (old->is_implied) {
         FAIL_HINT(cx, WEIR_ERROR_QUERY, statement->name.span, "choose another name", "\"%s\" is the name of an input",
@@ -145,7 +151,7 @@ bool define_create(Context *cx, WeirConnection *connection, Document *document, 
     AUTO_RELATION Relation *relation = relation_new(cx, document, statement->name, statement->object);
     TRY(relation);
     relation->declaration = statement;
-    TRY(build(cx, connection, relation, implied));
+    TRY(build(cx, connection, relation, implied) && end_pushes(cx, connection, statement->name.text));
     if (is_sink) TRY(sink_drop(cx, connection, statement->name.text));
     if (is_sink && !(document->flags & WEIR_SCRIPT_CHECK)) {
         USE_ARENA(cx, &document->arena);
@@ -176,11 +182,9 @@ bool define_drop(Context *cx, WeirConnection *connection, Document *document, co
         FAIL_AT(cx, WEIR_ERROR_QUERY, name.span, "\"%s\" is a %s, not a %s", name.text, object_name(relation->object),
                 object_name(statement->object));
     }
-    TRY(check_unread(cx, connection, name));
-    /* Nothing can be pushed to it any more, so the runs that read it must not wait for that. */
-    if (relation->home == HOME_PUSHED) TRY(live_end(cx, relation->live));
+    TRY(check_unread(cx, connection, name) && end_pushes(cx, connection, name.text));
     relation_remove(connection, name.text);
-    return sink_drop(cx, connection, name.text) && standing_serve(cx, connection);
+    return sink_drop(cx, connection, name.text);
 }
 
 /* ---- Inputs that the caller gives ---- */
@@ -245,7 +249,7 @@ static bool bind_arrow(Context *cx, WeirConnection *connection, ArrowFrame **fra
     relation->home = HOME_ARROW;
     relation->frame = MOVE(*frame);
     if (spec->object == AST_OBJECT_STREAM) TRY(check_arrow_stream(cx, connection, relation, spec));
-    return relation_put(cx, connection, relation);
+    return end_pushes(cx, connection, spec->name) && relation_put(cx, connection, relation);
 }
 
 /* The stream is read outside the lock, since it may be a result of this very connection. */

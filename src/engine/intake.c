@@ -255,6 +255,7 @@ static bool explain(Context *cx, const Intake *intake, const Stamped *stamped, s
     const Timing *timing = &intake->spec.timing;
     const Span nowhere = {0};
     Tick time = stamped->times ? stamped->times->ints[row] : 0;
+    Tick end = stamped->ends ? stamped->ends->ints[row] : 0;
     switch ((Fault)stamped->faults[row]) {
     case FAULT_TIME_FAILS: return explain_failure(cx, intake->start, stamped, row, "event time");
     case FAULT_END_FAILS: return explain_failure(cx, intake->end, stamped, row, "UNTIL time");
@@ -265,7 +266,7 @@ static bool explain(Context *cx, const Intake *intake, const Stamped *stamped, s
         return false;
     case FAULT_ENDS_EARLY:
         FAIL_HINT(cx, WEIR_ERROR_DATA, nowhere, "mend the row", "the row ends at %s, before its start at %s",
-                  time_text(intake, stamped->ends->ints[row]).text, time_text(intake, time).text);
+                  time_text(intake, end).text, time_text(intake, time).text);
     case FAULT_MIDNIGHT:
         FAIL_HINT(cx, WEIR_ERROR_DATA, nowhere, "add a date to the rows, and use it in EVENT TIME",
                   "the time steps back from %s to %s, so it may have crossed midnight",

@@ -25,7 +25,11 @@ bool push_batch(Context *cx, WeirConnection *connection, Relation *relation, con
     if (live_status(relation->live).has_ended)
         FAIL(cx, WEIR_ERROR_USAGE, "stream \"%s\" has ended", relation->name.text);
     Admission admission = {relation->live, relation_max_future(connection, relation), true, keep};
-    TRY(intake_live(cx, &relation->intake, batch, origin, admission));
+    /* Errors number the rows of this push, and one that is refused leaves no trace. */
+    Intake intake = relation->intake;
+    intake.rows = 0;
+    TRY(intake_live(cx, &intake, batch, origin, admission));
+    relation->intake = intake;
     return (!rejects.rows || rejects_write(cx, &rejects)) && standing_serve(cx, connection);
 }
 

@@ -5,10 +5,10 @@
 enum { SOURCE, LINE, REASON, ROW, FIELD_COUNT };
 
 static const Field fields[FIELD_COUNT] = {
-    [SOURCE] = {.name = "source", .type = {TYPE_TEXT}},
-    [LINE] = {.name = "line", .type = {TYPE_BIGINT}},
-    [REASON] = {.name = "reason", .type = {TYPE_TEXT}},
-    [ROW] = {.name = "row", .type = {TYPE_TEXT}},
+    [SOURCE] = {.name = "source", .type = {.id = TYPE_TEXT}},
+    [LINE] = {.name = "line", .type = {.id = TYPE_BIGINT}},
+    [REASON] = {.name = "reason", .type = {.id = TYPE_TEXT}},
+    [ROW] = {.name = "row", .type = {.id = TYPE_TEXT}},
 };
 
 /* A byte that is not UTF-8 is kept as \xNN. */

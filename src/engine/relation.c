@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/name.h"
+#include "io/name_table.h"
 
 Relation *relation_new(Context *cx, Document *document, AstName name, AstObject object) {
     AUTO_RELATION Relation *relation = mem_alloc(cx, sizeof *relation);
@@ -89,14 +90,16 @@ bool relation_set_schema(Context *cx, Relation *relation, Schema schema) {
     USE_ARENA(cx, &relation->arena);
     Schema copy = {NEW_ARRAY(cx, Field, schema.count), 0};
     TRY(copy.fields);
+    CLEANUP(name_table_free) NameTable seen = {0};
     for (const Field *field = schema.fields; field < schema.fields + schema.count; field++) {
         if (field->is_hidden) continue;
-        if (schema_find(copy, field->name) >= 0) {
+        size_t length = strlen(field->name);
+        if (name_table_find(&seen, field->name, length, true) != NAME_NONE) {
             FAIL_HINT(cx, WEIR_ERROR_QUERY, relation->name.span, "give one of them another name",
                       "\"%s\" would have two columns called \"%s\"", relation->name.text, field->name);
         }
-        const char *name = arena_string(cx, field->name, strlen(field->name));
-        TRY(name);
+        const char *name = arena_string(cx, field->name, length);
+        TRY(name && name_table_add(cx, &seen, name, length));
         copy.fields[copy.count++] =
             (Field){.name = name, .type = field->type.id == TYPE_NULL ? TYPE(TEXT) : field->type};
     }

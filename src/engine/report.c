@@ -34,7 +34,7 @@ static Cell time_cell(Tick time) {
 
 #define FIELD(label, id)                                                                                               \
     {                                                                                                                  \
-        .name = label, .type = { TYPE_##id }                                                                           \
+        .name = label, .type = {.id = TYPE_##id }                                                                      \
     }
 #define SET_FIELDS(sheet, fields) ((sheet)->report->schema = (Schema){(Field *)(fields), COUNT_OF(fields)})
 #define ADD_ROW(cx, sheet, ...) add_row(cx, sheet, (Cell[]){__VA_ARGS__}, sizeof((Cell[]){__VA_ARGS__}) / sizeof(Cell))

@@ -14,8 +14,8 @@ typedef void Convert(Pick pick, Column *to);
 
 struct ArrowFormat {
     const char *code; /* one that ends in a colon may go on */
-    TypeId type;
     Convert *convert;
+    TypeId type;
     bool is_native; /* the values are laid out as Weir's */
     int64_t scale;  /* the ticks in one unit, or 0 */
 };
@@ -126,46 +126,46 @@ static void from_view(Pick pick, Column *to) {
 #define MICRO INT64_C(1000)
 
 static const ArrowFormat formats[] = {
-    {"n", TYPE_NULL, from_nothing, false, 0},
-    {"b", TYPE_BOOLEAN, from_bits, false, 0},
-    {"c", TYPE_TINYINT, from_int8, false, 0},
-    {"C", TYPE_SMALLINT, from_uint8, false, 0},
-    {"s", TYPE_SMALLINT, from_int16, false, 0},
-    {"S", TYPE_INTEGER, from_uint16, false, 0},
-    {"i", TYPE_INTEGER, from_int32, false, 0},
-    {"I", TYPE_BIGINT, from_uint32, false, 0},
-    {"l", TYPE_BIGINT, from_int64, true, 0},
-    {"L", TYPE_DECIMAL, from_uint64, false, 0},
-    {"e", TYPE_REAL, from_half, false, 0},
-    {"f", TYPE_REAL, from_float, false, 0},
-    {"g", TYPE_DOUBLE, from_double, true, 0},
-    {"u", TYPE_TEXT, from_string, false, 0},
-    {"U", TYPE_TEXT, from_large_string, false, 0},
-    {"vu", TYPE_TEXT, from_view, false, 0},
-    {"tdD", TYPE_DATE, from_int32, false, 0},
-    {"tdm", TYPE_DATE, from_date64, false, 0},
-    {"tts", TYPE_TIME, from_int32, false, TICKS_PER_SECOND},
-    {"ttm", TYPE_TIME, from_int32, false, MILLI},
-    {"ttu", TYPE_TIME, from_int64, true, MICRO},
-    {"ttn", TYPE_TIME, from_int64, true, 0},
-    {"tss:", TYPE_TIMESTAMP, from_int64, true, TICKS_PER_SECOND},
-    {"tsm:", TYPE_TIMESTAMP, from_int64, true, MILLI},
-    {"tsu:", TYPE_TIMESTAMP, from_int64, true, MICRO},
-    {"tsn:", TYPE_TIMESTAMP, from_int64, true, 1},
-    {"tDs", TYPE_INTERVAL, from_duration, false, TICKS_PER_SECOND},
-    {"tDm", TYPE_INTERVAL, from_duration, false, MILLI},
-    {"tDu", TYPE_INTERVAL, from_duration, false, MICRO},
-    {"tDn", TYPE_INTERVAL, from_duration, false, 0},
-    {"tiM", TYPE_INTERVAL, from_months, false, 0},
-    {"tiD", TYPE_INTERVAL, from_days_millis, false, 1},
-    {"tin", TYPE_INTERVAL, from_months_days_ticks, false, 1},
+    {"n", from_nothing, TYPE_NULL, false, 0},
+    {"b", from_bits, TYPE_BOOLEAN, false, 0},
+    {"c", from_int8, TYPE_TINYINT, false, 0},
+    {"C", from_uint8, TYPE_SMALLINT, false, 0},
+    {"s", from_int16, TYPE_SMALLINT, false, 0},
+    {"S", from_uint16, TYPE_INTEGER, false, 0},
+    {"i", from_int32, TYPE_INTEGER, false, 0},
+    {"I", from_uint32, TYPE_BIGINT, false, 0},
+    {"l", from_int64, TYPE_BIGINT, true, 0},
+    {"L", from_uint64, TYPE_DECIMAL, false, 0},
+    {"e", from_half, TYPE_REAL, false, 0},
+    {"f", from_float, TYPE_REAL, false, 0},
+    {"g", from_double, TYPE_DOUBLE, true, 0},
+    {"u", from_string, TYPE_TEXT, false, 0},
+    {"U", from_large_string, TYPE_TEXT, false, 0},
+    {"vu", from_view, TYPE_TEXT, false, 0},
+    {"tdD", from_int32, TYPE_DATE, false, 0},
+    {"tdm", from_date64, TYPE_DATE, false, 0},
+    {"tts", from_int32, TYPE_TIME, false, TICKS_PER_SECOND},
+    {"ttm", from_int32, TYPE_TIME, false, MILLI},
+    {"ttu", from_int64, TYPE_TIME, true, MICRO},
+    {"ttn", from_int64, TYPE_TIME, true, 0},
+    {"tss:", from_int64, TYPE_TIMESTAMP, true, TICKS_PER_SECOND},
+    {"tsm:", from_int64, TYPE_TIMESTAMP, true, MILLI},
+    {"tsu:", from_int64, TYPE_TIMESTAMP, true, MICRO},
+    {"tsn:", from_int64, TYPE_TIMESTAMP, true, 1},
+    {"tDs", from_duration, TYPE_INTERVAL, false, TICKS_PER_SECOND},
+    {"tDm", from_duration, TYPE_INTERVAL, false, MILLI},
+    {"tDu", from_duration, TYPE_INTERVAL, false, MICRO},
+    {"tDn", from_duration, TYPE_INTERVAL, false, 0},
+    {"tiM", from_months, TYPE_INTERVAL, false, 0},
+    {"tiD", from_days_millis, TYPE_INTERVAL, false, 1},
+    {"tin", from_months_days_ticks, TYPE_INTERVAL, false, 1},
 };
 
 /* By what follows the precision and the scale. */
 static const ArrowFormat decimal_formats[] = {
-    {"", TYPE_DECIMAL, from_decimal128, true, 0},      {",128", TYPE_DECIMAL, from_decimal128, true, 0},
-    {",32", TYPE_DECIMAL, from_decimal32, false, 0},   {",64", TYPE_DECIMAL, from_decimal64, false, 0},
-    {",256", TYPE_DECIMAL, from_decimal256, false, 0},
+    {"", from_decimal128, TYPE_DECIMAL, true, 0},      {",128", from_decimal128, TYPE_DECIMAL, true, 0},
+    {",32", from_decimal32, TYPE_DECIMAL, false, 0},   {",64", from_decimal64, TYPE_DECIMAL, false, 0},
+    {",256", from_decimal256, TYPE_DECIMAL, false, 0},
 };
 
 static const ArrowFormat *find_format(const ArrowFormat *table, size_t count, const char *code) {
@@ -205,6 +205,10 @@ ArrowField arrow_field(const struct ArrowSchema *schema) {
 
 static const uint8_t *validity_of(const struct ArrowArray *array) {
     return array->null_count != 0 && array->n_buffers > 0 ? array->buffers[0] : NULL;
+}
+
+bool arrow_is_null(const struct ArrowArray *array, size_t row) {
+    return validity_of(array) && !bit_at(validity_of(array), (size_t)array->offset + row);
 }
 
 static void read_nulls(Pick pick, Column *to, uint8_t *restrict nulls) {

@@ -1,18 +1,21 @@
-/* One Arrow array to a column. */
+/* One flat Arrow array to a column. */
 #pragma once
 
 #include "column/column.h"
 
 typedef struct ArrowFormat ArrowFormat;
+typedef struct ArrowNesting ArrowNesting;
 
 /* How the arrays of one field are read. */
 typedef struct ArrowField {
     Type type;
     const ArrowFormat *format;  /* of the values; NULL for a type that Weir lacks */
     const ArrowFormat *indexes; /* of a dictionary's indexes, or NULL */
+    ArrowNesting *nesting;      /* see arrow_nested.h; then there is no format */
 } ArrowField;
 
 ArrowField arrow_field(const struct ArrowSchema *schema);
+bool arrow_is_null(const struct ArrowArray *array, size_t row);
 
 /* Rows of `array` from `first` on, its own offset aside. The column points into the array, and retains `holder`.
  * A value that Weir cannot hold is a WEIR_ERROR_DATA that says only why. */

@@ -94,11 +94,12 @@ bool arrow_export_schema(Context *cx, Schema schema, struct ArrowSchema *out) {
 
 typedef struct ColumnParts {
     Batch *const *batches;
-    size_t count, rows, index;
+    size_t rows, index;
 } ColumnParts;
 
+/* `column` is each batch's in turn, and `at` the place of its first row. */
 #define FOR_EACH_PART(column, parts)                                                                                   \
-    for (size_t part_ = 0, at = 0; part_ < (parts)->count; at += (parts)->batches[part_++]->count)                     \
+    for (size_t part_ = 0, at = 0; at < (parts)->rows; at += (parts)->batches[part_++]->count)                         \
         for (const Column *column = (parts)->batches[part_]->columns[(parts)->index]; column; column = NULL)
 
 typedef struct ExportedColumn {
@@ -234,7 +235,7 @@ static struct ArrowArray *export_column(Export *export, Type type, const ColumnP
 }
 
 bool arrow_export_rows(Context *cx, Schema schema, Batch *const *batches, size_t count, struct ArrowArray *out) {
-    ColumnParts parts = {.batches = batches, .count = count};
+    ColumnParts parts = {.batches = batches};
     for (size_t i = 0; i < count; i++) parts.rows += batches[i]->count;
     size_t size = aligned(schema.count * sizeof(void *)) + aligned(sizeof(void *));
     for (parts.index = 0; parts.index < schema.count; parts.index++) {

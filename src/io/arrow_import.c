@@ -1,6 +1,6 @@
 #include "io/arrow_import.h"
 
-#include "io/arrow_column.h"
+#include "io/arrow_nested.h"
 
 /* Large enough to spread the cost of a block, and small enough that its columns stay in the cache. */
 enum { BLOCK_ROWS = 4 * BATCH_ROWS };
@@ -35,7 +35,7 @@ static bool read_schema(Context *cx, ArrowFrame *frame, const char *name, const 
         const char *copy =
             given && *given ? arena_string(cx, given, strlen(given)) : arena_printf(cx, "column%zu", i + 1);
         TRY(copy);
-        frame->fields[i] = arrow_field(schema->children[i]);
+        TRY(arrow_describe(cx, schema->children[i], &frame->fields[i]));
         frame->schema.fields[i] = (Field){.name = copy, .type = frame->fields[i].type};
     }
     frame->schema.count = count;
@@ -143,7 +143,7 @@ static bool blocks_next(Blocks *blocks, Context *cx, Batch **out) {
     TRY(block);
     for (size_t i = 0; i < self->width; i++) {
         size_t column = self->columns[i];
-        block->columns[i] = arrow_column(cx, &frame->fields[column], array->children[column], first, count, chunk);
+        block->columns[i] = arrow_read(cx, &frame->fields[column], array->children[column], first, count, chunk);
         if (!block->columns[i]) return blame_column(cx, frame, column);
     }
     self->position += count;

@@ -1,6 +1,7 @@
 /* The C API as an embedding program uses it. */
 #include <pthread.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/time.h>
 #include <unistd.h>
 
@@ -11,7 +12,10 @@ static WeirError error;
 
 #define OK(call)                                                                                                       \
     do {                                                                                                               \
-        if (call) fail_msg("%s", error.text);                                                                          \
+        if (call) {                                                                                                    \
+            fail_msg("%s", error.text);                                                                                \
+            abort();                                                                                                   \
+        }                                                                                                              \
     } while (0)
 
 #define FAILS(call, wanted, words)                                                                                     \

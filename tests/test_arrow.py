@@ -1,0 +1,86 @@
+"""Every Arrow type comes in as the values that PyArrow says it holds, at any offset and in any chunks."""
+
+import json
+import random
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+
+import pyarrow as pa
+import pytest
+
+weir = pytest.importorskip("weir", reason="the package is not built; `make test` builds it")
+
+TEXTS = ["", "short", "twelve bytes", "longer than twelve bytes, é"]
+MOMENTS = [datetime(1969, 12, 31, 23, 59, 59), datetime(2026, 1, 1, 10)]
+FLAT = [
+    (pa.null(), []),
+    (pa.bool_(), [True, False]),
+    *[(pa.type_for_alias(f"int{bits}"), [-(2 ** (bits - 1)), 2 ** (bits - 1) - 1]) for bits in (8, 16, 32, 64)],
+    *[(pa.type_for_alias(f"uint{bits}"), [0, 2**bits - 1]) for bits in (8, 16, 32, 64)],
+    *[(kind, [-1.5, 2.0**-20, float("inf")]) for kind in (pa.float16(), pa.float32(), pa.float64())],
+    *[(kind(9, 2), [Decimal("-1234567.89")]) for kind in (pa.decimal32, pa.decimal64, pa.decimal128, pa.decimal256)],
+    *[(kind, TEXTS) for kind in (pa.string(), pa.large_string(), pa.string_view())],
+    *[(kind, [date(1969, 12, 31), date(2026, 1, 1)]) for kind in (pa.date32(), pa.date64())],
+    *[(kind, [time(23, 59, 59)]) for kind in (pa.time32("s"), pa.time32("ms"), pa.time64("us"), pa.time64("ns"))],
+    *[(pa.timestamp(unit), MOMENTS) for unit in ("s", "ms", "us", "ns")],
+    *[(pa.duration(unit), [timedelta(seconds=-90), timedelta(days=3)]) for unit in ("s", "ms", "us", "ns")],
+    (pa.dictionary(pa.int8(), pa.string()), TEXTS),
+    (pa.dictionary(pa.uint32(), pa.int64()), list(range(10_000))),
+]
+NESTED = [
+    (pa.list_(pa.string()), [[], ['a "line"\n', None]]),
+    (pa.large_list(pa.list_(pa.int32())), [[[1, 2], None, []]]),
+    (pa.list_(pa.float64(), 2), [[0.5, None], [1.5, 2.5]]),
+    (pa.struct({"a": pa.int64(), "b": pa.list_(pa.bool_())}), [{"a": 1, "b": [True]}, {"a": None, "b": None}]),
+]
+
+
+def awkward_column(kind, values):
+    rng = random.Random(1)
+    choices = [None, *values]
+    array = pa.array([rng.choice(choices) for _ in range(9000)], kind)
+    return pa.chunked_array([array.slice(3, 8500), array.slice(0, 0), array.slice(8991)])
+
+
+def through_weir(column):
+    with weir.connect() as db:
+        db.table("t", pa.table({"x": column}))
+        table = db.sql("SELECT x FROM t").to_arrow()
+    table.validate(full=True)
+    return table["x"].to_pylist()
+
+
+@pytest.mark.parametrize(("kind", "values"), FLAT, ids=[str(kind) for kind, _ in FLAT])
+def test_a_flat_type(kind, values):
+    column = awkward_column(kind, values)
+    assert through_weir(column) == column.to_pylist()
+
+
+@pytest.mark.parametrize(("kind", "values"), NESTED, ids=[str(kind) for kind, _ in NESTED])
+def test_a_nested_type_is_json(kind, values):
+    column = awkward_column(kind, values)
+    assert [text and json.loads(text) for text in through_weir(column)] == column.to_pylist()
+
+
+def test_a_map_is_an_array_of_entries():
+    column = pa.array([[("a", 1)]], pa.map_(pa.string(), pa.int64()))
+    assert through_weir(column) == ['[{"key":"a","value":1}]']
+
+
+@pytest.mark.parametrize("column", [pa.array([b"bytes"]), pa.array([datetime(9999, 12, 31)])], ids=["type", "range"])
+def test_a_column_that_cannot_be_read_fails_only_the_query_that_needs_it(column):
+    with weir.connect() as db:
+        db.table("t", pa.table({"odd": column, "v": [1]}))
+        assert list(db.sql("SELECT v FROM t")) == [(1,)]
+        with pytest.raises(weir.Error, match='column "odd"'):
+            db.sql("SELECT odd FROM t").to_arrow()
+
+
+def test_a_frame_out_of_order_across_chunks_is_sorted_and_its_bad_row_is_named():
+    early, late = MOMENTS
+    with weir.connect() as db:
+        db.stream("s", pa.table({"ts": pa.chunked_array([[late, late], [early, late]]), "v": [1, 2, 3, 4]}))
+        assert list(db.sql("SELECT v FROM s")) == [(3,), (1,), (2,), (4,)]
+        db.stream("s", pa.table({"ts": [early, None], "v": [1, 2]}))
+        with pytest.raises(weir.Error, match="row 2: the row has no event time"):
+            db.sql("SELECT v FROM s").to_arrow()
