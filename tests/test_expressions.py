@@ -41,9 +41,12 @@ EXPRESSIONS = [
     *["regexp_replace(s, '(a+)(b)', '\\2\\1', 'g')", "regexp_extract(s, '([ab]+) ', 1)"],
     *[
         f"date_part('{field}', ts)"
-        for field in "year quarter month week day dow isodow doy isoyear hour minute".split()
+        for field in ["year", "quarter", "month", "week", "day", "dow", "isodow", "doy", "isoyear", "hour", "minute"]
     ],
-    *[f"date_trunc('{unit}', ts)::TIMESTAMP" for unit in "decade year quarter month week day hour second".split()],
+    *[
+        f"date_trunc('{unit}', ts)::TIMESTAMP"
+        for unit in ["decade", "year", "quarter", "month", "week", "day", "hour", "second"]
+    ],
     *[f"time_bucket(INTERVAL '{width}', ts)" for width in ["7 minutes", "5 hours", "2 weeks", "5 months"]],
     "time_bucket(INTERVAL '1 day', ts, INTERVAL '6 hours')",
     "time_bucket(INTERVAL '50 minutes', ts, TIMESTAMP '2026-01-01 00:07:00')",

@@ -151,11 +151,26 @@ static inline Slice call_text_or(const Call *call, size_t arg, size_t row, const
     return arg < call->expr->arg_count ? call_text(call, arg, row) : (Slice){otherwise, strlen(otherwise)};
 }
 
+/* Most texts are short, and two overlapping moves of a fixed size cost less than a call of memcpy. */
+ALWAYS_INLINE void copy_bytes(char *to, const char *from, size_t length) {
+    if (length > 16) {
+        memcpy(to, from, length);
+    } else if (length >= 8) {
+        memcpy(to, from, 8);
+        memcpy(to + length - 8, from + length - 8, 8);
+    } else if (length >= 4) {
+        memcpy(to, from, 4);
+        memcpy(to + length - 4, from + length - 4, 4);
+    } else {
+        for (size_t i = 0; i < length; i++) to[i] = from[i];
+    }
+}
+
 static inline bool call_append(Call *call, Slice text) {
     Bytes *scratch = call->scratch;
     if (text.length == 0) return true;
     TRY(vec_reserve(call->cx, scratch, text.length));
-    memcpy(scratch->items + scratch->count, text.bytes, text.length);
+    copy_bytes(scratch->items + scratch->count, text.bytes, text.length);
     scratch->count += text.length;
     return true;
 }
@@ -191,7 +206,13 @@ static inline const char *slice_find(Slice text, Slice part) {
 
 /* For a function with VIEWS_TEXT. */
 static inline void call_view(Call *call, size_t row, Slice part) {
-    call->out->texts[row] = text_view(part.bytes, part.length);
+    Text *text = &call->out->texts[row];
+    if (part.length > TEXT_INLINE) {
+        *text = text_view(part.bytes, part.length);
+    } else {
+        *text = (Text){.length = (uint32_t)part.length};
+        copy_bytes(text->bytes, part.bytes, part.length);
+    }
 }
 
 /* Moves what was appended into the row. */

@@ -288,7 +288,10 @@ bool call_emit(Call *call, size_t row) {
     size_t length = call->scratch->count;
     call->scratch->count = 0;
     if (length > TEXT_LIMIT) call_text_too_long(call, row);
-    return column_is_null(call->out, row) || column_set_text(call->cx, call->out, row, call->scratch->items, length);
+    if (column_is_null(call->out, row)) return true;
+    if (length > TEXT_INLINE) return column_set_text(call->cx, call->out, row, call->scratch->items, length);
+    call_view(call, row, (Slice){call->scratch->items, length});
+    return true;
 }
 
 /* Running */

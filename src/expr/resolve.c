@@ -57,6 +57,7 @@ static const struct {
     {"json_extract", "write value -> 'key', or value ->> 'key' for its text"},
     {"regexp_matches", "write regexp_like(text, pattern) to test, or regexp_substr(text, pattern) for the match"},
     {"regexp_match", "write regexp_like(text, pattern) to test, or regexp_substr(text, pattern) for the match"},
+    {"to_number", "take out what is no part of the number with replace or translate, then cast"},
     {"random", "a query always gives the same rows; to take a sample, filter on md5 of a key"},
     {"json_array_elements", "it belongs in FROM: CROSS JOIN json_array_elements(value) AS element"},
 };

@@ -214,6 +214,28 @@ static bool concatenate(Call *call) {
     return true;
 }
 
+static bool format(Call *call) {
+    FOR_ROWS (call, row) {
+        size_t next = 1;
+        if (column_is_null(call->args[0], row)) column_set_null(call->out, row);
+        for (Slice rest = call_text(call, 0, row); !column_is_null(call->out, row);) {
+            TRY(call_append(call, take_field(&rest, (Slice){"%", 1})));
+            if (!rest.bytes) break;
+            Slice code = take_character(&rest);
+            if (code.length && code.bytes[0] == '%') {
+                TRY(call_append(call, code));
+            } else if (!code.length || code.bytes[0] != 's' || next == call->expr->arg_count) {
+                call_fail(call, row, "write %s for each value, and %% for a percent sign",
+                          "the format does not fit the values");
+            } else if (!column_is_null(call->args[next++], row)) {
+                TRY(call_append(call, call_text(call, next - 1, row)));
+            }
+        }
+        TRY(call_emit(call, row));
+    }
+    return true;
+}
+
 /* Fails the row, and does not take the memory, if the copies would pass the limit. */
 static bool append_copies(Call *call, size_t row, Slice text, int64_t copies) {
     if (text.length == 0 || copies <= 0) return true;
@@ -342,6 +364,8 @@ const Function text_functions[] = {
      concatenate, bind_as_text, .flags = ROW_WISE | SEES_NULLS},
     {"concat_ws", "TEXT, ANY, ... -> TEXT", "The rest joined with the first between them, leaving out NULLs.",
      concatenate, bind_as_text, ROW_WISE | SEES_NULLS, .variant = 1},
+    {"format", "TEXT, [ANY], ... -> TEXT", "The first with the next value in place of each `%s`; NULL is empty.",
+     format, bind_as_text, .flags = CHECKED | SEES_NULLS},
     {"length", "TEXT -> INTEGER", "The number of characters.", length, .flags = ROW_WISE},
     {"octet_length", "TEXT -> INTEGER", "The number of bytes in UTF-8.", .kernel = octet_length},
     {"lower", "TEXT -> TEXT", "In lower case, in any script.", recase, .flags = ROW_WISE, .variant = LOWER},

@@ -80,6 +80,7 @@ typedef struct Item {
     Slice literal;
     Letters letters;
     bool is_padded, is_ordinal;
+    int64_t value; /* of its field in the latest row, which mostly had the same day */
 } Item;
 
 typedef struct Format {
@@ -207,11 +208,13 @@ static char *write_number(const Item *item, int64_t value, char *out) {
     return write_word(item, suffixes[size % 10 > 3 || size / 10 % 10 == 1 ? 0 : size % 10], 2, out + digits);
 }
 
-static char *write_item(const Item *item, const TimeParts *parts, char *out) {
+static char *write_item(Item *item, const TimeParts *parts, bool is_same_day, char *out) {
     if (item->literal.length == 1) return mempcpy(out, item->literal.bytes, 1);
     if (!item->code) return mempcpy(out, item->literal.bytes, item->literal.length);
     if (item->code->style == AS_TEXT) return stpcpy(out, item->code->text);
-    int64_t value = time_field(parts, item->code->field);
+    TimeField field = item->code->field;
+    if (!is_same_day || field <= FIELD_HOUR || field == FIELD_EPOCH) item->value = time_field(parts, field);
+    int64_t value = item->value;
     switch (item->code->style) {
     case AS_NAME: return write_name(item, value, out);
     case AS_HALF_DAY: return write_word(item, value < 12 ? "am" : "pm", 2, out);
@@ -237,11 +240,14 @@ static bool write_time(Call *call) {
     const Format *format = call->prepared;
     bool days_are_hours = call->args[0]->type.id == TYPE_INTERVAL && !shows_days(format);
     TRY(vec_reserve(call->cx, call->scratch, (format->items.count + 1) * ITEM_ROOM));
+    TimeParts before = {.days = INT64_MIN};
     FOR_ROWS (call, row) {
         TimeParts parts = time_parts(call->args[0], row);
         if (days_are_hours) parts.ticks += parts.days * TICKS_PER_DAY, parts.days = 0;
         char *end = call->scratch->items;
-        FOR_EACH (item, format->items) end = write_item(item, &parts, end);
+        bool is_same_day = parts.days == before.days && parts.months == before.months;
+        FOR_EACH (item, format->items) end = write_item(item, &parts, is_same_day, end);
+        before = parts;
         TRY(column_set_text(call->cx, call->out, row, call->scratch->items, (size_t)(end - call->scratch->items)));
     }
     return true;
