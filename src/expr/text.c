@@ -39,8 +39,10 @@ static int32_t code_point(Slice character) {
 }
 
 static bool append_code_point(Call *call, int32_t code) {
-    char bytes[4];
-    return call_append(call, (Slice){bytes, (size_t)utf8proc_encode_char(code, (utf8proc_uint8_t *)bytes)});
+    Bytes *scratch = call->scratch;
+    TRY(vec_reserve(call->cx, scratch, 4));
+    scratch->count += (size_t)utf8proc_encode_char(code, (utf8proc_uint8_t *)scratch->items + scratch->count);
+    return true;
 }
 
 /* Measuring and searching */
