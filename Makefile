@@ -35,8 +35,7 @@ lint: everything
 	$(VENV)/bin/ruff check -q .
 	$(VENV)/bin/ruff format -q --check .
 	$(VENV)/bin/mypy
-	@echo clang-tidy; find src python -name '*.c' | xargs -P $(JOBS) -n 4 clang-tidy --quiet -p $(BUILD) \
-	  --extra-arg=-fno-caret-diagnostics --extra-arg=-Wno-ignored-optimization-argument
+	@echo clang-tidy; find src python -name '*.c' | xargs -P $(JOBS) -n 4 clang-tidy --quiet -p $(BUILD)
 
 format: tools
 	@clang-format -i $(C_FILES)

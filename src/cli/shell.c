@@ -59,62 +59,70 @@ static void leave(Shell *shell, const char *unused) {
     shell->is_done = true;
 }
 
-/* Returns whether the line was meant for the shell itself. */
-static bool run_shell_command(Shell *shell, const char *line) {
+static void refuse(Shell *shell, const char *unused) {
+    (void)unused;
+    complain("\\? lists the commands", "unknown command %s", shell->statement);
+    shell->has_failed = true;
+}
+
+typedef void Action(Shell *shell, const char *argument);
+
+/* NULL if a line that starts with this word is SQL. */
+static Action *find_action(const char *word, size_t length) {
     static const struct {
         const char *name;
-        void (*run)(Shell *shell, const char *argument);
-    } COMMANDS[] = {{"\\i", run_script}, {"\\timing", toggle_timing},
-                    {"\\?", show_help},  {"help", show_help},
-                    {"\\q", leave},      {"quit", leave},
-                    {"exit", leave},     {0}};
-    line += strspn(line, " \t");
-    size_t length = strcspn(line, " \t;");
+        Action *action;
+    } COMMANDS[] = {
+        {"\\i", run_script}, {"\\timing", toggle_timing},
+        {"\\?", show_help},  {"help", show_help},
+        {"\\q", leave},      {"quit", leave},
+        {"exit", leave},     {0},
+    };
     for (size_t i = 0; COMMANDS[i].name; i++) {
-        if (strlen(COMMANDS[i].name) != length || strncasecmp(line, COMMANDS[i].name, length) != 0) continue;
-        COMMANDS[i].run(shell, line + length + strspn(line + length, " \t"));
-        return true;
+        const char *name = COMMANDS[i].name;
+        if (strlen(name) == length && strncasecmp(word, name, length) == 0) return COMMANDS[i].action;
     }
-    if (*line != '\\') return false;
-    complain("\\? lists the commands", "unknown command %.*s", (int)length, line);
-    shell->has_failed = true;
-    return true;
+    return *word == '\\' ? refuse : NULL;
 }
 
 static bool append_line(Shell *shell, const char *line) {
     size_t length = strlen(line);
     char *grown = realloc(shell->statement, shell->length + length + 1);
-    if (!grown) return complain(NULL, "out of memory");
+    if (!grown) return false;
     memcpy(grown + shell->length, line, length + 1);
     shell->statement = grown;
     shell->length += length;
     return true;
 }
 
+static void trim_statement(Shell *shell) {
+    while (shell->length && isspace((unsigned char)shell->statement[shell->length - 1])) shell->length--;
+    shell->statement[shell->length] = '\0';
+}
+
 static void take_line(Shell *shell, const char *line) {
-    bool is_first = shell->length == 0;
     const char *start = line + strspn(line, " \t\r\n");
-    const char *rest = start + strcspn(start, "\n");
-    bool is_lone_comment = strncmp(start, "--", 2) == 0 && strlen(rest) <= 1;
+    bool is_first = shell->length == 0;
+    bool is_lone_comment = strncmp(start, "--", 2) == 0 && strlen(start + strcspn(start, "\n")) <= 1;
     if (is_first && (!*start || is_lone_comment)) return;
     if (!append_line(shell, line)) {
+        complain(NULL, "out of memory");
         shell->has_failed = shell->is_done = true;
         return;
     }
-    size_t end = shell->length;
-    while (end && isspace((unsigned char)shell->statement[end - 1])) end--;
-    char after_end = shell->statement[end];
-    shell->statement[end] = '\0';
-
-    bool is_command = is_first && run_shell_command(shell, shell->statement);
+    size_t name_length = strcspn(start, " \t\r\n;");
+    Action *action = is_first ? find_action(start, name_length) : NULL;
     /* Looking only after a semicolon keeps a statement of many lines from being scanned once for each. */
-    if (!is_command && !(strchr(line, ';') && weir_sql_is_complete(shell->statement, end))) {
-        shell->statement[end] = after_end;
-        return;
-    }
+    if (!action && !(strchr(line, ';') && weir_sql_is_complete(shell->statement, shell->length))) return;
+
+    trim_statement(shell);
     if (shell->editor) editor_remember(shell->editor, shell->statement);
-    shell->length = end;
-    if (!is_command) run_statement(shell);
+    if (action) {
+        const char *argument = shell->statement + (start - line) + name_length;
+        action(shell, argument + strspn(argument, " \t"));
+    } else {
+        run_statement(shell);
+    }
     shell->length = 0;
     fflush(stdout);
 }
