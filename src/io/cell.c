@@ -9,11 +9,12 @@
 #include "column/text_scan.h"
 #include "shim/number.h"
 
-enum { NUMBER_ROOM = 128, EXACT_DIGITS = 15, PHONE_DIGITS = 8 };
+enum { NUMBER_ROOM = 128, PHONE_DIGITS = 8 };
 
 bool cell_is_blank(const Cell *cell, const FileOptions *options) {
     static const char *const SPELLINGS[] = {"na", "n/a", "null", "#n/a", "\\n"};
     if (cell->kind != CELL_STRING) return cell->kind == CELL_NULL;
+    if (cell->length && is_digit(*cell->text) && !options->has_null) return false;
     TextScan scan = scan_trimmed(cell->text, cell->length);
     size_t length = scan_left(&scan);
     if (!length) return true;
@@ -120,7 +121,8 @@ typedef enum Quick { QUICK_NONE, QUICK_INTEGER, QUICK_DOUBLE, QUICK_DATE, QUICK_
 
 static Quick quick_for(Spelling spelling, const FileOptions *options) {
     /* The spelling of NULL may look like a value, as -999 does. */
-    if (spelling.style == STYLE_FORMAT || strpbrk(options->null, "0123456789")) return QUICK_NONE;
+    if (spelling.style == STYLE_FORMAT || (options->has_null && strpbrk(options->null, "0123456789")))
+        return QUICK_NONE;
     switch (spelling.type.id) {
     case TYPE_INTEGER:
     case TYPE_BIGINT: return QUICK_INTEGER;

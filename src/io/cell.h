@@ -7,6 +7,9 @@
 /* This many bytes after any cell, and after any text that is scanned, may be read. */
 enum { TEXT_PADDING = 64 };
 
+/* A double holds every integer of this many digits. */
+enum { EXACT_DIGITS = 15 };
+
 typedef enum CellKind {
     CELL_NULL,
     CELL_STRING,

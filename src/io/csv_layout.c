@@ -6,6 +6,7 @@
 #include "column/text_scan.h"
 #include "io/csv_scan.h"
 #include "io/evidence.h"
+#include "io/formula.h"
 #include "io/reader.h"
 
 enum { ROWS_SEEN = 100, ROWS_TYPED = 8, FIELDS_TYPED = 200 };
@@ -224,6 +225,7 @@ static bool describe(Context *cx, const Trial *trial, size_t size, Schema declar
         }
         TRY(csv_unquote(cx, &layout->names.arena, &name));
         name = csv_trim(name);
+        unescape_formula(&name, trial->options);
         TRY(name_table_add_distinct(cx, &layout->names, name.text, name.length));
     }
     return true;

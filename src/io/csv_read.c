@@ -116,10 +116,7 @@ static bool tidy_cell(Context *cx, const FileOptions *options, Cell *cell) {
         cell->length = 0;
     }
     TRY(csv_unquote(cx, cx->arena, cell));
-    if (*cell->text == '\'' && options->escape_formulas != CHOICE_NO && is_formula(cell->text, cell->length)) {
-        cell->text++;
-        cell->length--;
-    }
+    unescape_formula(cell, options);
     return true;
 }
 

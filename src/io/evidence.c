@@ -5,6 +5,7 @@
 enum {
     MARK_STYLES = BIT(STYLE_POINT) | BIT(STYLE_COMMA),
     ORDER_STYLES = BIT(STYLE_DAY_FIRST) | BIT(STYLE_MONTH_FIRST) | BIT(STYLE_YEAR_FIRST),
+    NUMBER_READINGS = 6, /* they are adjacent */
     /* Past this, a column is plainly text, and not numbers or dates with a stray value. */
     UNTYPED_LIMIT = 16,
 };
@@ -63,6 +64,10 @@ static uint32_t fitting(const Cell *cell, uint32_t candidates, bool is_declared,
         if (!cell_read(cell, (Spelling){{.id = READINGS[i].type}, READINGS[i].style, is_declared}, options, &value))
             continue;
         fits |= (BIT(READINGS[i].implied + 1) - 1) << i;
+        /* A short plain integer is a number in every style, and nothing else that is still to try. */
+        if (READINGS[i].type == TYPE_BIGINT && READINGS[i].style == STYLE_PLAIN && cell->length <= EXACT_DIGITS) {
+            return (fits | (BIT(NUMBER_READINGS) - 1) << i) & candidates;
+        }
         if (READINGS[i].type == TYPE_DOUBLE && cell->kind == CELL_STRING && !*differs) {
             *differs = memchr(cell->text, '.', cell->length) || memchr(cell->text, ',', cell->length);
         } else if (BIT(READINGS[i].style) & ORDER_STYLES) {

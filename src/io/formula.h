@@ -2,9 +2,7 @@
  * adds that apostrophe and the reader takes it off, so every text reads back the same. */
 #pragma once
 
-#include <string.h>
-
-#include "base/context.h"
+#include "io/cell.h"
 
 /* Whether the text, less any apostrophes and spaces before it, would compute something. -5 and @name would not. */
 static inline bool is_formula(const char *text, size_t length) {
@@ -18,4 +16,10 @@ static inline bool is_formula(const char *text, size_t length) {
         if (*text && strchr("(|!+*&=", *text) && !is_exponent) return true;
     }
     return false;
+}
+
+static inline void unescape_formula(Cell *cell, const FileOptions *options) {
+    if (*cell->text != '\'' || options->escape_formulas == CHOICE_NO || !is_formula(cell->text, cell->length)) return;
+    cell->text++;
+    cell->length--;
 }
