@@ -32,9 +32,9 @@ static Cell time_cell(Tick time) {
     return time == TICK_MIN || time == TICK_MAX ? null_cell : int_cell(time);
 }
 
-#define FIELD(label, id)                                                                                               \
+#define FIELD(label, kind)                                                                                             \
     {                                                                                                                  \
-        .name = label, .type = {.id = TYPE_##id }                                                                      \
+        .name = label, .type = {.id = TYPE_##kind }                                                                    \
     }
 #define SET_FIELDS(sheet, fields) ((sheet)->report->schema = (Schema){(Field *)(fields), COUNT_OF(fields)})
 #define ADD_ROW(cx, sheet, ...) add_row(cx, sheet, (Cell[]){__VA_ARGS__}, sizeof((Cell[]){__VA_ARGS__}) / sizeof(Cell))
