@@ -28,6 +28,11 @@ static inline Tick tick_add(Tick time, int64_t ticks) {
     return sum;
 }
 
+/* The first limit that includes `time`. */
+static inline Tick tick_after(Tick time) {
+    return time == TICK_MAX ? time : time + 1;
+}
+
 /* Rounds down, also below zero. The divisor is positive. */
 static inline int64_t floor_div(int64_t value, int64_t divisor) {
     return value / divisor - (value % divisor < 0);

@@ -293,7 +293,7 @@ void key_table_clear(KeyTable *table) {
 }
 
 bool key_table_sweep(Context *cx, KeyTable *table, const uint32_t *counters, size_t stride) {
-    if (table->keys.count < table->sweep_at) return true;
+    if (!key_table_sweep_is_due(table)) return true;
     AUTO_VEC KeyEntries list = {0};
     AUTO_FREE Slot *unused = mem_alloc(cx, table->keys.count * sizeof *unused);
     TRY(unused && list_entries(cx, table, &list));

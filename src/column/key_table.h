@@ -34,3 +34,7 @@ void key_table_clear(KeyTable *table);
  * so memory follows the live keys at a constant cost for each. A slot is in use while its counter, which lies
  * `slot * stride` bytes after `counters`, is not zero. */
 bool key_table_sweep(Context *cx, KeyTable *table, const uint32_t *counters, size_t stride);
+
+static inline bool key_table_sweep_is_due(const KeyTable *table) {
+    return table->keys.count >= table->sweep_at;
+}

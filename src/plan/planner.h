@@ -19,6 +19,7 @@ typedef struct Request {
 typedef struct Output {
     Plan *plan;
     Schema schema; /* as written: valid_from, diff and the like included */
+    Exprs columns; /* those of the plan that the schema describes */
     Kind kind;
 } Output;
 

@@ -1,0 +1,109 @@
+/* Sessions. Each event holds its group open for the gap, and the session ends when the last of them lets go. */
+#include "exec/aggregate/groups.h"
+
+typedef struct Session {
+    Operator op;
+    Groups groups;
+    Expiry expiry;
+    Schedule schedule;
+    Tick *starts; /* for each slot */
+} Session;
+
+static bool session_init(Context *cx, Operator *op) {
+    return groups_init(cx, &((Session *)op)->groups, op->plan, REMOVAL_NEVER);
+}
+
+static void session_free(Operator *op) {
+    Session *self = (Session *)op;
+    groups_free(&self->groups);
+    expiry_free(&self->expiry);
+    schedule_free(&self->schedule);
+    mem_free(self->starts);
+}
+
+static bool schedule_events(Context *cx, Session *self, const Batch *batch, Tick limit) {
+    size_t count = batch ? batch->count : 0;
+    AUTO_FREE Row *rows = mem_alloc(cx, count * sizeof *rows);
+    TRY(rows && (!batch || groups_intern(cx, &self->groups, batch)));
+    for (size_t i = 0; i < count; i++) rows[i] = (Row)i;
+    Arrivals arrivals = {
+        batch ? batch->time->ints : NULL, NULL, self->op.plan->amount, self->groups.slots, rows, count};
+    if (batch && tick_add(arrivals.times[count - 1], arrivals.duration) == TICK_MAX) {
+        FAIL_AT(cx, WEIR_ERROR_DATA, self->op.plan->span, "overflow: a session would end after the year 2261");
+    }
+    return expiry_schedule(cx, &self->expiry, &arrivals, limit, &self->schedule) &&
+           mem_grow(cx, &self->starts, self->groups.keys.keys.limit);
+}
+
+/* Turns the removal that ends a session into its finish, and drops the others. Returns how many ended. */
+static size_t find_ends(Session *self, Slot *slots, Tick *starts, Tick *ends) {
+    enum { PREFETCH_DISTANCE = 16 };
+    Step *steps = self->schedule.steps;
+    Group *groups = self->groups.of_slot;
+    size_t count = self->schedule.count, kept = 0, ended = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (i + PREFETCH_DISTANCE < count) {
+            __builtin_prefetch(&groups[steps[i + PREFETCH_DISTANCE].slot]);
+            __builtin_prefetch(&self->starts[steps[i + PREFETCH_DISTANCE].slot]);
+        }
+        Step step = steps[i];
+        Tick time = self->schedule.times[i], start = self->starts[step.slot];
+        uint32_t adds = step.actions & STEP_ADD, before = groups[step.slot].rows, after = before + 2 * adds - 1;
+        groups[step.slot].rows = after;
+        self->starts[step.slot] = before ? start : time;
+        slots[ended] = step.slot;
+        starts[ended] = start;
+        ends[ended] = time;
+        ended += after == 0;
+        steps[kept] = (Step){step.slot, adds ? step.row : 0, adds ? STEP_ADD : STEP_FINISH | STEP_CLEAR};
+        kept += adds | (after == 0);
+    }
+    self->schedule.count = kept;
+    return ended;
+}
+
+static bool session_step(Context *cx, Operator *op) {
+    Session *self = (Session *)op;
+    const PlanInput *input = &op->plan->inputs[0];
+    AUTO_BATCH Batch *batch = NULL;
+    op->watermark = MIN(inlet_reach(&op->inlets[0], op->batch_rows), expiry_reach(&self->expiry, op->batch_rows));
+    TRY(inlet_take_before(cx, &op->inlets[0], op->watermark, &batch) &&
+        schedule_events(cx, self, batch, op->watermark));
+    size_t room = self->schedule.count;
+    if (room == 0) return true;
+    AUTO_BATCH Batch *out = operator_new_batch(cx, op, room);
+    AUTO_COLUMN Column *starts = column_new(cx, TYPE(TIMESTAMP), room);
+    AUTO_FREE Slot *slots = mem_alloc(cx, room * sizeof *slots);
+    TRY(out && starts && slots);
+    out->count = out->time->length = starts->length = find_ends(self, slots, starts->ints, out->time->ints);
+    TRY(row_store_gather(cx, &self->groups.keys.keys, slots, out->count, out->columns));
+    Column *const *arguments = batch ? batch->columns + arguments_at(input) : NULL;
+    TRY(groups_run(cx, &self->groups, arguments, self->schedule.steps, self->schedule.count, out->count,
+                   out->columns + input->keys.count));
+    Column **window_start = operator_created(op, out, 0), **window_end = operator_created(op, out, 1);
+    if (window_start) *window_start = MOVE(starts);
+    if (window_end) *window_end = column_retain(out->time);
+    return operator_emit(cx, op, MOVE(out)) && groups_sweep(cx, &self->groups);
+}
+
+static bool session_save(Context *cx, Operator *op, Saved *saved) {
+    Session *self = (Session *)op;
+    AUTO_VEC HeldRows listed = {0};
+    TRY(groups_save(cx, &self->groups, saved, &listed) && saved_put_notes(cx, saved, self->starts, &listed));
+    return expiry_save(cx, &self->expiry, saved, &self->groups.keys, NULL);
+}
+
+static bool session_restore(Context *cx, Operator *op, Saved *saved) {
+    Session *self = (Session *)op;
+    AUTO_VEC HeldRows listed = {0};
+    TRY(groups_restore(cx, &self->groups, saved, &listed) && mem_grow(cx, &self->starts, self->groups.keys.keys.limit));
+    saved_take_notes(saved, self->starts, &listed);
+    return expiry_restore(cx, &self->expiry, saved, &self->groups.keys, NULL, &listed);
+}
+
+const OperatorClass session_aggregate_class = {.size = sizeof(Session),
+                                               .step = session_step,
+                                               .init = session_init,
+                                               .free = session_free,
+                                               .save = session_save,
+                                               .restore = session_restore};

@@ -1,0 +1,85 @@
+/* Netting: within an instant, a removal and an insertion of equal rows cancel. */
+#include "exec/operator.h"
+
+/* Up to this many changes, comparing each pair is cheaper than hashing. */
+enum { FEW_CHANGES = 8 };
+
+typedef struct Net {
+    Operator op;
+    KeyTable values;
+    Row *rows;
+    uint8_t *cancelled;
+} Net;
+
+static bool net_init(Context *cx, Operator *op) {
+    const PlanInput *input = &op->plan->inputs[0];
+    return input_init_keys(cx, input, input->carried, input->keys.count, &((Net *)op)->values);
+}
+
+static void net_free(Operator *op) {
+    Net *self = (Net *)op;
+    key_table_free(&self->values);
+    mem_free(self->rows);
+    mem_free(self->cancelled);
+}
+
+static void cancel_few(Net *self, const Batch *batch, size_t first, size_t end) {
+    Column *const *keys = batch->columns + self->op.plan->inputs[0].carried;
+    const int64_t *diffs = batch->diff->ints;
+    for (size_t a = first; a < end; a++) {
+        for (size_t b = a + 1; b < end && !self->cancelled[a]; b++) {
+            if (diffs[a] == diffs[b] || self->cancelled[b] || !rows_equal(keys, a, keys, b, self->values.keys.width))
+                continue;
+            self->cancelled[a] = self->cancelled[b] = 1;
+        }
+    }
+}
+
+static bool cancel_many(Context *cx, Net *self, const Batch *batch, size_t first, size_t end) {
+    const int64_t *diffs = batch->diff->ints + first;
+    size_t count = end - first, like_first = 0;
+    while (like_first < count && diffs[like_first] == diffs[0]) like_first++;
+    if (like_first == count) return true;
+    AUTO_BATCH Batch *instant = batch_slice(cx, batch, first, count);
+    AUTO_FREE Slot *slots = mem_alloc(cx, count * sizeof *slots);
+    AUTO_FREE int64_t *balance = mem_zalloc(cx, count * sizeof *balance);
+    TRY(instant && slots && balance);
+    TRY(key_table_intern(cx, &self->values, instant->columns + self->op.plan->inputs[0].carried, count, slots));
+    key_table_clear(&self->values);
+    for (size_t i = 0; i < count; i++) balance[slots[i]] += diffs[i];
+    for (size_t i = 0; i < count; i++) {
+        bool stays = balance[slots[i]] * diffs[i] > 0;
+        balance[slots[i]] -= stays ? diffs[i] : 0;
+        self->cancelled[first + i] = !stays;
+    }
+    return true;
+}
+
+static bool net_step(Context *cx, Operator *op) {
+    Net *self = (Net *)op;
+    AUTO_BATCH Batch *batch = NULL;
+    TRY(operator_take_instants(cx, op, &batch, &op->watermark));
+    if (!batch) return true;
+    TRY(mem_grow(cx, &self->rows, batch->count + 1) && mem_grow(cx, &self->cancelled, batch->count));
+    memset(self->cancelled, 0, batch->count);
+    const int64_t *diffs = batch->diff->ints;
+    size_t count = 0;
+    for (size_t first = 0, end; first < batch->count; first = end) {
+        end = instant_end(batch->time->ints, first, batch->count);
+        if (end - first <= FEW_CHANGES) {
+            cancel_few(self, batch, first, end);
+        } else {
+            TRY(cancel_many(cx, self, batch, first, end));
+        }
+        for (int64_t diff = -1; diff <= 1; diff += 2) {
+            if (op->plan->amount == -diff) continue;
+            for (size_t i = first; i < end; i++) {
+                self->rows[count] = (Row)i;
+                count += diffs[i] == diff && !self->cancelled[i];
+            }
+        }
+    }
+    return operator_emit(cx, op, operator_carry_rows(cx, op, batch, self->rows, count));
+}
+
+const OperatorClass net_class = {.size = sizeof(Net), .step = net_step, .init = net_init, .free = net_free};

@@ -1,0 +1,153 @@
+/* Binding: syntax trees to plans, with names resolved and kinds checked. */
+#pragma once
+
+#include "plan/bind/rel.h"
+
+/* A WITH query, or the input of a branch. */
+typedef struct Local {
+    const char *name;
+    Shared *shared;
+    const struct Branch *branch; /* in which it was defined */
+    const struct Local *previous;
+} Local;
+
+typedef struct Branch {
+    const char *input;
+    Keys keys; /* its own, as its source has them */
+    const struct Branch *enclosing;
+} Branch;
+
+typedef struct Correlation Correlation;
+
+/* Where in a statement the binder is. */
+typedef struct Place {
+    const Local *locals;
+    const Branch *branch;
+    Correlation *correlation;
+} Place;
+
+typedef struct Remembered {
+    const void *origin; /* a Source or a view's AstQuery */
+    Shared *shared;     /* NULL while a view is being bound */
+} Remembered;
+
+typedef struct Binder {
+    Builder *b;
+    Context *cx;
+    Catalog *catalog;
+    Place place;
+    List(Remembered) remembered;
+    size_t depth, expressions;
+    bool uses_time;  /* the statement has a window or a stream */
+    Span timed_file; /* a bare file in it that could be a stream */
+} Binder;
+
+typedef struct BoundCall {
+    const AstExpr *ast;
+    Expr *result;
+} BoundCall;
+
+/* What an expression can see. Subqueries and OVER add to rel->plan as they are bound. */
+typedef struct Scope {
+    Rel *rel;
+    const char *clause;      /* for errors: "WHERE" */
+    const AstItems *aliases; /* select items, for names that no column has */
+    bool allows_over, forbids_subqueries;
+    /* After GROUP BY. */
+    bool is_grouped;
+    Exprs group_exprs, group_columns;
+    List(BoundCall) aggregates;
+} Scope;
+
+/* How a subquery depends on the row of the query around it. A first attempt tries to pull the conjuncts that do out
+ * of its WHERE; if that is not enough, it is bound again over the domain of the outer values that it reads. */
+struct Correlation {
+    Scope *outer;
+    Place outer_place;
+    Exprs reads; /* outer columns */
+    size_t hits; /* references so far that nothing has accounted for */
+    bool has_domain;
+    Keys roles;   /* each with the outer expression that its key must equal */
+    Exprs pulled; /* conjuncts over both queries' columns */
+};
+
+/* What the place of a query asks of it. */
+typedef struct Usage {
+    bool is_statement;
+    Correlation *correlation; /* it is the whole of a subquery in an expression */
+    bool is_scalar, only_exists;
+    bool pulls_any; /* its caller can use any pulled conjunct, and not only equal keys */
+
+    /* Set instead of names, for an aggregate that has a row even for no input: the caller computes them. */
+    bool is_deferred;
+    Exprs items, counts;
+    Expr *having;
+    /* Set for a statement's ORDER BY alone, with NULL where an item is left for the columns as written. */
+    Exprs order;
+} Usage;
+
+#define BIND_FAIL(binder, span, hint, ...) FAIL_HINT((binder)->cx, WEIR_ERROR_QUERY, span, hint, __VA_ARGS__)
+
+/* statement.c */
+bool bind_request(Binder *binder, Request request, Output *output);
+/* Puts valid_from and valid_to before the names. The rows then only serve as a table or an output. */
+bool bind_intervals(Binder *binder, Rel *rel, Span span);
+
+/* query.c: `usage` may be NULL */
+bool bind_query(Binder *binder, const AstQuery *query, Usage *usage, Rel *rel);
+/* select.c */
+bool bind_select(Binder *binder, const AstQuery *query, Usage *usage, Rel *rel);
+const char *bind_item_name(const AstItem *item);
+/* order.c: the output column that an item of ORDER BY names or numbers, or NULL with *found false */
+bool bind_output_reference(Binder *binder, const AstExpr *ast, Names outputs, Expr **column);
+/* `scope` sees the input of a SELECT, or else the outputs. */
+bool bind_order_columns(Binder *binder, const AstQuery *query, Usage *usage, Scope *scope, Names outputs, Exprs *order);
+bool bind_top(Binder *binder, const AstQuery *query, Usage *usage, Exprs order, Exprs partition, Rel *rel);
+SortKey *bind_sort_keys(Binder *binder, AstOrders order, size_t count);
+
+/* from.c, join.c, window.c */
+bool bind_from(Binder *binder, const AstFrom *from, Rel *rel);
+bool bind_column_aliases(Binder *binder, AstNames aliases, Rel *rel);
+/* Names valid_from and valid_to, if it is a stream. */
+bool bind_stamps(Binder *binder, const char *qualifier, Rel *rel, Span span);
+bool bind_join(Binder *binder, const AstFrom *from, Rel *rel);
+/* A function in FROM, which adds its rows to each row of `rel`. */
+bool bind_function(Binder *binder, const AstFrom *from, Rel *rel);
+bool bind_window(Binder *binder, const AstWindow *window, Rel *rel);
+bool bind_rows(Binder *binder, Rel *rel, Exprs partition, RowsRule rule, Expr *clears, Span span);
+/* A length of time that is the same for every row, and has no months. */
+bool bind_ticks(Binder *binder, const AstExpr *ast, const char *what, int64_t *ticks);
+
+/* expr.c */
+Expr *bind_expr(Binder *binder, Scope *scope, const AstExpr *ast);
+/* The same, checked against GROUP BY. */
+Expr *bind_value(Binder *binder, Scope *scope, const AstExpr *ast);
+Expr *bind_grouped(Binder *binder, const Scope *scope, Expr *expr);
+Expr *bind_condition(Binder *binder, Scope *scope, const AstExpr *ast);
+/* Each as a column of scope->rel. */
+bool bind_columns(Binder *binder, Scope *scope, AstExprs asts, Exprs *columns);
+/* Filters by each conjunct in turn. Those that read the outer query of `correlation`, if any, are pulled out. */
+bool bind_filter(Binder *binder, Scope *scope, const AstExpr *ast, Correlation *correlation);
+/* Sets *found to NULL if no name matches. Several are an error. */
+bool bind_find_name(Binder *binder, Names names, const char *qualifier, const char *text, Span span, Name **found);
+bool bind_unknown_column(Binder *binder, Names names, const char *qualifier, const char *text, Span span);
+
+/* aggregate.c */
+bool is_aggregate_call(const AstExpr *ast);
+bool has_aggregate_call(const AstExpr *ast);
+/* `order` is the column that first and last go by; NULL asks for that of the rows. */
+bool bind_aggregate(Binder *binder, Scope *scope, const AstExpr *ast, Expr *order, PlanAggregate *aggregate);
+bool make_aggregate(Binder *binder, Rel *rel, const char *name, Exprs args, Span span, PlanAggregate *aggregate);
+/* Groups scope->rel, and makes the scope that of the groups. */
+bool bind_groups(Binder *binder, const AstQuery *query, Scope *scope);
+
+/* over.c */
+Expr *bind_over(Binder *binder, Scope *scope, const AstExpr *ast);
+bool is_over_function(const char *name);
+
+/* subquery.c: `is_conjunct` says that NULL and false are alike where it stands */
+Expr *bind_subquery(Binder *binder, Scope *scope, const AstExpr *ast, bool is_negated, bool is_conjunct);
+/* A column of the enclosing query as `rel` can read it. */
+Expr *bind_correlated(Binder *binder, Correlation *correlation, Rel *rel, Expr *outer_column);
+/* Turns the pulled conjuncts into keys of `rel` if all are equalities; else counts them as unaccounted for. */
+bool bind_pulled_keys(Binder *binder, Correlation *correlation, Rel *rel);

@@ -1,0 +1,238 @@
+/* OVER. Ranks and lag are aggregates over frames too, so there is one operator for all of them. */
+#include "base/name.h"
+#include "plan/bind/binder.h"
+
+typedef struct Ordered {
+    Binder *binder;
+    Scope *scope;
+    const AstExpr *ast;
+    Exprs partition;
+    Exprs order; /* within an instant */
+    SortKey *sort;
+    bool is_by_time, is_whole;
+    Expr *position;
+} Ordered;
+
+static bool add_frame(Ordered *over, Frame frame, Exprs operands, PlanAggregate aggregate) {
+    Builder *b = over->binder->b;
+    Plan *plan = over->scope->rel->plan;
+    frame.within_instant = !over->is_by_time;
+    bool reads_results = false;
+    for (size_t i = 0; i < plan_argument_count(&aggregate); i++)
+        reads_results |= plan->op != PLAN_OVER || !columns_have(plan->inputs[0].plan->columns, aggregate.args[i]);
+    /* A call's own aggregates over one frame share an operator. */
+    if (plan->op != PLAN_OVER || reads_results || plan->frame.unit != frame.unit ||
+        plan->frame.extent != frame.extent || plan->span.offset != over->ast->span.offset) {
+        TRY((plan = plan_keyed(b, PLAN_OVER, plan, over->partition, over->ast->span)) &&
+            exprs_append(b->cx, &plan->inputs[0].operands, operands));
+        plan->frame = frame;
+        plan->sort = over->sort;
+    }
+    return list_push(b->cx, &plan->aggregates, aggregate) && (over->scope->rel->plan = plan_refresh(b, plan));
+}
+
+static Expr *add_aggregate(Ordered *over, const char *name, Exprs args, Frame frame) {
+    PlanAggregate aggregate;
+    TRY(make_aggregate(over->binder, over->scope->rel, name, args, over->ast->span, &aggregate));
+    return add_frame(over, frame, frame.unit == FRAME_BY_RANK ? over->order : NO_EXPRS, aggregate) ? aggregate.result
+                                                                                                   : NULL;
+}
+
+static Frame by_peers(const Ordered *over, int64_t extent) {
+    return (Frame){.unit = over->is_by_time && over->order.count == 0 ? FRAME_BY_TIME : FRAME_BY_RANK,
+                   .extent = extent};
+}
+
+static Expr *row_number(Ordered *over) {
+    return add_aggregate(over, "count", NO_EXPRS, (Frame){.unit = FRAME_BY_ROWS, .extent = TICK_MAX});
+}
+
+static Expr *rank(Ordered *over) {
+    Context *cx = over->binder->cx;
+    Span span = over->ast->span;
+    Expr *so_far = add_aggregate(over, "count", NO_EXPRS, by_peers(over, TICK_MAX));
+    Expr *peers = so_far ? add_aggregate(over, "count", NO_EXPRS, by_peers(over, 1)) : NULL;
+    return EXPR_CALL(cx, "+", span, EXPR_CALL(cx, "-", span, so_far, peers), expr_integer(cx, 1, span));
+}
+
+static Expr *dense_rank(Ordered *over) {
+    Context *cx = over->binder->cx;
+    Span span = over->ast->span;
+    Expr *among_peers = rank(over),
+         *is_first = EXPR_CALL(cx, "=", span, among_peers, among_peers ? row_number(over) : NULL);
+    Expr *first_of_peers = EXPR_CALL(cx, "nullif", span, is_first, expr_boolean(cx, false, span));
+    return add_aggregate(over, "count", EXPRS(first_of_peers), (Frame){.unit = FRAME_BY_ROWS, .extent = TICK_MAX});
+}
+
+static bool bind_count(Binder *binder, Scope *scope, const AstExpr *ast, const char *what, int64_t *count) {
+    Expr *number = bind_value(binder, scope, ast);
+    TRY(number);
+    if (number->kind != EXPR_CONSTANT || number->is_null || !type_is_integer(number->type) ||
+        number->value.integer < 0) {
+        BIND_FAIL(binder, ast->span, NULL, "%s must be a whole number that is not negative, and the same for every row",
+                  what);
+    }
+    *count = MIN(number->value.integer, TICK_MAX - 1);
+    return true;
+}
+
+/* The first value of a frame of n + 1 rows, if it is full. For `lead` the rows come in reverse. */
+static Expr *lag(Ordered *over) {
+    Binder *binder = over->binder;
+    AstExprs args = over->ast->args;
+    Span span = over->ast->span;
+    int64_t back = 1;
+    Expr *value = bind_value(binder, over->scope, args.items[0]);
+    TRY(value && (args.count < 2 || bind_count(binder, over->scope, args.items[1], "the offset", &back)));
+    Expr *otherwise = args.count == 3 ? bind_value(binder, over->scope, args.items[2])
+                                      : expr_constant(binder->cx, value->type, NULL, span);
+    Frame frame = {.unit = FRAME_BY_ROWS, .extent = back + 1};
+    Expr *first = otherwise ? add_aggregate(over, "arg_min", EXPRS(over->position, value), frame) : NULL;
+    Expr *is_full = EXPR_CALL(binder->cx, ">", span, first ? add_aggregate(over, "count", NO_EXPRS, frame) : NULL,
+                              expr_integer(binder->cx, back, span));
+    return EXPR_CALL(binder->cx, "case", span, is_full, first, otherwise);
+}
+
+static const struct OverFunction {
+    const char *name;
+    size_t fewest_args, most_args;
+    Expr *(*bind)(Ordered *over);
+} over_functions[] = {
+    {"row_number", 0, 0, row_number},
+    {"rank", 0, 0, rank},
+    {"dense_rank", 0, 0, dense_rank},
+    {"lag", 1, 3, lag},
+    {"lead", 1, 3, lag},
+};
+
+static const struct OverFunction *find_over_function(const char *name) {
+    for (size_t i = 0; i < COUNT_OF(over_functions); i++) {
+        if (name_equal(name, over_functions[i].name)) return &over_functions[i];
+    }
+    return NULL;
+}
+
+bool is_over_function(const char *name) {
+    return find_over_function(name) || name_equal(name, "first_value") || name_equal(name, "last_value");
+}
+
+static bool bind_distance(Ordered *over, Frame *frame) {
+    Binder *binder = over->binder;
+    const AstExpr *preceding = over->ast->over->preceding;
+    bool is_by_time = over->is_by_time && over->order.count == 0;
+    Type type = is_by_time                                                             ? TYPE(TIMESTAMP)
+                : over->order.count == 1 && over->scope->rel->plan->kind == KIND_TABLE ? over->order.items[0]->type
+                                                                                       : TYPE(NULL);
+    if (type_is_integer(type)) {
+        TRY(bind_count(binder, over->scope, preceding, "the RANGE", &frame->extent));
+    } else if (type.id == TYPE_TIMESTAMP || type.id == TYPE_TIME || type.id == TYPE_DATE) {
+        TRY(bind_ticks(binder, preceding, "the RANGE", &frame->extent));
+        if (frame->extent < 0) BIND_FAIL(binder, preceding->span, NULL, "the RANGE cannot be negative");
+        if (type.id == TYPE_DATE) frame->extent /= TICKS_PER_DAY;
+    } else {
+        BIND_FAIL(
+            binder, preceding->span, "use a ROWS frame",
+            "a RANGE with a distance needs one ORDER BY key: the rows' time, or on a table an integer, date or time");
+    }
+    frame->unit = is_by_time ? FRAME_BY_TIME : FRAME_BY_VALUE;
+    frame->extent = tick_after(frame->extent);
+    return true;
+}
+
+static Expr *framed_aggregate(Ordered *over) {
+    Binder *binder = over->binder;
+    const AstOver *clause = over->ast->over;
+    const AstExpr *preceding = clause->preceding;
+    Frame frame = by_peers(over, TICK_MAX);
+    Exprs operands = over->order;
+    if (over->is_whole) {
+        if (over->is_by_time)
+            BIND_FAIL(binder, clause->span, "add ORDER BY the rows' time, and end the frame at the current row",
+                      "the frame of a stream's row cannot include later rows");
+        operands = NO_EXPRS;
+    } else if (clause->unit == AST_FRAME_ROWS) {
+        frame.unit = FRAME_BY_ROWS;
+        operands = NO_EXPRS;
+        if (preceding) TRY(bind_count(binder, over->scope, preceding, "the number of ROWS", &frame.extent));
+        frame.extent = tick_after(frame.extent);
+    } else if (preceding && preceding->kind == AST_NUMBER && strcmp(preceding->text, "0") == 0) {
+        frame.extent = 1;
+    } else if (preceding) {
+        TRY(bind_distance(over, &frame));
+    }
+    PlanAggregate aggregate;
+    return bind_aggregate(binder, over->scope, over->ast, over->position, &aggregate) &&
+                   add_frame(over, frame, operands, aggregate)
+               ? aggregate.result
+               : NULL;
+}
+
+/* On a stream, time is the first key of the order, unless each partition lies within one window. */
+static bool bind_order(Ordered *over, AstOrders *order_by) {
+    Binder *binder = over->binder;
+    Rel *rel = over->scope->rel;
+    Kind kind = rel->plan->kind;
+    if (kind == KIND_RELATION || kind == KIND_INTERVALS) {
+        BIND_FAIL(binder, over->ast->span, "use it on ISTREAM (…) or HISTORY (…) of these rows",
+                  "OVER needs a table, points or windows, and these rows are %s%s", kind == KIND_RELATION ? "a " : "",
+                  kind_name(kind));
+    }
+    over->is_by_time = kind != KIND_TABLE;
+    FOR_EACH (key, over->partition) over->is_by_time &= !(kind == KIND_WINDOWS && columns_have(rel->bounds, *key));
+    FOR_EACH (item, *order_by) TRY(bind_columns(binder, over->scope, (AstExprs){&item->expr, 1, 1}, &over->order));
+    if (!over->is_by_time || order_by->count == 0) return true;
+    if (!columns_have(rel->clocks, over->order.items[0]) || order_by->items[0].descending) {
+        BIND_FAIL(binder, order_by->items[0].expr->span,
+                  kind == KIND_WINDOWS ? "ORDER BY window_start, or PARTITION BY window_start"
+                                       : "ORDER BY the event time column, or valid_from",
+                  "on a stream, OVER must be ordered by the rows' time, ascending");
+    }
+    over->order = (Exprs){over->order.items + 1, over->order.count - 1, 0};
+    *order_by = (AstOrders){order_by->items + 1, order_by->count - 1, 0};
+    return true;
+}
+
+static bool sort_rows(Ordered *over, AstOrders order_by, bool is_reversed) {
+    Builder *b = over->binder->b;
+    Rel *rel = over->scope->rel;
+    Span span = over->ast->span;
+    Exprs by = {0};
+    TRY(rel_order(b, rel, span) && exprs_append(b->cx, &by, over->order) && list_push(b->cx, &by, rel->order));
+    TRY(over->sort = bind_sort_keys(over->binder, order_by, by.count));
+    for (size_t i = 0; is_reversed && i < by.count; i++)
+        over->sort[i] = (SortKey){i, !over->sort[i].descending, !over->sort[i].nulls_first};
+    if (over->order.count == 0 && !is_reversed) return (over->position = rel->order);
+    TRY(rel->plan = plan_sort(b, PLAN_SORT, rel->plan, NO_EXPRS, by, over->sort, NO_LIMIT, span));
+    return (over->position = rel_number(b, rel, NO_EXPRS, span));
+}
+
+Expr *bind_over(Binder *binder, Scope *scope, const AstExpr *ast) {
+    if (!scope->allows_over)
+        BIND_FAIL(binder, ast->span, "compute it in a subquery first", "OVER is not allowed in %s", scope->clause);
+    const struct OverFunction *function = find_over_function(ast->text);
+    if (function && (ast->args.count < function->fewest_args || ast->args.count > function->most_args ||
+                     ast->distinct || ast->filter)) {
+        BIND_FAIL(binder, ast->span, NULL, "%s takes %s, and no DISTINCT or FILTER", function->name,
+                  function->most_args ? "a value, and optionally an offset and a default" : "no arguments");
+    }
+    Scope inner = *scope;
+    inner.allows_over = false;
+    inner.clause = "the arguments of another OVER";
+    inner.forbids_subqueries = scope->rel->plan->kind != KIND_TABLE && scope->rel->plan->kind != KIND_POINTS;
+    Rel *rel = scope->rel;
+    AstOrders order_by = ast->over->order_by;
+    Ordered over = {binder, &inner, ast,
+                    .is_whole = ast->over->to_end || (order_by.count == 0 && ast->over->unit == AST_FRAME_RANGE)};
+    bool is_reversed = name_equal(ast->text, "lead");
+    TRY(rel_key_columns(binder->b, rel, &over.partition) &&
+        bind_columns(binder, &inner, ast->over->partition_by, &over.partition) && bind_order(&over, &order_by));
+    if (is_reversed && over.is_by_time)
+        BIND_FAIL(binder, ast->span, "use lag from the later row, or lead on HISTORY (…)",
+                  "lead cannot look ahead in a stream");
+    TRY(sort_rows(&over, order_by, is_reversed));
+    Expr *result = function ? function->bind(&over) : framed_aggregate(&over);
+    if (!result || !rel->order || over.position == rel->order) return result;
+    TRY(rel->plan = plan_sort(binder->b, PLAN_SORT, rel->plan, NO_EXPRS, EXPRS(rel->order), NULL, NO_LIMIT, ast->span));
+    rel->plan->orders_rows = true;
+    return result;
+}

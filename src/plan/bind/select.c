@@ -1,0 +1,184 @@
+/* SELECT: its clauses in the order in which they apply. */
+#include <ctype.h>
+
+#include "base/name.h"
+#include "plan/bind/binder.h"
+
+const char *bind_item_name(const AstItem *item) {
+    static const char *const operators[] = {"and", "or", "not", "in", "like", "ilike"};
+    const AstExpr *ast = item->expr;
+    if (item->alias.text) return item->alias.text;
+    while (ast->kind == AST_CAST) ast = ast->args.items[0];
+    if (ast->kind == AST_COLUMN) return ast->text;
+    if (ast->kind == AST_EXISTS) return "exists";
+    if (ast->kind == AST_SUBQUERY && ast->query->kind == AST_SELECT && ast->query->select.items.count)
+        return bind_item_name(ast->query->select.items.items);
+    bool is_function = ast->kind == AST_CALL && isalpha((unsigned char)ast->text[0]) && !strchr(ast->text, ' ');
+    for (size_t i = 0; is_function && i < COUNT_OF(operators); i++) is_function = !name_equal(ast->text, operators[i]);
+    return is_function ? ast->text : "?column?";
+}
+
+/* The select list. Until it is computed, each name holds an expression in place of a column. */
+static bool add_star(Binder *binder, Scope *scope, const AstExpr *star, Names *outputs) {
+    size_t before = outputs->count;
+    for (size_t i = 0; i < scope->rel->names.count; i++) {
+        Name name = scope->rel->names.items[i];
+        bool is_asked =
+            star->qualifier ? name.qualifier && name_equal(name.qualifier, star->qualifier) : !name.is_merged;
+        if (name.is_hidden || !is_asked) continue;
+        Expr *column = bind_grouped(
+            binder, scope, expr_column(binder->cx, name.column->column, name.column->type, name.text, star->span));
+        TRY(column && list_push(binder->cx, outputs, (Name){.text = name.text, .column = column}));
+    }
+    if (outputs->count > before) return true;
+    if (star->qualifier) return bind_unknown_column(binder, scope->rel->names, star->qualifier, "*", star->span);
+    BIND_FAIL(binder, star->span, NULL, "* needs a FROM clause");
+}
+
+static bool bind_items(Binder *binder, Scope *scope, const AstSelect *select, Names *outputs) {
+    scope->clause = "the select list";
+    scope->aliases = NULL;
+    scope->allows_over = true;
+    FOR_EACH (item, select->items) {
+        if (item->expr->kind == AST_STAR) {
+            TRY(add_star(binder, scope, item->expr, outputs));
+            continue;
+        }
+        Expr *expr = bind_value(binder, scope, item->expr);
+        Name output = {.text = bind_item_name(item), .column = expr}, *source = NULL;
+        TRY(expr);
+        if (item->expr->kind == AST_COLUMN && !item->alias.text) {
+            TRY(bind_find_name(binder, scope->rel->names, item->expr->qualifier, item->expr->text, item->expr->span,
+                               &source));
+        }
+        if (source) output.text = source->text;
+        TRY(list_push(binder->cx, outputs, output));
+    }
+    return true;
+}
+
+static bool show_window_bounds(Binder *binder, Exprs bounds, Names *outputs) {
+    FOR_EACH (output, *outputs) {
+        if (expr_reads_any(output->column, bounds)) return true;
+    }
+    Names all = {0};
+    for (size_t i = 0; i < 2; i++)
+        TRY(list_push(binder->cx, &all, (Name){.text = i ? "window_end" : "window_start", .column = bounds.items[i]}));
+    FOR_EACH (output, *outputs) TRY(list_push(binder->cx, &all, *output));
+    *outputs = all;
+    return true;
+}
+
+static bool is_aggregating(const AstQuery *query) {
+    bool found = query->select.group_by.count || query->select.having;
+    FOR_EACH (item, query->select.items) found |= has_aggregate_call(item->expr);
+    FOR_EACH (item, query->order_by) found |= has_aggregate_call(item->expr);
+    return found;
+}
+
+static bool has_over(const AstExpr *ast) {
+    bool found = ast->over;
+    FOR_EACH (arg, ast->args) found = found || has_over(*arg);
+    return found;
+}
+
+/* Whether each row of the result comes from one row of FROM, whatever the others are. */
+static bool is_row_by_row(const AstQuery *query) {
+    bool found = is_aggregating(query) || query->select.distinct || query->has_limit || query->offset;
+    FOR_EACH (item, query->select.items) found |= has_over(item->expr);
+    return !found;
+}
+
+/* In a branch over a table, a key whose rows were all filtered out still has its one group. */
+static bool add_empty_groups(Binder *binder, Scope *scope, Span span) {
+    Rel groups = *scope->rel, *rel = scope->rel;
+    FOR_EACH (key, groups.keys) {
+        if (!key->role->domain) return true;
+    }
+    *rel = (Rel){.plan = plan_one_row(binder->b, span), .names = groups.names};
+    TRY(rel->plan && rel_join(binder->b, rel, &groups, JOIN_LEFT, NULL, span));
+    FOR_EACH (key, groups.keys)
+        FOR_EACH (column, scope->group_columns) {
+            if ((*column)->column == key->column->column) *column = rel_key(rel, key->role);
+        }
+    FOR_EACH (bound, scope->aggregates) {
+        if (name_equal(bound->ast->text, "count"))
+            TRY(bound->result =
+                    EXPR_CALL(binder->cx, "coalesce", span, bound->result, expr_integer(binder->cx, 0, span)));
+    }
+    return true;
+}
+
+/* Leaves the one row of an aggregate for the enclosing query to finish, since there it may be missing. */
+static bool defer(Binder *binder, Scope *scope, const AstSelect *select, Usage *usage) {
+    Names outputs = {0};
+    usage->is_deferred = true;
+    FOR_EACH (aggregate, scope->rel->plan->aggregates) {
+        if (aggregate_counts(&aggregate->call)) TRY(list_push(binder->cx, &usage->counts, aggregate->result));
+    }
+    if (select->having) TRY(usage->having = bind_condition(binder, scope, select->having));
+    TRY(bind_items(binder, scope, select, &outputs));
+    FOR_EACH (output, outputs) TRY(list_push(binder->cx, &usage->items, output->column));
+    scope->rel->names = (Names){0};
+    return true;
+}
+
+static bool bind_source(Binder *binder, const AstQuery *query, Usage *usage, Rel *rel, bool *is_tables_alone) {
+    const AstSelect *select = &query->select;
+    *rel = (Rel){0};
+    TRY(select->from ? bind_from(binder, select->from, rel) : (bool)(rel->plan = plan_one_row(binder->b, query->span)));
+    if (select->from && select->from->kind == AST_FROM_JOIN) TRY(bind_stamps(binder, NULL, rel, query->span));
+    *is_tables_alone = rel->plan->kind == KIND_TABLE;
+    if (rel->session_gap && !is_aggregating(query)) {
+        BIND_FAIL(binder, rel->session_span, "aggregate its rows, as in SELECT count(*)",
+                  "a SESSION window is for aggregates only");
+    }
+    Correlation *correlation = usage->correlation;
+    /* Rows that are paired with the outer query's values must have their full lifetimes by then. */
+    bool gathers = is_aggregating(query) || select->distinct || query->has_limit;
+    if (binder->place.correlation && binder->place.correlation->has_domain && gathers)
+        TRY(rel_accumulate(binder->b, rel, query->span));
+    if (correlation && correlation->has_domain) correlation = NULL;
+    TRY(bind_filter(binder, &(Scope){.rel = rel, .clause = "WHERE"}, select->where, correlation));
+    return !correlation || (usage->pulls_any && is_row_by_row(query)) || bind_pulled_keys(binder, correlation, rel);
+}
+
+bool bind_select(Binder *binder, const AstQuery *query, Usage *usage, Rel *rel) {
+    const AstSelect *select = &query->select;
+    bool is_tables_alone, aggregates = is_aggregating(query);
+    TRY(bind_source(binder, query, usage, rel, &is_tables_alone));
+    Scope scope = {.rel = rel, .clause = "HAVING", .aliases = &select->items};
+    bool is_session = rel->session_gap;
+    if (aggregates) {
+        TRY(rel_accumulate(binder->b, rel, query->span) && bind_groups(binder, query, &scope));
+        bool has_one_group = select->group_by.count == 0 && (is_tables_alone || usage->is_scalar);
+        if (has_one_group && usage->correlation && !query->offset && !(query->has_limit && query->limit == 0))
+            return defer(binder, &scope, select, usage);
+        if (has_one_group && rel->keys.count && is_tables_alone) TRY(add_empty_groups(binder, &scope, query->span));
+    }
+    Exprs bounds = aggregates ? rel->bounds : NO_EXPRS, order = {0};
+    Names outputs = {0};
+    TRY(bind_filter(binder, &scope, select->having, NULL) && bind_items(binder, &scope, select, &outputs));
+    Names written = outputs;
+    if (bounds.count && !usage->correlation) TRY(show_window_bounds(binder, bounds, &outputs));
+    if (usage->only_exists && !select->distinct && !query->has_limit) written = outputs = (Names){0};
+    FOR_EACH (output, outputs) TRY(output->column = plan_column(binder->b, &rel->plan, output->column));
+    /* Positions in ORDER BY count the items as they were written. */
+    for (size_t i = 0; i < written.count; i++) written.items[i] = outputs.items[outputs.count - written.count + i];
+    scope.clause = "ORDER BY";
+    scope.aliases = &select->items;
+    if (!(usage->only_exists && !query->has_limit))
+        TRY(bind_order_columns(binder, query, usage, &scope, written, &order));
+    rel->names = outputs;
+    if (select->distinct) {
+        TRY(rel_distinct(binder->b, rel, query->span));
+        for (size_t i = 0; i < order.count; i++) {
+            Exprs visible = {0};
+            TRY(rel_visible(binder->b, rel, &visible));
+            if (!order.items[i] || columns_have(visible, order.items[i])) continue;
+            BIND_FAIL(binder, query->order_by.items[i].expr->span, "add it to the select list",
+                      "with DISTINCT, ORDER BY can only use what is selected");
+        }
+    }
+    return bind_top(binder, query, usage, order, is_session && !select->distinct ? bounds : NO_EXPRS, rel);
+}

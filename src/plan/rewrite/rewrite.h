@@ -1,0 +1,14 @@
+/* The passes over a bound job. Only the layout is needed for meaning. */
+#pragma once
+
+#include "plan/build.h"
+
+/* Drops what nothing reads, decides the columns of every node, and lists job->plans and job->scans. */
+bool lay_out(Builder *b, Job *job);
+/* Gives the nodes back all the columns that they could offer, so that they can be rewritten. */
+bool reopen(Builder *b, Job *job);
+
+/* Moves filters towards the sources, turns equalities into join keys, and orders joins to avoid cross products. */
+bool push_filters(Builder *b, Job *job);
+/* Replaces patterns of general operators by cheaper ones. */
+bool fuse_operators(Builder *b, Job *job);
