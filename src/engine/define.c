@@ -52,7 +52,7 @@ static bool declare_columns(Context *cx, Relation *relation) {
 static bool read_options(Context *cx, Relation *relation) {
     FOR_EACH (option, relation->declaration->options) {
         if (relation->object == AST_OBJECT_STREAM && name_equal(option->name.text, "max_future")) {
-            TRY(parse_duration(cx, option->value.text, option->value.span, &relation->max_future));
+            TRY(setting_duration(cx, option->value.text, option->value.span, &relation->max_future));
         } else {
             TRY(file_options_set(cx, &relation->options, option->name.text, option->value.text, option->name.span));
         }

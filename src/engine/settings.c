@@ -112,7 +112,7 @@ static double parse_size(const char *text) {
     return 0;
 }
 
-bool parse_duration(Context *cx, const char *text, Span span, int64_t *ticks) {
+bool setting_duration(Context *cx, const char *text, Span span, int64_t *ticks) {
     CLEANUP(arena_free) Arena scratch = {0};
     USE_ARENA(cx, &scratch);
     const AstExpr *expr = sql_parse_expr(cx, &(Script){.text = text, .length = strlen(text)});
@@ -164,7 +164,7 @@ static bool set_batch_size(Context *cx, const Change *change, Settings *settings
 }
 
 static bool set_max_future(Context *cx, const Change *change, Settings *settings) {
-    return parse_duration(cx, change->value, change->span, &settings->max_future);
+    return setting_duration(cx, change->value, change->span, &settings->max_future);
 }
 
 static bool set_optimizer(Context *cx, const Change *change, Settings *settings) {

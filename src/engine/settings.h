@@ -21,4 +21,4 @@ const char *setting_name_at(size_t index);
 const char *setting_text_at(Context *cx, const Settings *settings, size_t index);
 
 /* Reads a length of time that is written as in SQL, and is not negative. */
-bool parse_duration(Context *cx, const char *text, Span span, int64_t *ticks);
+bool setting_duration(Context *cx, const char *text, Span span, int64_t *ticks);
