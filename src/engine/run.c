@@ -93,7 +93,8 @@ static bool plan_and_load(Context *cx, Run *run) {
         run->finite.first = MIN(run->finite.first, input->intake.first);
         run->finite.last = MAX(run->finite.last, input->intake.last);
     }
-    return true;
+    /* Even a run with no input replaces the rejects of an earlier day. */
+    return rejects_write(cx, &run->rejects);
 }
 
 /* A forgotten --input, or one with a misspelt name, must not look like a stream with no rows. */
