@@ -43,7 +43,9 @@ ALWAYS_INLINE char *put_fraction(char *out, uint64_t fraction) {
     uint64_t digits = number_to_digits(fraction);
     *out = '.';
     word_store(out + 1, digits | EACH_BYTE('0'));
-    return out + (digits ? 9 - __builtin_clzll(digits | 1) / 8 : 0);
+    /* Counting from the low end is the faster instruction on baseline x86-64. */
+    size_t zeros = (unsigned)__builtin_ctzll(__builtin_bswap64(digits) | UINT64_C(1) << 63) / 8;
+    return out + ((9 - zeros) & -(size_t)(digits != 0));
 }
 
 ALWAYS_INLINE char *put_nanoseconds(char *out, uint32_t nanoseconds) {

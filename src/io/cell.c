@@ -27,11 +27,15 @@ bool cell_is_blank(const Cell *cell, const FileOptions *options) {
 
 /* The usual shapes, read a word at a time. For any other these return false, and the general readers decide. */
 
-/* Of 0 to 8 digits. */
-ALWAYS_INLINE uint64_t read_digits(const char *text, size_t count, uint64_t *faults) {
-    uint64_t digits = (word_load(text) ^ EACH_BYTE('0')) << (32 - 4 * count) << (32 - 4 * count);
+/* Of the first 1 to 8 digits. */
+ALWAYS_INLINE uint64_t read_word(uint64_t word, size_t count, uint64_t *faults) {
+    uint64_t digits = (word ^ EACH_BYTE('0')) << (64 - 8 * count);
     *faults |= word_non_digits(digits);
     return digits_to_number(digits);
+}
+
+ALWAYS_INLINE uint64_t read_digits(const char *text, size_t count, uint64_t *faults) {
+    return read_word(word_load(text), count, faults);
 }
 
 ALWAYS_INLINE bool quick_integer(const char *text, size_t length, int64_t *value) {
@@ -65,9 +69,15 @@ ALWAYS_INLINE bool quick_double(const char *text, size_t length, char decimal, d
     if (fraction > 8) {
         return !faults && decimal == '.' && shim_parse_double(text, text + length, value) && isnormal(*value);
     }
+    uint64_t scaled;
+    if (count <= 8) {
+        uint64_t word = word_load(digits), before = (UINT64_C(1) << 8 * whole) - 1;
+        scaled = read_word((word & before) | (word >> 8 & ~before), whole + fraction, &faults);
+    } else {
+        scaled = read_digits(digits, whole, &faults) * POWERS_OF_TEN[fraction];
+        scaled += read_digits(digits + whole + 1, fraction, &faults);
+    }
     /* Both sides of the division are exact, so the quotient is correctly rounded. */
-    uint64_t scaled = read_digits(digits, whole, &faults) * POWERS_OF_TEN[fraction];
-    scaled += read_digits(digits + whole + 1, fraction, &faults);
     *value = (double)(int64_t)scaled / SCALES[is_negative][fraction];
     return !faults;
 }

@@ -61,8 +61,10 @@ static uint32_t fitting(const Cell *cell, uint32_t candidates, bool is_declared,
     for (uint32_t left = candidates; left; left &= left - 1, left &= ~fits) {
         int i = __builtin_ctz(left);
         Value value;
-        if (!cell_read(cell, (Spelling){{.id = READINGS[i].type}, READINGS[i].style, is_declared}, options, &value))
-            continue;
+        /* Only true and false show a BOOLEAN, though a declared one may also be y, n or 1. */
+        Spelling spelling = {
+            {.id = READINGS[i].type}, READINGS[i].style, is_declared && READINGS[i].type != TYPE_BOOLEAN};
+        if (!cell_read(cell, spelling, options, &value)) continue;
         fits |= (BIT(READINGS[i].implied + 1) - 1) << i;
         /* A short plain integer is a number in every style, and nothing else that is still to try. */
         if (READINGS[i].type == TYPE_BIGINT && READINGS[i].style == STYLE_PLAIN && cell->length <= EXACT_DIGITS) {
