@@ -482,7 +482,7 @@ const Function time_functions[] = {
     {"at time zone", "TIMESTAMP, TEXT -> TIMESTAMP", "See [Time zones](#time-zones).", .bind = bind_at_time_zone},
     {"as instant", "TIMESTAMP -> TIMESTAMP", "", .bind = bind_as_instant},
     {"timezone", "TEXT, TIMESTAMP -> TIMESTAMP", "AT TIME ZONE as a function.", .bind = bind_at_time_zone, .variant = 1},
-    {"now", "-> TIMESTAMP", "The UTC time at which the statement began. It does not move while a stream runs.", .bind = bind_now},
+    {"now", "-> TIMESTAMP", "The UTC time at which the statement is planned. It does not move while a stream runs.", .bind = bind_now},
     {"current_date", "-> DATE", "The date of `now()`.", .bind = bind_now},
     {"current_time", "-> TIME", "The time of day of `now()`.", .bind = bind_now},
     {0},
