@@ -330,9 +330,9 @@ static Expr *apply(Context *cx, const Function *function, Expr *const *given, si
 
 static Expr *fail_arguments(Context *cx, const Function *function, Expr *const *args, size_t count, Span span) {
     AUTO_VEC Bytes accepted = {0};
-    for (const Function *overload = function; overload; overload = next_overload(overload)) {
-        if (overload != function) TRY(bytes_printf(cx, &accepted, "; "));
-        TRY(function_print_signature(cx, overload, &accepted));
+    TRY(function_print_signature(cx, function, &accepted));
+    for (const Function *overload = next_overload(function); overload; overload = next_overload(overload)) {
+        TRY(bytes_printf(cx, &accepted, "; ") && function_print_signature(cx, overload, &accepted));
     }
     error_set(cx, WEIR_ERROR_QUERY, span, NULL, "\"%s\" does not accept (", function->name);
     for (size_t i = 0; i < count; i++) error_append(cx, "%s%s", i ? ", " : "", type_name(args[i]->type).text);
