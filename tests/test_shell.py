@@ -55,10 +55,10 @@ def test_history_keeps_a_whole_statement_for_the_next_shell(shell, weir, tmp_pat
 
 def test_tab_completes_words_and_paths(shell, tmp_path):
     (tmp_path / "readings.csv").write_text("kilowatts,kilograms\n17,3\n")
-    assert answer(shell, "CREATE TABLE meters FROM 'read\t'; selec\t count(*) FROM mete\t;") == "1"
+    assert answer(shell, "CREATE TABLE meters FROM 'read\t'; selec\t 1;") == "1"
     shell.send("SELECT kilo\t")
     shell.expect("kilograms  kilowatts")
-    assert answer(shell, "w\t FROM meters;") == "17"
+    assert answer(shell, "w\t FROM mete\t;") == "17"
 
 
 def test_ctrl_c_drops_the_statement_being_typed(shell):

@@ -1,5 +1,7 @@
 """The first rows of a result, for a prompt or a notebook."""
 
+from __future__ import annotations
+
 import sys
 import unicodedata
 from html import escape
