@@ -21,9 +21,11 @@ struct Pipeline {
 };
 
 static size_t column_place(const Exprs *columns, ColumnId column, size_t guess) {
-    size_t at = guess % columns->count;
-    while (columns->items[at]->column != column) at = (at + 1) % columns->count;
-    return at;
+    for (size_t i = 0; i < columns->count; i++) {
+        size_t at = (guess + i) % columns->count;
+        if (columns->items[at]->column == column) return at;
+    }
+    return SIZE_MAX;
 }
 
 static bool connect(Context *cx, Operator *from, Operator *reader, Inlet *inlet, const Exprs *reads) {
@@ -31,6 +33,9 @@ static bool connect(Context *cx, Operator *from, Operator *reader, Inlet *inlet,
     TRY(columns && vec_reserve(cx, &from->outlets, 1));
     for (size_t i = 0; i < reads->count; i++) {
         columns[i] = column_place(&from->plan->columns, reads->items[i]->column, i ? columns[i - 1] + 1 : 0);
+        if (columns[i] == SIZE_MAX)
+            FAIL_AT(cx, WEIR_ERROR_INTERNAL, reads->items[i]->span, "the plan lost the column \"%s\"",
+                    reads->items[i]->name);
     }
     inlet->watermark = TICK_MIN;
     from->outlets.items[from->outlets.count++] = (Outlet){reader, inlet, MOVE(columns), reads->count};

@@ -81,7 +81,7 @@ static bool is_idle(const Plan *plan) {
     case PLAN_SEQUENCE: return !plan->wanted;
     case PLAN_OVER: return plan->aggregates.count == 0;
     case PLAN_SHARE:
-        return plan->inputs[0].plan->readers == 1 && columns_have_all(plan->created, plan->inputs[0].operands);
+        return plan->inputs[0].plan->readers == 1 && columns_have_all(plan->inputs[0].operands, plan->created);
     default: return plan->orders_rows && !plan->order_matters;
     }
 }
