@@ -247,6 +247,12 @@ static void loan_release(void *loan) {
     mem_free(loan);
 }
 
+Column *arrow_holder_of(const Column *column) {
+    bool is_slice = !column->null_space && !column->release && column->lender;
+    const Column *whole = is_slice ? column->lender : column;
+    return whole->release == loan_release ? ((Loan *)whole->owner)->holder : NULL;
+}
+
 static Column *read_in_place(Context *cx, Type type, const void *values, Pick pick, size_t count, Column *holder) {
     bool has_nulls = validity_of(pick.array) != NULL;
     AUTO_FREE Loan *loan = mem_alloc(cx, sizeof *loan + (has_nulls ? count : 0));

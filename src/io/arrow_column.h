@@ -21,3 +21,5 @@ bool arrow_is_null(const struct ArrowArray *array, size_t row);
  * A value that Weir cannot hold is a WEIR_ERROR_DATA that says only why. */
 Column *arrow_column(Context *cx, const ArrowField *field, const struct ArrowArray *array, size_t first, size_t count,
                      Column *holder);
+/* The holder of the array that a column's values lie in, or NULL if they are Weir's own. */
+Column *arrow_holder_of(const Column *column);

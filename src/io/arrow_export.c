@@ -5,6 +5,8 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
+#include "io/arrow_column.h"
+
 enum { ALIGNMENT = 64, FORMAT_SIZE = 16 };
 
 typedef struct ExportType {
@@ -105,6 +107,8 @@ typedef struct ColumnParts {
 typedef struct ExportedColumn {
     struct ArrowArray array;
     const void *buffers[3];
+    Export *export;
+    Column *holder; /* of values that are shared */
 } ExportedColumn;
 
 static void release_array(struct ArrowArray *array) {
@@ -113,6 +117,26 @@ static void release_array(struct ArrowArray *array) {
     }
     array->release = NULL;
     export_release(array->private_data);
+}
+
+static void release_column(struct ArrowArray *array) {
+    const ExportedColumn *column = array->private_data;
+    array->release = NULL;
+    column_release(column->holder);
+    export_release(column->export);
+}
+
+/* Values that came from Arrow, and still lie side by side there, go back without a copy. Weir's own are always copied,
+ * because they count against its budget. */
+static Column *shared_holder(Type type, const ColumnParts *parts) {
+    const Column *first = parts->batches[0]->columns[parts->index];
+    Column *holder = arrow_holder_of(first);
+    size_t width = type_width(type);
+    if (!holder || export_types[type.id].width != width) return NULL;
+    FOR_EACH_PART(column, parts) {
+        if (arrow_holder_of(column) != holder || column->values != (char *)first->values + at * width) return NULL;
+    }
+    return holder;
 }
 
 static size_t bitmap_size(size_t rows) {
@@ -153,8 +177,8 @@ static bool measure(Context *cx, const Field *field, const ColumnParts *parts, s
         FAIL_HINT(cx, WEIR_ERROR_DATA, (Span){0}, "cast the column to TEXT",
                   "column \"%s\" has an interval of months, which an Arrow duration cannot hold", field->name);
     }
-    *size += aligned(sizeof(ExportedColumn)) + aligned(bitmap_size(parts->rows)) +
-             aligned(values_size(field->type, parts->rows)) + aligned(text);
+    *size += aligned(sizeof(ExportedColumn)) + aligned(bitmap_size(parts->rows)) + aligned(text);
+    if (!shared_holder(field->type, parts)) *size += aligned(values_size(field->type, parts->rows));
     return true;
 }
 
@@ -215,14 +239,18 @@ static struct ArrowArray *export_column(Export *export, Type type, const ColumnP
     *out = (ExportedColumn){.array = {.length = rows,
                                       .null_count = rows,
                                       .buffers = out->buffers,
-                                      .release = release_array,
-                                      .private_data = export}};
+                                      .release = release_column,
+                                      .private_data = out},
+                            .export = export,
+                            .holder = column_retain(shared_holder(type, parts))};
     if (type.id == TYPE_NULL) return &out->array;
     uint8_t *validity = carve(export, bitmap_size(parts->rows));
-    void *values = carve(export, values_size(type, parts->rows));
+    void *values =
+        out->holder ? parts->batches[0]->columns[parts->index]->values : carve(export, values_size(type, parts->rows));
     out->array.null_count = (int64_t)write_validity(parts, validity);
     out->buffers[out->array.n_buffers++] = out->array.null_count ? validity : NULL;
     out->buffers[out->array.n_buffers++] = values;
+    if (out->holder) return &out->array;
     if (type_storage(type) == STORAGE_TEXT) {
         out->buffers[out->array.n_buffers++] = write_texts(export, parts, values);
         return &out->array;

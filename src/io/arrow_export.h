@@ -4,5 +4,5 @@
 #include "column/cursor.h"
 
 bool arrow_export_schema(Context *cx, Schema schema, struct ArrowSchema *out);
-/* Copies the rows of one or more batches into one record batch. */
+/* The rows of one or more batches as one record batch. */
 bool arrow_export_rows(Context *cx, Schema schema, Batch *const *batches, size_t count, struct ArrowArray *out);
