@@ -7,6 +7,8 @@
 
 #include "exec/operator.h"
 
+enum { STEPS_A_PULSE = 256 };
+
 struct Pipeline {
     const Job *job;
     Cursor *const *cursors;
@@ -17,6 +19,7 @@ struct Pipeline {
     PlanProfile *profiles;
     Memory **accounts; /* one for each operator, when profiling */
     uint64_t moves;    /* steps that did something */
+    uint64_t steps;
     bool restore_is_due;
 };
 
@@ -171,6 +174,8 @@ static bool step(Context *cx, Pipeline *pipeline, Operator *op, Effect *effect) 
     if (pipeline->options.cancel && atomic_load_explicit(pipeline->options.cancel, memory_order_relaxed)) {
         FAIL(cx, WEIR_ERROR_CANCELLED, "the query was cancelled");
     }
+    if (pipeline->options.pulse && ++pipeline->steps % STEPS_A_PULSE == 0)
+        TRY(pipeline->options.pulse(pipeline->options.owner, cx));
     size_t waiting = op->inlets[0].rows + op->inlets[1].rows;
     uint64_t emitted = op->emitted;
     Tick watermark = op->watermark;

@@ -7,18 +7,22 @@
 typedef struct Pipeline Pipeline;
 
 typedef struct PipelineOptions {
-    size_t batch_rows;          /* the most rows in a batch; 0 for BATCH_ROWS */
-    size_t threads;             /* 0 or 1 starts none */
-    bool profile;               /* time each operator */
-    bool restore_each_batch;    /* for tests: save the state, rebuild the operators and restore it, after each batch read */
+    size_t batch_rows; /* the most rows in a batch; 0 for BATCH_ROWS */
+    size_t threads;    /* 0 or 1 starts none */
+    bool profile;      /* time each operator */
+    bool
+        restore_each_batch; /* for tests: save the state, rebuild the operators and restore it, after each batch read */
     const _Atomic bool *cancel; /* or NULL; once it is true, pipeline_next fails */
     /* Takes each row on which an expression fails, and the run goes on without it. If NULL, the run stops. */
     bool (*reject)(void *owner, Context *cx, const Error *reason);
+    /* Or NULL. Called now and then while the operators work; a failure stops the run. */
+    bool (*pulse)(void *owner, Context *cx);
     void *owner;
 } PipelineOptions;
 
 /* `cursors` has one cursor for each of job->scans. They, the job and the horizon are the caller's, and outlive it. */
-Pipeline *pipeline_new(Context *cx, const Job *job, Cursor *const *cursors, const Horizon *horizon, PipelineOptions options);
+Pipeline *pipeline_new(Context *cx, const Job *job, Cursor *const *cursors, const Horizon *horizon,
+                       PipelineOptions options);
 void pipeline_free(Pipeline *pipeline);
 
 typedef enum Progress {
