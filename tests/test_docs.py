@@ -27,7 +27,7 @@ def on_terminal(command, folder, environment):
     tty.setraw(terminal)
     shown = b""
     streams = {"stdin": subprocess.DEVNULL, "stdout": terminal, "stderr": terminal}
-    with subprocess.Popen(command, shell=True, cwd=folder, env=environment, **streams):
+    with subprocess.Popen(["timeout", "-s", "KILL", "60", "sh", "-c", command], cwd=folder, env=environment, **streams):
         os.close(terminal)
         with suppress(OSError):  # Linux reports the end of a terminal's output as an error.
             while chunk := os.read(screen, 65536):
@@ -82,7 +82,9 @@ def with_real_output(text, examples):
         elif block["info"] == "python":
             real[output] = examples.python(block["body"])
     for block in reversed(blocks):
-        text = text[: block.start("body")] + real.get(block, block["body"]) + text[block.end("body") :]
+        # The order of rows within an instant is not promised.
+        if block in real and sorted(real[block].splitlines()) != sorted(block["body"].splitlines()):
+            text = text[: block.start("body")] + real[block] + text[block.end("body") :]
     return text
 
 
