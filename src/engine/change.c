@@ -18,7 +18,7 @@ bool insert_query(Context *cx, WeirConnection *connection, Document *document, c
     run->binding.draft = draft;
     Outlet *outlet = outlet_to_relation(cx, connection, insertion);
     TRY(outlet && run_add(cx, run, (Target){.request.query = query, .outlet = outlet}));
-    if (!only_checks(document)) return run_start(cx, run) && run_end_pushes(cx, run) && run_finish(cx, run);
+    if (!only_checks(document)) return run_whole(cx, run);
     USE_ARENA(cx, &run->binding.arena);
     return run_plan(cx, run) && outlet->open(outlet, cx, run->job->outputs.items[0].schema, false);
 }
@@ -174,5 +174,5 @@ bool change_copy_to(Context *cx, WeirConnection *connection, Document *document,
     Outlet *outlet = outlet_to_file(cx, connection, statement);
     TRY(outlet && run_add(cx, run, (Target){.request.query = statement->query, .outlet = outlet}));
     if (only_checks(document)) return run_plan(cx, run);
-    return run_start(cx, run) && run_end_pushes(cx, run) && run_finish(cx, run);
+    return run_whole(cx, run);
 }

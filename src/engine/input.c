@@ -37,12 +37,7 @@ static bool relay_next(Blocks *blocks, Context *cx, Batch **out) {
         AUTO_BATCH Batch *block = NULL;
         TRY(relay->inner->next(relay->inner, cx, &block));
         if (!block) return true;
-        Meter *meter = relay->meter;
-        if (meter) {
-            meter->done += block->count;
-            TRY(connection_progress(cx, meter->connection, "running", (double)meter->done / (double)meter->total,
-                                    meter->done));
-        }
+        if (relay->meter) relay->meter->done += block->count;
         if (relay->projection) {
             TRY(*out = batch_project(cx, block, relay->projection->items, relay->projection->count));
         } else {

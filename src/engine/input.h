@@ -11,7 +11,6 @@ bool input_attach(Context *cx, Input *input, Columns needed);
 
 /* How far a job is through its finite inputs. */
 typedef struct Meter {
-    WeirConnection *connection;
     uint64_t done, total;
 } Meter;
 

@@ -213,7 +213,7 @@ static bool explain(Context *cx, Sheet *sheet, Run *run, bool analyze) {
     static const Field fields[] = {FIELD("plan", TEXT)};
     SET_FIELDS(sheet, fields);
     run->profiles = analyze;
-    if (analyze) TRY(run_start(cx, run) && run_end_pushes(cx, run) && run_finish(cx, run));
+    if (analyze) TRY(run_whole(cx, run));
     AUTO_VEC Bytes bytes = {0};
     TRY(plan_explain(cx, run->job, analyze ? pipeline_profiles(run->pipeline) : NULL, &bytes));
     char *text = arena_string(cx, bytes.items, bytes.count);

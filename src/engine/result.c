@@ -60,10 +60,11 @@ static bool start_run(Context *cx, WeirResult *result, const WeirQuery *query) {
     TRY(run && run_add(cx, run, (Target){.request.query = query->statement->query}));
     /* A pipe is read once, so the sinks before the query share its pass. */
     if (query->reads_pipe) TRY(sinks_join(cx, run));
+    run->ends_pushes = query->document->flags & WEIR_SCRIPT_NO_PUSHES;
     TRY(run_start(cx, run));
     result->schema = run->job->outputs.items[0].schema;
-    result->is_live = binding_is_live(&run->binding);
-    return !(query->document->flags & WEIR_SCRIPT_NO_PUSHES) || run_end_pushes(cx, run);
+    result->is_live = run->is_live;
+    return true;
 }
 
 static bool start(Context *cx, WeirResult *result, const WeirQuery *query) {

@@ -6,7 +6,7 @@ Run *run_new(Context *cx, WeirConnection *connection, Document *document) {
     Run *run = mem_zalloc(cx, sizeof *run);
     TRY(run);
     binding_init(&run->binding, connection, document);
-    run->meter.connection = run->rejects.connection = connection;
+    run->rejects.connection = connection;
     return run;
 }
 
@@ -117,10 +117,9 @@ static bool check_fed(Context *cx, const Run *run) {
 }
 
 static bool open_outlets(Context *cx, Run *run) {
-    bool is_live = binding_is_live(&run->binding);
     for (size_t i = 0; i < run->targets.count; i++) {
         Outlet *outlet = run->targets.items[i].outlet;
-        if (outlet) TRY(outlet->open(outlet, cx, run->job->outputs.items[i].schema, is_live));
+        if (outlet) TRY(outlet->open(outlet, cx, run->job->outputs.items[i].schema, run->is_live));
     }
     return true;
 }
@@ -129,6 +128,13 @@ static bool reject_row(void *owner, Context *cx, const Error *reason) {
     const Script *script = reason->span.script;
     RowPlace place = {.file = script && script->name ? script->name : "sql", .line = span_line(reason->span)};
     return rejects_add(&((Run *)owner)->rejects, cx, &place, reason->message);
+}
+
+static bool pulse(void *owner, Context *cx) {
+    const Run *run = owner;
+    const Meter *meter = &run->meter;
+    double fraction = run->is_live || !meter->total ? -1 : (double)meter->done / (double)meter->total;
+    return connection_progress(cx, run->binding.connection, "running", fraction, meter->done);
 }
 
 static void update_horizon(Run *run) {
@@ -144,12 +150,15 @@ bool run_start(Context *cx, Run *run) {
     USE_ARENA(cx, &run->binding.arena);
     if (connection->cancelled) FAIL(cx, WEIR_ERROR_CANCELLED, "cancelled");
     bool widened;
-    TRY(plan_and_load(cx, run) && check_fed(cx, run) && open_inputs(cx, run, true, &widened) && open_outlets(cx, run));
+    TRY(plan_and_load(cx, run) && check_fed(cx, run));
+    run->is_live = run->ends_pushes ? binding_reads_pipe(&run->binding) : binding_is_live(&run->binding);
+    TRY(open_inputs(cx, run, true, &widened) && open_outlets(cx, run));
     TRY(run->cursors = NEW_ARRAY(cx, Cursor *, run->job->scans.count));
     for (size_t i = 0; i < run->job->scans.count; i++) {
         const Scan *scan = &run->job->scans.items[i];
         TRY(run->cursors[i] = input_open(cx, (Input *)scan->source, scan, &run->meter));
     }
+    if (run->ends_pushes) TRY(run_end_pushes(cx, run));
     update_horizon(run);
     PipelineOptions options = {.batch_rows = settings->batch_size,
                                .threads = settings->threads,
@@ -157,6 +166,7 @@ bool run_start(Context *cx, Run *run) {
                                .restore_each_batch = settings->restore_each_batch,
                                .cancel = &connection->cancelled,
                                .reject = settings->rejects ? reject_row : NULL,
+                               .pulse = pulse,
                                .owner = run};
     TRY(run->pipeline = pipeline_new(cx, run->job, run->cursors, &run->horizon, options));
     return true;
@@ -232,7 +242,7 @@ bool run_next(Context *cx, Run *run, Batch **batch) {
     if (work(cx, run, batch)) return true;
     /* What a live run has found final stays true when the run fails. */
     Error error = cx->error;
-    if (binding_is_live(&run->binding)) (void)reach_all(cx, run, OUTLET_FLUSH);
+    if (run->is_live) (void)reach_all(cx, run, OUTLET_FLUSH);
     cx->error = error;
     return false;
 }
@@ -254,7 +264,7 @@ bool run_pump(Context *cx, Run *run) {
 }
 
 bool run_await(Context *cx, Run *run, Tick deadline) {
-    if (!binding_is_live(&run->binding)) FAIL(cx, WEIR_ERROR_INTERNAL, "a query over finite input has stalled");
+    if (!run->is_live) FAIL(cx, WEIR_ERROR_INTERNAL, "a query over finite input has stalled");
     CLEANUP(mem_cleanup) Wait wait = {.deadline = deadline};
     return run_plan_wait(cx, run, &wait) && connection_wait(cx, run->binding.connection, &wait) && run_pump(cx, run);
 }
@@ -266,4 +276,9 @@ bool run_finish(Context *cx, Run *run) {
         if (!batch && !run->is_done) TRY(run_await(cx, run, TICK_MAX));
     }
     return true;
+}
+
+bool run_whole(Context *cx, Run *run) {
+    run->ends_pushes = true;
+    return run_start(cx, run) && run_finish(cx, run);
 }

@@ -15,6 +15,7 @@ typedef struct Run {
     Binding binding;
     Vec(Target) targets;
     bool profiles;
+    bool ends_pushes; /* it reads only the rows that were pushed before its start */
 
     Job *job;
     Cursor **cursors; /* one for each scan */
@@ -22,6 +23,7 @@ typedef struct Run {
     Meter meter;
     Horizon finite, horizon;
     Rejects rejects;
+    bool is_live; /* it may have to wait for input */
     bool is_done;
     bool has_bad_input; /* then `bad_input` is reported once the rows before it have had their effect */
     Error bad_input;
@@ -57,6 +59,8 @@ bool run_plan_wait(Context *cx, const Run *run, Wait *wait);
 bool run_pump(Context *cx, Run *run);
 /* Works until it is done, and drops the rows that go to no outlet. */
 bool run_finish(Context *cx, Run *run);
+/* Starts and finishes it, on the rows that have been pushed so far. */
+bool run_whole(Context *cx, Run *run);
 
 /* Completes the output of a sink as it stands, and closes it. */
 bool run_close_target(Context *cx, Target *target);
