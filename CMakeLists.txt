@@ -27,6 +27,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 # Exact sums rely on each floating-point operation being rounded on its own.
 add_compile_options(-Wall -Wextra -ffp-contract=off -fno-semantic-interposition $<$<BOOL:${WEIR_WERROR}>:-Werror>)
+# GCC's unique symbols could not be hidden in the static library.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-gnu-unique>)
 add_compile_definitions(_GNU_SOURCE)
 add_link_options(LINKER:--as-needed)
 if(WEIR_SANITIZE)
