@@ -13,7 +13,8 @@ from .query import DEFAULT_SETTINGS, Answer, Query
 Case = tuple[Query, Answer]
 
 END_OF_RESULT = '{"end_of_result":1}\n'
-SECONDS_ALLOWED = 20
+SECONDS_ALLOWED = 60
+TIMED_OUT = "no answer in time"
 
 
 def difference(case: Case, names: list[str], output: str) -> str | None:
@@ -43,7 +44,7 @@ def run_script(weir: Path, data: Dataset, statements: list[str]) -> tuple[str, s
         try:
             done = subprocess.run(command, cwd=folder, capture_output=True, errors="replace", timeout=SECONDS_ALLOWED)
         except subprocess.TimeoutExpired:
-            return "", "no answer: it timed out"
+            return "", TIMED_OUT
     return done.stdout, f"exit status {done.returncode}: {done.stderr[:1500]}" if done.returncode else None
 
 

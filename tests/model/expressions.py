@@ -151,7 +151,8 @@ def aggregate(rng: Random, types: Types, names: list[str], base: int = 0) -> Cal
     if name in BY_KEY:
         by = column(base + rng.randrange(len(types)))
         order = f"{by} {'DESC' if name == 'arg_max' else 'ASC'}, {argument}"
-        first = f"first({argument} ORDER BY {order}) FILTER (WHERE {by} IS NOT NULL AND {condition or 'true'})"
+        known = f"{by} IS NOT NULL AND {argument} IS NOT NULL"
+        first = f"first({argument} ORDER BY {order}) FILTER (WHERE {known} AND {condition or 'true'})"
         return Call(f"{name}({argument}, {by}){tail}", first, wanted)
     distinct = "DISTINCT " if rng.random() < 0.15 else ""
     call = f"({distinct}{argument}){tail}"

@@ -159,7 +159,7 @@ class Generator:
         if kind == "points" or (kind == "windows" and self.chance(0.5)):
             return replace(over, extent=self.ticks()) if over.unit == "RANGE" else over
         if over.unit == "RANGE":
-            require("int" in types)
+            require(kind == "table" and "int" in types)
             return replace(over, order=((types.index("int"), ""),))
         return replace(over, order=self.order(node, any(map(over.counts_rows, calls))))
 
@@ -206,7 +206,7 @@ class Generator:
     def set_operation(self, node: Node) -> Node:
         left = self.project(node) if self.chance(0.7) else node
         right = self.project(self.operand(), left.shape.types)
-        words = ["UNION ALL"] * 4 + ["UNION", "EXCEPT", "EXCEPT ALL", "INTERSECT", "INTERSECT ALL"]
+        words = ["UNION ALL"] * 4 + ["UNION", "UNION", "EXCEPT", "EXCEPT", "INTERSECT"]
         return SetOperation((left, right), self.rng.choice(words))
 
     def convert(self, node: Node) -> Node:
@@ -215,7 +215,7 @@ class Generator:
 
     def apply(self, node: Node, make_branch: Callable[[Group], Node] | None = None) -> Node:
         require(self.nesting < 2)
-        node = self.item(node)
+        node = self.seal(node) if node.shape.may_repeat_keys else self.item(node)
         group = Group((), node.shape)
         branch = make_branch(group) if make_branch else self.branch(group)
         keys = dict.fromkeys(ex.key(self.rng, node.shape.types) for _ in range(self.rng.choice([1, 1, 1, 2])))

@@ -127,6 +127,7 @@ class Aggregate(Node):
         calls = [call.weir.format(*select.columns).replace("@", "") for call in self.calls]
         select.columns = bounds + select.group_by + calls
         select.implies_bounds = self.implies_bounds and bool(bounds)
+        select.may_add_bounds = self.shape.kind == "windows" and not bounds
         return select
 
 
@@ -156,7 +157,7 @@ class Top(Node):
         require(shape.stage < Stage.CLOSED and not shape.gap)
         require(shape.kind != "points" or not shape.has_pseudo_columns)  # "per window" or accumulated?
         require(shape.kind != "table" or self.with_ties or len(self.order) == len(shape.types))
-        require(not (self.with_ties and self.offset))
+        require(not self.offset or (not self.with_ties and shape.kind in ("table", "windows")))
         return summary_of(shape, shape.types, Stage.CLOSED)
 
     def evaluate(self, world: World) -> list[Event]:

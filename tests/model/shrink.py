@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from .dataset import Dataset, format_csv
-from .engine import faults
+from .engine import TIMED_OUT, faults
 from .lifetimes import Unspecified, ascending
 from .query import Query
 from .tree import Node
@@ -38,7 +38,7 @@ def simpler_roots(node: Node) -> Iterator[Node]:
     yield from simpler_nodes(node)
 
 
-def simpler_cases(query: Query, data: Dataset) -> Iterator[tuple[Query, Dataset]]:
+def simpler_queries(query: Query, data: Dataset) -> Iterator[tuple[Query, Dataset]]:
     for node in sorted(list(query.node.walk())[1:], key=lambda node: node.size):
         yield replace(query, node=node, emit="" if node.shape.kind == "table" else "INTERVALS"), data
     for at in range(len(query.settings)):
@@ -47,9 +47,13 @@ def simpler_cases(query: Query, data: Dataset) -> Iterator[tuple[Query, Dataset]
         yield replace(query, emit=""), data
     for node in simpler_roots(query.node):
         yield replace(query, node=node), data
-    for name in sorted(query.node.sources):
-        rows = data.rows[name]
-        for count in sorted({len(rows), len(rows) // 2, len(rows) // 4, 1} - {0}, reverse=True):
+
+
+def smaller_data(query: Query, data: Dataset) -> Iterator[tuple[Query, Dataset]]:
+    for parts in (1, 2, 4, 64):
+        for name in sorted(query.node.sources):
+            rows = data.rows[name]
+            count = max(1, len(rows) // parts)
             for at in range(0, len(rows), count):
                 yield query, replace(data, rows=data.rows | {name: rows[:at] + rows[at + count :]})
 
@@ -62,13 +66,12 @@ def fault_of(weir: Path, query: Query, data: Dataset) -> str | None:
 
 
 def shrink(weir: Path, query: Query, data: Dataset, fault: str) -> tuple[Query, Dataset, str]:
-    while True:
-        for smaller, less in simpler_cases(query, data):
-            if found := fault_of(weir, smaller, less):
-                query, data, fault = smaller, less, found
-                break
-        else:
-            return query, data, fault
+    if fault == TIMED_OUT:  # each try would take as long again
+        return query, data, fault
+    for candidates in (simpler_queries, smaller_data, simpler_queries, smaller_data):
+        while smaller := next(((*c, found) for c in candidates(query, data) if (found := fault_of(weir, *c))), None):
+            query, data, fault = smaller
+    return query, data, fault
 
 
 def as_sql_test(query: Query, data: Dataset, fault: str) -> str:

@@ -8,7 +8,7 @@ from . import lifetimes, oracle
 from .dataset import SOURCES, TYPES
 from .expressions import Expr
 from .lifetimes import OPEN_END, OPEN_START, SECOND, Event, Grid, alive, moved, require
-from .tree import STREAMS, Node, Select, Shape, Stage, World, Writer
+from .tree import STREAMS, Node, Select, Shape, Stage, World, Writer, hide_pseudo_columns
 
 
 def duration(ticks: int) -> str:
@@ -46,7 +46,9 @@ class Subquery(Node):
 
     def derive(self, shape: Shape) -> Shape:
         require(not shape.gap and (self.style == "inline" or not self.free_groups))
-        return replace(shape, stage=Stage.ITEM, bounds=None, has_pseudo_columns=False, is_source=False)
+        return replace(
+            shape, stage=Stage.ITEM, bounds=None, has_pseudo_columns=False, is_source=False, may_repeat_keys=False
+        )
 
     def evaluate(self, world: World) -> list[Event]:
         return world.events(self.inputs[0])
@@ -217,7 +219,9 @@ class Session(Node):
         return [event._replace(row=(*event.row, None, None)) for event in world.events(self.inputs[0])]
 
     def write(self, writer: Writer) -> Select:
-        return add_bounds(add_window(self.inputs[0].write(writer), f"SESSION {duration(self.gap)}"))
+        select = add_window(self.inputs[0].write(writer), f"SESSION {duration(self.gap)}")
+        select.columns += ["window_start", "window_end"]
+        return select
 
 
 @dataclass(frozen=True, eq=False)
@@ -284,8 +288,9 @@ class Apply(Node):
 
     def derive(self, source: Shape, branch: Shape) -> Shape:
         require(source.stage == Stage.ITEM and not source.has_pseudo_columns and branch.stems and not branch.gap)
+        require(not source.may_repeat_keys)
         types = (*(key.type for key in self.keys), *branch.types)
-        return Shape(branch.kind, types, now=branch.now, grid=branch.grid, stems=source.stems)
+        return Shape(branch.kind, types, now=branch.now, grid=branch.grid, may_repeat_keys=True, stems=source.stems)
 
     @cached_property
     def free_groups(self) -> frozenset[Node]:
@@ -306,11 +311,13 @@ class Apply(Node):
 
     def write(self, writer: Writer) -> Select:
         source, name = self.inputs[0].write(writer), writer.fresh("g")
-        keys = [key.sql.format(*source.names()) for key in self.keys]
-        key_names = [key if key in source.names() and not self.names_keys else writer.fresh("key") for key in keys]
-        listed = [key if key == alias else f"{key} AS {alias}" for key, alias in zip(keys, key_names, strict=True)]
         writer.named[self.group] = name, source.names()
         sql, names = writer.query(self.inputs[1])
+        keys = [key.sql.format(*source.names()) for key in self.keys]
+        # A list of column aliases would have to know which of the branch's columns repeat a bare key.
+        bare = [] if self.names_keys or hide_pseudo_columns(names + keys) else source.names()
+        key_names = [key if key in bare else writer.fresh("key") for key in keys]
+        listed = [key if key == alias else f"{key} AS {alias}" for key, alias in zip(keys, key_names, strict=True)]
         return writer.item(
             f"{source.from_clause()} GROUP APPLY ({', '.join(listed)}) AS {name} ({sql})", key_names + names
         )

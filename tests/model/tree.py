@@ -44,6 +44,7 @@ class Shape:
     gap: int = 0  # of a SESSION that awaits its aggregate
     time: int | None = None  # a column that is the event time, or the window's start
     is_source: bool = False  # the columns are still those of a source, under their names
+    may_repeat_keys: bool = False  # a GROUP APPLY, which leaves such columns out of `*`
     is_vague: bool = False  # the language leaves the kind in doubt, so only its changes can be checked
     stems: bool = False  # every row stems from the rows of a GROUP APPLY's key
 
@@ -127,6 +128,7 @@ class Select:
     order_by: list[tuple[int, str]] = field(default_factory=list)
     limit: str = ""
     implies_bounds: bool = False  # the first two columns are left for Weir to add
+    may_add_bounds: bool = False  # an aggregate over a subquery of windows, whose bounds it may or may not show
     whole: tuple[str, list[str]] | None = None  # a query that is no SELECT, and its columns' names
 
     def from_clause(self) -> str:
@@ -134,6 +136,10 @@ class Select:
 
     def names(self) -> list[str]:
         return [column.partition(".")[2] for column in self.columns]
+
+
+def hide_pseudo_columns(names: list[str]) -> bool:
+    return "window_start" in names or "valid_from" in names
 
 
 class Writer:
@@ -151,7 +157,7 @@ class Writer:
 
     def item(self, source: str, names: list[str]) -> Select:
         alias = declared = self.fresh("q")
-        if {"window_start", "valid_from"} & set(names):  # they would hide the pseudo-columns
+        if hide_pseudo_columns(names):
             names = [self.fresh("c") for _ in names]
             declared += f" ({', '.join(names)})"
         return Select([f"{alias}.{name}" for name in names], source, declared)
@@ -173,7 +179,8 @@ class Writer:
             "HAVING": " AND ".join(select.having),
             "ORDER BY": ", ".join(names[index] + direction for index, direction in select.order_by),
         }
-        return " ".join(f"{word} {text}" for word, text in clauses.items() if text) + select.limit, names
+        sql = " ".join(f"{word} {text}" for word, text in clauses.items() if text) + select.limit
+        return f"SELECT {', '.join(names)} FROM ({sql})" if select.may_add_bounds else sql, names
 
     def statement(self, node: Node) -> tuple[str, list[str]]:
         outer_withs, outer_named = self.withs, self.named
