@@ -166,7 +166,7 @@ static bool release_due(Context *cx, Live *live, Tick watermark) {
     return true;
 }
 
-bool live_accept(Context *cx, Live *live, const Batch *rows, LiveMarks marks, bool keep) {
+static bool take_rows(Context *cx, Live *live, const Batch *rows, LiveMarks marks, bool keep) {
     Batch *sorted = NULL;
     if (rows->count) {
         TRY(compact_runs(cx, live));
@@ -183,6 +183,16 @@ bool live_accept(Context *cx, Live *live, const Batch *rows, LiveMarks marks, bo
     if (!keep) link_release(MOVE(live->kept));
     live->marks = marks;
     return true;
+}
+
+bool live_accept(Context *cx, Live *live, const Batch *rows, LiveMarks marks, bool keep) {
+    if (take_rows(cx, live, rows, marks, keep)) return true;
+    size_t waiting = parts_rows(live->runs, live->run_count);
+    if (cx->error.status == WEIR_ERROR_MEMORY && waiting > BATCH_ROWS) {
+        error_append(cx, ", while %zu rows wait for the watermark", waiting);
+        error_hint(cx, "use a shorter LATENESS, or raise the budget with --memory");
+    }
+    return false;
 }
 
 bool live_advance(Context *cx, Live *live, Tick watermark) {
