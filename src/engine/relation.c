@@ -182,6 +182,7 @@ Reader *relation_open(Context *cx, WeirConnection *connection, Relation *relatio
                        .options = relation->options,
                        .declared = relation->schema,
                        .is_finite = relation->object == AST_OBJECT_TABLE,
+                       .wants_time = relation->object == AST_OBJECT_STREAM && !relation->clauses.arrival,
                        .pool = input->pool,
                        .cancelled = &connection->cancelled};
     return input->reader = reader_open(cx, &spec);

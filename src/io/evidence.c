@@ -49,7 +49,7 @@ static uint32_t allowed_readings(Type declared, const FileOptions *options) {
 
 Evidence evidence_start(Type declared, const FileOptions *options) {
     uint32_t allowed = allowed_readings(declared, options);
-    return (Evidence){.declared = declared, .allowed = allowed, .readings = allowed};
+    return (Evidence){.declared = declared, .allowed = allowed, .readings = allowed, .time_readings = allowed};
 }
 
 /* Which of the `candidates` fit. Sets *differs if two styles disagree on the value. */
@@ -85,9 +85,19 @@ bool cell_is_typed(const Cell *cell, Type type, const FileOptions *options) {
     return fitting(cell, allowed_readings(type, options), true, options, &(bool){true}) != 0;
 }
 
+static bool is_mostly_timed(const Evidence *evidence) {
+    return evidence->time_readings && 2 * evidence->timed > evidence->typed + evidence->untyped;
+}
+
+void evidence_forgive_strays(Evidence *evidence) {
+    if (evidence->readings || evidence->has_nested || !is_mostly_timed(evidence)) return;
+    evidence->readings = evidence->time_readings;
+    evidence->has_strays = true;
+}
+
 bool evidence_is_final(const Evidence *evidence) {
     if (evidence->declared.id) return !evidence->readings || evidence->declared.id == TYPE_BOOLEAN;
-    return !evidence->readings && evidence->untyped + evidence->typed > UNTYPED_LIMIT;
+    return !evidence->readings && evidence->untyped + evidence->typed > UNTYPED_LIMIT && !is_mostly_timed(evidence);
 }
 
 bool evidence_add(Evidence *evidence, const Cell *cell, const FileOptions *options) {
@@ -95,11 +105,17 @@ bool evidence_add(Evidence *evidence, const Cell *cell, const FileOptions *optio
     if (evidence_is_final(evidence) || cell_is_blank(cell, options)) return false;
     bool is_declared = evidence->declared.id, differed = evidence->differs, was_typed = evidence->readings;
     uint32_t fits = fitting(cell, evidence->readings, is_declared, options, &evidence->differs);
-    bool is_typed = fits || fitting(cell, evidence->allowed & ~evidence->readings, is_declared, options, &(bool){true});
+    uint32_t own =
+        fits ? fits : fitting(cell, evidence->allowed & ~evidence->readings, is_declared, options, &evidence->differs);
+    bool is_typed = own;
     /* Under a declared type, a value that fits in no style is a bad row, and says nothing of the others. */
     if (is_declared && !is_typed) return false;
     evidence->typed += is_typed;
     evidence->untyped += !is_typed;
+    if (own && READINGS[__builtin_ctz(own)].type >= TYPE_DATE) {
+        evidence->timed++;
+        evidence->time_readings &= own;
+    }
     evidence->has_values = true;
     evidence->readings = fits;
     if (fits ? differed == evidence->differs : !was_typed) return false;
@@ -117,6 +133,8 @@ void evidence_merge(Evidence *evidence, const Evidence *later) {
     evidence->has_values |= later->has_values;
     evidence->has_nested |= later->has_nested;
     evidence->differs |= later->differs;
+    evidence->time_readings &= later->time_readings;
+    evidence->timed += later->timed;
     evidence->typed += later->typed;
     evidence->untyped += later->untyped;
 }
@@ -179,6 +197,7 @@ static Verdict decide(const Evidence *evidence, uint32_t customs, char delimiter
     }
     Style style = (Style)__builtin_ctz(styles);
     return (Verdict){.spelling = {is_declared ? plain.type : first_type(evidence, style), style, is_declared},
+                     .has_strays = evidence->has_strays,
                      .is_tentative = !is_single(styles),
                      .is_ambiguous = !is_single(styles) && evidence->differs};
 }

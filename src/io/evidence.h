@@ -8,9 +8,11 @@ typedef struct Evidence {
     Type declared;     /* TYPE_NULL where it is inferred */
     uint32_t allowed;  /* the readings at the start */
     uint32_t readings; /* those that are left */
-    bool has_values, has_nested;
-    bool differs;          /* two styles fit some value, and read it differently */
-    size_t typed, untyped; /* how many values fit some reading, and how many none */
+    bool has_values, has_nested, has_strays;
+    bool differs;           /* two styles fit some value, and read it differently */
+    size_t typed, untyped;  /* how many values fit some reading, and how many none */
+    size_t timed;           /* how many are dates or times */
+    uint32_t time_readings; /* those that fit all of them */
     /* Where `differs` was set or, overriding that, where the last reading was lost. The line counts from 0
      * within a chunk until the chunk is merged. */
     Excerpt witness;
@@ -24,11 +26,14 @@ bool evidence_add(Evidence *evidence, const Cell *cell, const FileOptions *optio
 void evidence_merge(Evidence *evidence, const Evidence *later);
 /* Whether no further text can change the outcome. */
 bool evidence_is_final(const Evidence *evidence);
+/* If it is TEXT but most values are dates or times, forgets the others. */
+void evidence_forgive_strays(Evidence *evidence);
 /* Whether the cell is a value of that type in some style; of any type but text, for TYPE_NULL. */
 bool cell_is_typed(const Cell *cell, Type type, const FileOptions *options);
 
 typedef struct Verdict {
     Spelling spelling;
+    bool has_strays;   /* values are known not to fit */
     bool is_tentative; /* other styles fit too, so a later value could be read wrongly and not be noticed */
     bool is_ambiguous; /* and they disagree */
 } Verdict;

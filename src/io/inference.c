@@ -99,12 +99,27 @@ bool inference_merge(Context *cx, Inference *inference, Chunk *chunk) {
     return true;
 }
 
+static bool decide_types(Context *cx, const Inference *inference, Verdict *verdicts) {
+    size_t count = inference->evidence.count;
+    evidence_decide(inference->evidence.items, count, inference->delimiter, inference->options, verdicts);
+    if (!inference->wants_time || inference->declared.count) return true;
+    for (size_t i = 0; i < count; i++) {
+        if (verdicts[i].spelling.type.id >= TYPE_DATE && verdicts[i].spelling.type.id <= TYPE_TIMESTAMP) return true;
+    }
+    /* A copy, since a survey may yet add to the evidence. */
+    AUTO_FREE Evidence *lenient = mem_alloc(cx, count * sizeof *lenient);
+    TRY(lenient);
+    memcpy(lenient, inference->evidence.items, count * sizeof *lenient);
+    for (size_t i = 0; i < count; i++) evidence_forgive_strays(&lenient[i]);
+    evidence_decide(lenient, count, inference->delimiter, inference->options, verdicts);
+    return true;
+}
+
 bool inference_decide(Context *cx, Inference *inference, bool is_open, bool *changed) {
     size_t count = inference->evidence.count;
     Verdict *verdicts = arena_zalloc(cx, &inference->arena, count * sizeof *verdicts);
     Field *fields = arena_zalloc(cx, &inference->arena, (count + 1) * sizeof *fields);
-    TRY(verdicts && fields);
-    evidence_decide(inference->evidence.items, count, inference->delimiter, inference->options, verdicts);
+    TRY(verdicts && fields && decide_types(cx, inference, verdicts));
 
     CLEANUP(name_table_free) NameTable names = {0};
     for (size_t i = 0; i < count; i++) {
@@ -135,7 +150,7 @@ bool inference_refuse(Context *cx, const Inference *inference, size_t column) {
     bool is_number = type_is_numeric(field->type);
     const char *doubt = is_number ? "has a decimal mark or a thousands mark" : "puts the day or the month first";
     const char *name = field->name;
-    if (evidence->differs) {
+    if (evidence->differs && !inference->verdicts[column].has_strays) {
         error_set(cx, WEIR_ERROR_DATA, (Span){0}, NULL,
                   "%s, line %" PRIu64 ": cannot tell whether \"%s\" in column %s %s", evidence->file, evidence->line,
                   evidence->witness.text, excerpt(name, strlen(name)).text, doubt);

@@ -6,6 +6,7 @@
 typedef struct Inference {
     const FileOptions *options;
     Schema declared;
+    bool wants_time;
     NameTable keys; /* as the files name them */
     Vec(Evidence) evidence;
     char delimiter; /* of the first file that has one */

@@ -195,6 +195,7 @@ static bool take_sample(Context *cx, Reader *reader) {
 static bool set_up(Context *cx, Reader *reader, const ReaderSpec *spec) {
     *reader = (Reader){.options = spec->options, .pool = spec->pool, .cancelled = spec->cancelled};
     TRY(inference_init(cx, &reader->inference, spec->declared, &reader->options));
+    reader->inference.wants_time = spec->wants_time;
     Schema declared = reader->inference.declared;
     TRY(file_set_open(cx, &reader->files, spec->path));
     if (spec->is_finite && reader_is_live(reader)) TRY(file_set_spool(cx, &reader->files, spec->cancelled));

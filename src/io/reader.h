@@ -17,8 +17,10 @@ typedef struct ReaderSpec {
     const char *path; /* a file, a named pipe, a glob, or "-" for standard input */
     Span span;        /* where the query names it, for errors while opening */
     FileOptions options;
-    Schema declared;               /* with no fields, the columns are inferred */
-    bool is_finite;                /* wait for the end of a pipe and treat it as a file, as a table needs */
+    Schema declared; /* with no fields, the columns are inferred */
+    bool is_finite;  /* wait for the end of a pipe and treat it as a file, as a table needs */
+    /* If no column is a date or a time, one that mostly is takes that type, and its other values are bad rows. */
+    bool wants_time;
     ThreadPool *pool;              /* or NULL */
     const _Atomic bool *cancelled; /* or NULL; once it is true, calls fail with WEIR_ERROR_CANCELLED */
 } ReaderSpec;
