@@ -105,7 +105,8 @@ def random_dataset(rng: Random) -> Dataset:
     def rows(width: int) -> list[Row]:
         count = rng.choice([0, 1, 30]) if rng.random() < 0.08 else rng.randint(3, 6 if width == 4 else 12)
         made = [row(width) for _ in range(count)]
-        made += rng.sample(made, min(count, rng.randint(0, 2)))
+        made = [row for row in made if any(value is not None for value in row)]  # CSV skips a row of empty fields
+        made += rng.sample(made, min(len(made), rng.randint(0, 2)))
         return sorted(made, key=lambda row: row[4:5]) if rng.random() < 0.5 else made
 
     return Dataset({name: rows(len(source[1].split())) for name, source in SOURCES.items()}, step, calendar)

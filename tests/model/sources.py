@@ -313,10 +313,10 @@ class Apply(Node):
         source, name = self.inputs[0].write(writer), writer.fresh("g")
         writer.named[self.group] = name, source.names()
         sql, names = writer.query(self.inputs[1])
+        if hide_pseudo_columns(names):  # renamed here, since outside the columns that repeat a key are not counted
+            sql, names = writer.finish(writer.item(f"({sql})", names))
         keys = [key.sql.format(*source.names()) for key in self.keys]
-        # A list of column aliases would have to know which of the branch's columns repeat a bare key.
-        bare = [] if self.names_keys or hide_pseudo_columns(names + keys) else source.names()
-        key_names = [key if key in bare else writer.fresh("key") for key in keys]
+        key_names = [key if key in source.names() and not self.names_keys else writer.fresh("key") for key in keys]
         listed = [key if key == alias else f"{key} AS {alias}" for key, alias in zip(keys, key_names, strict=True)]
         return writer.item(
             f"{source.from_clause()} GROUP APPLY ({', '.join(listed)}) AS {name} ({sql})", key_names + names
