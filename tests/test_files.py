@@ -206,3 +206,11 @@ def test_csv_spectrum(run):
         columns = ", ".join(f'"{name}" TEXT' for name in expected[0])
         done = run(f"CREATE TABLE t ({columns}) FROM '{path}'; SELECT * FROM t", "--format", "jsonl")
         assert objects(done) == expected
+
+
+@pytest.mark.parametrize(("late", "reason"), [('{"a": 1.5}', "not a valid BIGINT"), ('{"a": 1, "b": 2}', 'key "b"')])
+def test_a_pipe_rejects_what_its_first_rows_did_not_show(run, tmp_path, late, reason):
+    rows = ('{"a": 1}\n' * MANY + f"{late}\n" * 2 + '{"a": 2}\n').encode()
+    done = run("SELECT * FROM s WHERE a > 1", "--input", "s=-", "--rejects", "rejects.jsonl", stdin=rows)
+    assert output(done) == "a\n2\n"
+    assert (tmp_path / "rejects.jsonl").read_text().replace("\\", "").count(reason) == 2

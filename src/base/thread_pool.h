@@ -2,6 +2,8 @@
  * meanwhile, so a single task starts no thread. Any thread may call these. A NULL pool runs each task at once. */
 #pragma once
 
+#include <pthread.h>
+
 #include "base/context.h"
 
 typedef struct ThreadPool ThreadPool;
@@ -16,6 +18,9 @@ struct Task {
 
 /* How many cores this process may use. */
 size_t core_count(void);
+
+/* Starts a thread that takes no signals, which are the application's. False if the system has none to give. */
+bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 
 /* `threads` counts the caller. */
 ThreadPool *thread_pool_new(Context *cx, size_t threads);

@@ -166,4 +166,5 @@ void chunk_free(Chunk *chunk) {
     csv_index_free(&chunk->index);
     json_object_free(&chunk->object);
     mem_free(chunk->member_keys);
+    vec_free(&chunk->routes);
 }

@@ -50,6 +50,13 @@ typedef struct BadRow {
     const char *reason, *hint;
 } BadRow;
 
+/* Where a member of a JSON row goes: to that cell, for the chunk's first row. */
+typedef struct Route {
+    size_t cell;
+    uint32_t member;
+    bool is_json;
+} Route;
+
 typedef struct Chunk {
     Task task;
     const Pass *pass;
@@ -74,6 +81,7 @@ typedef struct Chunk {
     Vec(uint32_t) first_fields;
     JsonObject object;
     uint32_t *member_keys;
+    Vec(Route) routes;
 } Chunk;
 
 /* The task of a chunk whose pass, part, text and cx.memory are set. */

@@ -103,6 +103,14 @@ static size_t usual_width(const Trial *trial) {
     return width;
 }
 
+/* As in "Place,,Readings," above "city,street,kW,volts". */
+static bool is_row_of_groups(const Trial *trial, size_t row) {
+    const Line *line = &trial->lines[row], *next = line + 1;
+    return row + 2 < trial->count && cell_at(trial, line, 0).length && line->filled < line->count &&
+           next->filled == line->count && !count_typed(trial, line) && !count_typed(trial, next) &&
+           has_word_over_values(trial, row + 1);
+}
+
 static size_t find_top(const Trial *trial) {
     size_t width = usual_width(trial), comments = 0;
     const Line *lines = trial->lines;
@@ -114,6 +122,7 @@ static size_t find_top(const Trial *trial) {
     for (size_t top = comments; top < trial->count; top++) {
         const Line *line = &lines[top];
         bool is_full = line->reach <= width && line->count + (width > 2) >= width && 2 * line->filled > width;
+        is_full = is_full && !is_row_of_groups(trial, top);
         if (is_full && top == comments) break;
         if (is_full) {
             bool is_header = !count_typed(trial, line) && line->filled > widest &&
@@ -181,7 +190,8 @@ static bool has_header(const Trial *trial, Schema declared) {
            (!count_typed(trial, top) && top->count > 1 && has_word_over_values(trial, trial->top));
 }
 
-/* Whether the line has no value, where two or more columns have only values below it, and has a word in one of them. */
+/* Whether the line has no value, but has words in columns that hold only values below it. With just one such column
+ * it may be a row of data, unless it has nothing else. */
 static bool is_row_of_units(const Trial *trial, size_t row) {
     const Line *line = &trial->lines[row], *end = trial->lines + MIN(trial->count, row + 1 + ROWS_TYPED);
     if (row + 2 >= trial->count || count_typed(trial, line)) return false;
@@ -193,7 +203,7 @@ static bool is_row_of_units(const Trial *trial, size_t row) {
         columns += below == end;
         words += below == end && !cell_is_blank(&cell, trial->options);
     }
-    return columns > 1 && words;
+    return words && (columns > 1 || (line->filled == 1 && line->count > 1));
 }
 
 /* Fields at the end that are empty in every row, the header too, are only trailing separators. */

@@ -16,7 +16,7 @@ void json_object_free(JsonObject *object) {
 
 void json_object_restart(JsonObject *object, bool is_utf8) {
     object->may_match = is_utf8;
-    object->is_flat = false;
+    json_object_forget(object);
 }
 
 /* These return the end of what they take, or NULL. The zeros that pad the text stop them all. */

@@ -20,5 +20,9 @@ typedef struct JsonObject {
 void json_object_free(JsonObject *object);
 /* Call it before the objects of each new text, which is padded and stays in place while they are read. */
 void json_object_restart(JsonObject *object, bool is_utf8);
+/* The next object will not count as having the same keys. */
+static inline void json_object_forget(JsonObject *object) {
+    object->is_flat = false;
+}
 /* Fails only for want of memory. */
 bool json_object_read(Context *cx, JsonObject *object, const char *text, size_t length, JsonFault *fault);

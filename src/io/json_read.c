@@ -138,34 +138,58 @@ static bool reject_key(Context *cx, Chunk *chunk, Extent extent, const JsonMembe
                                      excerpt(member->key, member->key_length).text));
 }
 
-/* Fills the next row's cells. Those of one column are adjacent, and the next column's lie `stride` further. */
-static bool file_record(Context *cx, Chunk *chunk, Extent extent, size_t stride, bool *is_good) {
+/* Works out where the members of rows with these keys go. */
+static bool plan_routes(Context *cx, Chunk *chunk, Extent extent, size_t stride, bool *is_good) {
     const Pass *pass = chunk->pass;
-    const Cell null = {chunk->text.items, 0, CELL_NULL};
-    const JsonMember *members = chunk->object.members;
-    Cell *cells = chunk->cells.items + chunk->rows.count;
-    bool may_widen = pass->may_widen && !pass->declared.count;
     TRY(find_keys(cx, chunk, pass->keys));
-    for (size_t position = 0, count = pass->count; position < count; position++) cells[position * stride] = null;
-    for (size_t i = 0, count = chunk->object.count; i < count; i++) {
+    chunk->routes.count = 0;
+    for (uint32_t i = 0; i < chunk->object.count; i++) {
         uint32_t column = chunk->member_keys[i];
-        if (UNLIKELY(column == NAME_NONE)) {
-            chunk->must_widen |= may_widen;
+        if (column == NAME_NONE) {
+            chunk->must_widen |= pass->may_widen && !pass->declared.count;
             *is_good = !pass->refuses_new_keys;
             if (*is_good) continue;
-            return reject_key(cx, chunk, extent, &members[i]);
+            json_object_forget(&chunk->object);
+            return reject_key(cx, chunk, extent, &chunk->object.members[i]);
         }
         if (pass->positions[column] == NAME_NONE) continue;
-        TypeId type = pass->schema.fields[column].type.id;
-        Cell *cell = &cells[pass->positions[column] * stride];
-        *cell = cell_of(&members[i], type == TYPE_JSON);
-        if (!chunk->object.is_flat &&
-            (cell->kind == CELL_NESTED || (cell->kind == CELL_STRING && cell->text != members[i].raw + 1))) {
-            chunk->must_widen |= may_widen && cell->kind == CELL_NESTED && type != TYPE_JSON;
-            TRY(copy_cell(cx, cell));
-        }
-        if (UNLIKELY(is_stated_null(cell, pass->options))) *cell = null;
+        Route route = {pass->positions[column] * stride, i, pass->schema.fields[column].type.id == TYPE_JSON};
+        TRY(vec_push(cx, &chunk->routes, route));
     }
+    return true;
+}
+
+/* For a cell that may be nested, escaped or the stated spelling of NULL. */
+static bool finish_cell(Context *cx, Chunk *chunk, const Route *route, Cell *cell) {
+    const Pass *pass = chunk->pass;
+    bool is_nested = cell->kind == CELL_NESTED;
+    chunk->must_widen |= is_nested && !route->is_json && pass->may_widen && !pass->declared.count;
+    if (is_nested || (cell->kind == CELL_STRING && cell->text != chunk->object.members[route->member].raw + 1)) {
+        TRY(copy_cell(cx, cell));
+    }
+    if (is_stated_null(cell, pass->options)) *cell = (Cell){cell->text, 0, CELL_NULL};
+    return true;
+}
+
+/* Fills the next row's cells. Those of one column are adjacent, and the next column's lie `stride` further. */
+static bool file_record(Context *cx, Chunk *chunk, Extent extent, size_t stride, bool *is_good) {
+    if (!chunk->object.has_same_keys) TRY(plan_routes(cx, chunk, extent, stride, is_good));
+    if (!*is_good) return true;
+    const JsonMember *members = chunk->object.members;
+    Cell *cells = chunk->cells.items + chunk->rows.count;
+    bool is_plain = chunk->object.is_flat && !chunk->pass->options->has_null;
+    for (const Route *route = chunk->routes.items; route != chunk->routes.items + chunk->routes.count; route++) {
+        cells[route->cell] = cell_of(&members[route->member], route->is_json);
+        if (!is_plain) TRY(finish_cell(cx, chunk, route, &cells[route->cell]));
+    }
+    return true;
+}
+
+/* A key that a row lacks is NULL. */
+static bool clear_cells(Context *cx, Chunk *chunk, size_t count) {
+    TRY(vec_reserve(cx, &chunk->cells, count + 1) && vec_reserve(cx, &chunk->routes, 1));
+    Cell *cells = chunk->cells.items, null = {chunk->text.items, 0, CELL_NULL};
+    for (size_t i = 0; i < count; i++) cells[i] = null;
     return true;
 }
 
@@ -177,7 +201,7 @@ bool json_read_chunk(Context *cx, Chunk *chunk) {
     for (size_t i = 0; pass->is_survey && i < pass->declared.count; i++) {
         TRY(vec_push(cx, &chunk->evidence, evidence_start(pass->declared.fields[i].type, pass->options)));
     }
-    if (!pass->is_survey) TRY(vec_reserve(cx, &chunk->cells, records * pass->count + 1));
+    if (!pass->is_survey) TRY(clear_cells(cx, chunk, records * pass->count));
     chunk->rows.count = 0;
     for (size_t record = 0; record < records && !chunk->must_widen; record++) {
         Extent extent = chunk->rows.items[record];
