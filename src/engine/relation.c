@@ -161,6 +161,11 @@ bool path_check(Context *cx, AstName path) {
               "%.*s:// needs the server, which is not available in this version", (int)scheme, path.text);
 }
 
+static bool takes_time_from_column(const Relation *relation) {
+    const AstExpr *time = relation->clauses.event_time;
+    return relation->object == AST_OBJECT_STREAM && !relation->clauses.arrival && (!time || time->kind == AST_COLUMN);
+}
+
 Reader *relation_open(Context *cx, WeirConnection *connection, Relation *relation, OpenReader *own) {
     if (relation->pipe.reader) return relation->pipe.reader;
     AstName path = relation->path;
@@ -182,7 +187,7 @@ Reader *relation_open(Context *cx, WeirConnection *connection, Relation *relatio
                        .options = relation->options,
                        .declared = relation->schema,
                        .is_finite = relation->object == AST_OBJECT_TABLE,
-                       .wants_time = relation->object == AST_OBJECT_STREAM && !relation->clauses.arrival,
+                       .wants_time = takes_time_from_column(relation),
                        .pool = input->pool,
                        .cancelled = &connection->cancelled};
     return input->reader = reader_open(cx, &spec);
