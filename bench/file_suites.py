@@ -45,9 +45,9 @@ def convert_in_weir(query: Query, source: Path, target: Path) -> None:
 
 
 def convert_in_duckdb(query: Query, source: Path, target: Path) -> None:
+    sql = f"WITH a AS NOT MATERIALIZED (SELECT * REPLACE (ts::TIMESTAMP AS ts) FROM '{source}') FROM ({query.duckdb})"
     with connect_duckdb() as db:
-        db.execute(f"CREATE VIEW a AS SELECT * REPLACE (ts::TIMESTAMP AS ts) FROM '{source}'")
-        db.execute(f"COPY ({query.duckdb}) TO '{target}' (FORMAT {'csv' if target.suffix == '.csv' else 'json'})")
+        db.execute(f"COPY ({sql}) TO '{target}' (FORMAT {'csv' if target.suffix == '.csv' else 'json'})")
 
 
 def convert_in_polars(query: Query, source: Path, target: Path) -> None:
