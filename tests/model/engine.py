@@ -14,6 +14,7 @@ Case = tuple[Query, Answer]
 
 END_OF_RESULT = '{"end_of_result":1}\n'
 SECONDS_ALLOWED = 60
+OUT_OF_ORDER = "the output is not in time order (rows of one instant may be put in any order below)"
 TIMED_OUT = "no answer in time"
 
 
@@ -31,7 +32,8 @@ def difference(case: Case, names: list[str], output: str) -> str | None:
     if got != wanted:
         missing, extra = (format_csv(names, answer.types, list(c.elements())) for c in (wanted - got, got - wanted))
         return f"wrong rows: these are missing\n{missing}and these are extra\n{extra}"
-    return None if query.is_in_order(answer.added, rows) else "wrong order: the output is not in time order"
+    times = [query.time_of(answer.added, row) for row in rows]
+    return None if times == sorted(times) else OUT_OF_ORDER
 
 
 def run_script(weir: Path, data: Dataset, statements: list[str]) -> tuple[str, str | None]:

@@ -92,6 +92,7 @@ def first_within(events: list[Event], keys: tuple[int, ...], ticks: int) -> list
         passed = None
         for event in group:
             if passed is None or event.start - passed >= ticks:
+                require(all(other.end == event.end for other in group if other.order == event.order))
                 passed = event.start
                 result.append(event)
     return result

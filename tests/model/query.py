@@ -48,14 +48,10 @@ class Query:
             return Answer(["valid_from", "valid_to"], ["time", "time", *shape.types], rows)
         return Answer([], [*shape.types], [event.row for event in events])
 
-    def is_in_order(self, added: list[str], rows: list[Row]) -> bool:
-        """Whether the output is in time order, as far as it shows its times."""
+    def time_of(self, added: list[str], row: Row) -> Row:
+        """What the output is ordered by, as far as it shows its times."""
         if not added:
-            return True
+            return ()
         if added[0] == "event_time":
-            keys = [(row[0] is not None, row[0], row[1]) for row in rows]
-        elif self.node.shape.kind == "relation":
-            keys = [(row[1] is None, row[1]) for row in rows]
-        else:
-            keys = [(row[0] is not None, row[0]) for row in rows]
-        return keys == sorted(keys)
+            return row[0] is not None, row[0], row[1]
+        return (row[1] is None, row[1]) if self.node.shape.kind == "relation" else (row[0] is not None, row[0])

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from .dataset import Dataset, format_csv
-from .engine import TIMED_OUT, faults
+from .engine import OUT_OF_ORDER, TIMED_OUT, faults
 from .lifetimes import Unspecified, ascending
 from .query import Query
 from .tree import Node
@@ -77,6 +77,7 @@ def shrink(weir: Path, query: Query, data: Dataset, fault: str) -> tuple[Query, 
 def as_sql_test(query: Query, data: Dataset, fault: str) -> str:
     sources, answer = sorted(query.node.sources), query.answer(data, {})
     statements, names = query.write()
+    rows = sorted(answer.rows, key=lambda row: (query.time_of(answer.added, row), ascending(row)))
     script = [
         *(f"SET {name} = {value}" for name, value in query.settings),
         *map(data.declaration, sources),
@@ -88,7 +89,7 @@ def as_sql_test(query: Query, data: Dataset, fault: str) -> str:
             *(f"=== file {name}.csv\n{data.csv(name)}" for name in sources),
             "=== run\n",
             *(f"{statement};\n" for statement in script),
-            "=== expect\n",
-            format_csv(answer.added + names, answer.types, sorted(answer.rows, key=ascending)),
+            "=== expect ordered\n" if fault == OUT_OF_ORDER else "=== expect\n",
+            format_csv(answer.added + names, answer.types, rows),
         ]
     )
