@@ -78,13 +78,18 @@ static void *work(void *argument) {
     return NULL;
 }
 
-/* Workers take no signals, which belong to the program's own threads. If none can start, waiters do the work. */
-static void start_worker(ThreadPool *pool) {
+bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument) {
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    if (pthread_create(&pool->workers[pool->started], NULL, work, pool) == 0) pool->started++;
+    bool has_started = pthread_create(thread, NULL, run, argument) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return has_started;
+}
+
+/* If none can start, waiters do the work. */
+static void start_worker(ThreadPool *pool) {
+    pool->started += thread_start(&pool->workers[pool->started], work, pool);
 }
 
 void thread_pool_submit(ThreadPool *pool, Task *task) {

@@ -53,8 +53,12 @@ static Batch *pick(Context *cx, const Batch *batch, const Row *rows, size_t firs
     out->duration = batch->duration;
     for (size_t i = 0; i < BATCH_STAMPS + batch->width; i++) {
         Column *from = *part(batch, i);
-        if (from)
-            TRY(*part(out, i) = rows ? column_gather(cx, from, rows, count) : column_slice(cx, from, first, count));
+        if (!from) continue;
+        /* The event time is usually among the columns too. */
+        bool repeats_time = i && batch->time && columns_coincide(from, batch->time);
+        TRY(*part(out, i) = repeats_time ? column_retain(out->time)
+                            : rows       ? column_gather(cx, from, rows, count)
+                                         : column_slice(cx, from, first, count));
     }
     return MOVE(out);
 }
@@ -97,6 +101,13 @@ Batch *batch_concat(Context *cx, Batch *const *batches, size_t count) {
     }
     if (out->time && !out->diff) TRY(concat_ends(cx, out, batches, count));
     return MOVE(out);
+}
+
+Column *batch_ends(Context *cx, const Batch *batch) {
+    if (batch->end) return column_retain(batch->end);
+    Column *ends = column_new(cx, TYPE(TIMESTAMP), batch->count);
+    for (size_t row = 0; ends && row < batch->count; row++) ends->ints[row] = batch_end(batch, row);
+    return ends;
 }
 
 size_t count_before(const Tick *times, size_t count, Tick limit) {

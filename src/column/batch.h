@@ -44,6 +44,11 @@ Batch *batch_gather(Context *cx, const Batch *batch, const Row *rows, size_t cou
 /* Copies one or more batches of one layout into one. */
 Batch *batch_concat(Context *cx, Batch *const *batches, size_t count);
 
+/* Two batches of one shape in time order, those of `a` first within an instant. */
+Batch *batch_merge(Context *cx, const Batch *a, const Batch *b);
+/* The end of each event. */
+Column *batch_ends(Context *cx, const Batch *batch);
+
 static inline Tick batch_end(const Batch *batch, size_t row) {
     if (batch->end) return batch->end->ints[row];
     return batch->duration == TICK_MAX ? TICK_MAX : tick_add(batch->time->ints[row], batch->duration);

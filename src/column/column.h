@@ -59,6 +59,11 @@ static inline bool column_is_null(const Column *column, size_t row) {
     return column->nulls && column->nulls[row];
 }
 
+/* Whether both read the same memory. */
+static inline bool columns_coincide(const Column *a, const Column *b) {
+    return a->values == b->values && a->nulls == b->nulls && type_equal(a->type, b->type);
+}
+
 static inline Value column_value(const Column *column, size_t row) {
     return type_width(column->type) == 8 ? (Value){.integer = column->ints[row]}
                                          : (Value){.decimal = column->decimals[row]};

@@ -117,6 +117,40 @@ bool row_store_write(Context *cx, RowStore *store, const Row *rows, Column *cons
     return true;
 }
 
+#define EXCHANGE(T, target, source, previous)                                                                          \
+    do {                                                                                                               \
+        __typeof__(T) *restrict kept = (target), *restrict out = (previous);                                           \
+        const T *in = (source);                                                                                        \
+        for (size_t i = 0; i < count; i++) {                                                                           \
+            if (is_large) __builtin_prefetch(&kept[rows[MIN(i + 32, count - 1)]]);                                     \
+            out[i] = kept[rows[i]];                                                                                    \
+            kept[rows[i]] = in ? in[i] : 0;                                                                            \
+        }                                                                                                              \
+    } while (0)
+
+bool row_store_exchange(Context *cx, RowStore *store, const Row *rows, Column *const *columns, size_t count,
+                        Column **old) {
+    bool is_large = store->limit > 32768;
+    for (size_t c = 0; c < store->width; c++) {
+        Column *to = store->columns[c];
+        TRY(old[c] = column_new(cx, to->type, count));
+        if (type_storage(to->type) == STORAGE_TEXT) {
+            for (Row i = 0; i < count; i++) {
+                const Text *text = &to->texts[rows[i]];
+                TRY(column_set_text(cx, old[c], i, text_bytes(text), text->length) &&
+                    write_texts(cx, to, &rows[i], columns[c], &i, 1));
+            }
+        } else if (type_width(to->type) == 8) {
+            EXCHANGE(int64_t, to->ints, columns[c]->ints, old[c]->ints);
+        } else {
+            EXCHANGE(Int128, to->decimals, columns[c]->decimals, old[c]->decimals);
+        }
+        if (columns[c]->nulls) TRY(mem_grow(cx, &to->nulls, store->capacity));
+        if (to->nulls) EXCHANGE(uint8_t, to->nulls, columns[c]->nulls, column_nulls(old[c]));
+    }
+    return true;
+}
+
 bool row_store_add(Context *cx, RowStore *store, Column *const *columns, size_t count, Row *rows) {
     return row_store_allocate(cx, store, count, rows) && row_store_write(cx, store, rows, columns, NULL, count);
 }

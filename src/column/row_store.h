@@ -30,6 +30,9 @@ bool row_store_allocate(Context *cx, RowStore *store, size_t count, Row *rows);
 /* Overwrites each of `rows` with row from[i] of `columns`, or with row i where `from` is NULL. */
 bool row_store_write(Context *cx, RowStore *store, const Row *rows, Column *const *columns, const Row *from,
                      size_t count);
+/* Overwrites each of `rows` in turn with row i of `columns`, and sets old[0..width) to what each held just before. */
+bool row_store_exchange(Context *cx, RowStore *store, const Row *rows, Column *const *columns, size_t count,
+                        Column **old);
 /* Makes the rows below `limit` exist; new ones are zero. */
 bool row_store_reserve(Context *cx, RowStore *store, size_t limit);
 

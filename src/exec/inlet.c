@@ -14,6 +14,7 @@ bool inlet_push(Context *cx, Inlet *inlet, Batch *batch) {
         inlet->head = 0;
     }
     TRY(vec_push(cx, queue, owned));
+    inlet->watermark = MAX(inlet->watermark, owned->time->ints[owned->count - 1]);
     inlet->rows += MOVE(owned)->count;
     return true;
 }
@@ -50,8 +51,7 @@ Tick inlet_frontier_after(const Inlet *inlet, size_t most) {
 Tick inlet_reach(const Inlet *inlet, size_t most) {
     Tick first = inlet_frontier(inlet), next = inlet_frontier_after(inlet, most);
     if (first < next || inlet->rows == 0) return next;
-    const Batch *last = inlet->queue.items[inlet->queue.count - 1];
-    return first < MAX(inlet->watermark, last->time->ints[last->count - 1]) ? first + 1 : first;
+    return first < inlet->watermark ? first + 1 : first;
 }
 
 bool inlet_take(Context *cx, Inlet *inlet, size_t most, Batch **batch) {

@@ -18,9 +18,17 @@ const OperatorClass *operator_class(const Plan *plan) {
     switch (plan->op) {
     case PLAN_AGGREGATE: return by_grouping[plan->grouping];
     case PLAN_SEQUENCE: return plan->kind == KIND_RELATION ? &number_changes_class : &count_rows_class;
-    case PLAN_JOIN: return plan->probes ? &probe_join_class : &pair_join_class;
+    case PLAN_JOIN:
+        return plan->follows_trails ? &trail_join_class : plan->probes ? &probe_join_class : &pair_join_class;
     default: return by_op[plan->op];
     }
+}
+
+size_t operator_lagging_input(const Operator *op) {
+    if (op->input_count == 1) return 0;
+    /* A union needs its left side of an instant first, and a join its right. */
+    Tick left = op->inlets[0].watermark, right = op->inlets[1].watermark;
+    return left == right ? op->plan->op != PLAN_UNION : right < left;
 }
 
 bool operator_emit(Context *cx, Operator *op, Batch *batch) {
@@ -63,9 +71,18 @@ Batch *operator_carry(Context *cx, const Operator *op, const Batch *batch) {
     return out;
 }
 
+bool are_adjacent(const Row *rows, size_t count) {
+    if (count == 0 || rows[count - 1] - rows[0] != count - 1) return false;
+    Row strays = 0, first = rows[0];
+    for (size_t i = 0; i < count; i++) strays |= rows[i] ^ (first + (Row)i);
+    return !strays;
+}
+
 Batch *operator_carry_rows(Context *cx, const Operator *op, const Batch *batch, const Row *rows, size_t count) {
     AUTO_BATCH Batch *carried = operator_carry(cx, op, batch);
-    return carried ? batch_gather(cx, carried, rows, count) : NULL;
+    TRY(carried);
+    return are_adjacent(rows, count) ? batch_slice(cx, carried, rows[0], count)
+                                     : batch_gather(cx, carried, rows, count);
 }
 
 Column **operator_created(const Operator *op, Batch *out, unsigned index) {

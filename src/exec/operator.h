@@ -40,10 +40,15 @@ struct Operator {
     bool is_busy;    /* it has paused, and has more to emit without more input */
     bool has_worked; /* the step did something that neither its inlets nor its output show */
 
+    const Job *job;
     Operator *inputs[2];
+    size_t input_count;
     Vec(Outlet) outlets;
     uint64_t emitted;
 };
+
+/* The input to read next: the one whose watermark is lowest. */
+size_t operator_lagging_input(const Operator *op);
 
 /* The class that runs a node. */
 const OperatorClass *operator_class(const Plan *plan);
@@ -70,6 +75,8 @@ Batch *operator_new_batch(Context *cx, const Operator *op, size_t count);
 bool input_init_store(Context *cx, const PlanInput *input, size_t first, size_t count, RowStore *store);
 bool input_init_keys(Context *cx, const PlanInput *input, size_t first, size_t count, KeyTable *keys);
 
+/* Whether there are rows, and each follows the one before, so that a slice can stand in for a gather. */
+bool are_adjacent(const Row *rows, size_t count);
 /* A copy of `values`. */
 Column *column_of_ints(Context *cx, Type type, const int64_t *values, size_t count);
 /* Times as users see them: an open start or end is NULL. */
@@ -78,6 +85,7 @@ Column *column_of_bounds(Context *cx, Column *times);
 /* Where the instant that starts at row `first` ends. */
 static inline size_t instant_end(const Tick *times, size_t first, size_t count) {
     if (first + 1 == count || times[first + 1] != times[first]) return first + 1;
+    if (first + 2 == count || times[first + 2] != times[first]) return first + 2;
     return first + count_before(times + first, count - first, times[first] + 1);
 }
 
@@ -86,4 +94,4 @@ extern const OperatorClass scan_class, one_row_class, share_class, union_class, 
 extern const OperatorClass lifetime_class, expand_class, changes_class, first_class, after_class;
 extern const OperatorClass net_class, intervals_class, count_rows_class, number_changes_class, sort_class, top_class;
 extern const OperatorClass instant_aggregate_class, snapshot_aggregate_class, session_aggregate_class, over_class;
-extern const OperatorClass probe_join_class, pair_join_class;
+extern const OperatorClass probe_join_class, pair_join_class, trail_join_class;

@@ -5,12 +5,15 @@
 #include <stdatomic.h>
 #include <time.h>
 
-#include "exec/operator.h"
+#include "exec/lanes.h"
 
 enum { STEPS_A_PULSE = 256 };
 
 struct Pipeline {
     const Job *job;
+    const Region *lane_of; /* if set, it runs only this region, and has a cursor for each leaf */
+    Output lane_output;
+    Vec(const Output) wanted;
     Cursor *const *cursors;
     const Horizon *horizon;
     PipelineOptions options;
@@ -45,27 +48,58 @@ static bool connect(Context *cx, Operator *from, Operator *reader, Inlet *inlet,
     return true;
 }
 
+/* Rejects, profiles and saved state all belong to one thread. */
+static bool has_lanes(const Pipeline *pipeline) {
+    const PipelineOptions *options = &pipeline->options;
+    return options->threads > 1 && !options->reject && !options->profile && !options->restore_each_batch;
+}
+
+/* NULL where the node is another pipeline's. */
+static const OperatorClass *class_for(const Pipeline *pipeline, const Plan *plan, Cursor **cursor) {
+    const Region *region = pipeline->lane_of;
+    for (size_t i = 0; region && i < region->leaf_count; i++) {
+        if (region->leaves[i] != plan) continue;
+        *cursor = pipeline->cursors[i];
+        return &scan_class;
+    }
+    if (region) return plan->region == region ? operator_class(plan) : NULL;
+    if (plan->region && has_lanes(pipeline)) return plan->region->root == plan ? &lanes_class : NULL;
+    if (plan->op == PLAN_SCAN) *cursor = pipeline->cursors[plan->scan];
+    return operator_class(plan);
+}
+
+static bool connect_inputs(Context *cx, Pipeline *pipeline, Operator *op) {
+    const Region *region = op->class == &lanes_class ? op->plan->region : NULL;
+    op->input_count = op->cursor ? 0 : region ? region->leaf_count : op->plan->input_count;
+    for (size_t i = 0; i < op->input_count; i++) {
+        const Plan *input = region ? region->leaves[i] : op->plan->inputs[i].plan;
+        op->inputs[i] = pipeline->operators[input->index];
+        TRY(connect(cx, op->inputs[i], op, &op->inlets[i], region ? &input->columns : &op->plan->inputs[i].reads));
+        /* Each lane gets only its share of a batch. */
+        if (region && op->inputs[i]->cursor) op->inputs[i]->batch_rows *= pipeline->options.threads;
+    }
+    return true;
+}
+
 static bool build_operators(Context *cx, Pipeline *pipeline) {
     FOR_EACH (node, pipeline->job->plans) {
-        const Plan *plan = *node;
-        const OperatorClass *class = operator_class(plan);
-        Operator *op = pipeline->operators[plan->index] = mem_zalloc(cx, class->size);
+        Cursor *cursor = NULL;
+        const OperatorClass *class = class_for(pipeline, *node, &cursor);
+        if (!class) continue;
+        Operator *op = pipeline->operators[(*node)->index] = mem_zalloc(cx, class->size);
         TRY(op);
         *op = (Operator){.class = class,
-                         .plan = plan,
+                         .plan = *node,
                          .options = &pipeline->options,
                          .horizon = pipeline->horizon,
+                         .cursor = cursor,
                          .batch_rows = pipeline->options.batch_rows,
-                         .watermark = TICK_MIN};
-        if (plan->op == PLAN_SCAN) op->cursor = pipeline->cursors[plan->scan];
-        for (size_t i = 0; i < plan->input_count; i++) {
-            op->inputs[i] = pipeline->operators[plan->inputs[i].plan->index];
-            TRY(connect(cx, op->inputs[i], op, &op->inlets[i], &plan->inputs[i].reads));
-        }
-        if (class->init) TRY(class->init(cx, op));
+                         .watermark = TICK_MIN,
+                         .job = pipeline->job};
+        TRY((!class->init || class->init(cx, op)) && connect_inputs(cx, pipeline, op));
     }
-    for (size_t i = 0; i < pipeline->job->outputs.count; i++) {
-        const Output *output = &pipeline->job->outputs.items[i];
+    for (size_t i = 0; i < pipeline->wanted.count; i++) {
+        const Output *output = &pipeline->wanted.items[i];
         TRY(connect(cx, pipeline->operators[output->plan->index], NULL, &pipeline->outputs[i], &output->columns));
     }
     return true;
@@ -87,7 +121,7 @@ static void free_operators(Pipeline *pipeline) {
 static bool fill(Context *cx, Pipeline *pipeline) {
     size_t count = pipeline->job->plans.count;
     TRY(mem_grow(cx, &pipeline->operators, count) && mem_grow(cx, &pipeline->profiles, count));
-    TRY(mem_grow(cx, &pipeline->outputs, pipeline->job->outputs.count));
+    TRY(mem_grow(cx, &pipeline->outputs, pipeline->wanted.count));
     if (pipeline->options.profile) TRY(mem_grow(cx, &pipeline->accounts, count));
     for (size_t i = 0; pipeline->accounts && i < count; i++) {
         if (!(pipeline->accounts[i] = memory_new_share(cx->memory))) FAIL(cx, WEIR_ERROR_MEMORY, "out of memory");
@@ -95,21 +129,42 @@ static bool fill(Context *cx, Pipeline *pipeline) {
     return build_operators(cx, pipeline);
 }
 
-Pipeline *pipeline_new(Context *cx, const Job *job, Cursor *const *cursors, const Horizon *horizon,
-                       PipelineOptions options) {
+static Pipeline *open_pipeline(Context *cx, Pipeline spec) {
     Pipeline *pipeline = mem_alloc(cx, sizeof *pipeline);
     TRY(pipeline);
-    if (!options.batch_rows) options.batch_rows = BATCH_ROWS;
-    *pipeline = (Pipeline){.job = job, .cursors = cursors, .horizon = horizon, .options = options};
+    *pipeline = spec;
+    pipeline->wanted.items = spec.lane_of ? &pipeline->lane_output : spec.job->outputs.items;
+    pipeline->wanted.count = spec.lane_of ? 1 : spec.job->outputs.count;
     if (fill(cx, pipeline)) return pipeline;
     pipeline_free(pipeline);
     return NULL;
 }
 
+Pipeline *pipeline_new(Context *cx, const Job *job, Cursor *const *cursors, const Horizon *horizon,
+                       PipelineOptions options) {
+    if (!options.batch_rows) options.batch_rows = BATCH_ROWS;
+    return open_pipeline(cx, (Pipeline){.job = job, .cursors = cursors, .horizon = horizon, .options = options});
+}
+
+Pipeline *pipeline_new_lane(Context *cx, const Operator *lanes, Cursor *const *cursors, PipelineOptions options) {
+    const Region *region = lanes->plan->region;
+    Output output = {.plan = region->root, .columns = region->root->columns};
+    return open_pipeline(cx, (Pipeline){.job = lanes->job,
+                                        .lane_of = region,
+                                        .lane_output = output,
+                                        .cursors = cursors,
+                                        .horizon = lanes->horizon,
+                                        .options = options});
+}
+
+Tick pipeline_frontier(const Pipeline *pipeline) {
+    return inlet_frontier(&pipeline->outputs[0]);
+}
+
 void pipeline_free(Pipeline *pipeline) {
     if (!pipeline) return;
     free_operators(pipeline);
-    for (size_t i = 0; pipeline->outputs && i < pipeline->job->outputs.count; i++) inlet_free(&pipeline->outputs[i]);
+    for (size_t i = 0; pipeline->outputs && i < pipeline->wanted.count; i++) inlet_free(&pipeline->outputs[i]);
     for (size_t i = 0; pipeline->accounts && i < pipeline->job->plans.count; i++) memory_release(pipeline->accounts[i]);
     mem_free(pipeline->accounts);
     mem_free(pipeline->outputs);
@@ -143,7 +198,7 @@ static bool step_profiled(Context *cx, Pipeline *pipeline, Operator *op) {
 
 /* Says whose state is too large: it is the likeliest to have asked when memory ran out. */
 static void blame(Context *cx, const Operator *op) {
-    const char *bound = plan_state_bound(op->plan);
+    const char *bound = op->cursor || op->class == &lanes_class ? NULL : plan_state_bound(op->plan);
     if (cx->error.status != WEIR_ERROR_MEMORY || !bound) return;
     error_append(cx, " in the operator \"%s\", which holds %s", plan_name(op->plan), bound);
     error_hint(cx, "use a shorter window or fewer keys, or raise the budget with --memory");
@@ -152,7 +207,7 @@ static void blame(Context *cx, const Operator *op) {
 
 /* An operator that is done, as after a LIMIT, stops those that only it reads. */
 static void stop_inputs(Operator *op) {
-    for (size_t i = 0; i < op->plan->input_count; i++) {
+    for (size_t i = 0; i < op->input_count; i++) {
         Operator *input = op->inputs[i];
         bool is_read = input->watermark == TICK_MAX;
         inlet_free(&op->inlets[i]);
@@ -165,7 +220,7 @@ static void stop_inputs(Operator *op) {
 }
 
 static void announce_watermark(Operator *op) {
-    FOR_EACH (outlet, op->outlets) outlet->inlet->watermark = op->watermark;
+    FOR_EACH (outlet, op->outlets) outlet->inlet->watermark = MAX(outlet->inlet->watermark, op->watermark);
 }
 
 typedef enum Effect { EFFECT_NONE, EFFECT_WORKED, EFFECT_GAVE } Effect;
@@ -195,13 +250,6 @@ static bool step(Context *cx, Pipeline *pipeline, Operator *op, Effect *effect) 
     return true;
 }
 
-/* A join needs its right side of an instant first, and a union its left. */
-static size_t lagging_input(const Operator *op) {
-    if (op->plan->input_count == 1) return 0;
-    Tick left = op->inlets[0].watermark, right = op->inlets[1].watermark;
-    return left == right ? op->plan->op == PLAN_JOIN : right < left;
-}
-
 /* Runs until the operator gives rows or moves its watermark, unless it must wait for a live input. */
 static bool advance(Context *cx, Pipeline *pipeline, Operator *op, bool *gave) {
     *gave = false;
@@ -209,10 +257,10 @@ static bool advance(Context *cx, Pipeline *pipeline, Operator *op, bool *gave) {
         Effect effect;
         TRY(step(cx, pipeline, op, &effect));
         *gave = effect == EFFECT_GAVE;
-        if (*gave || (effect == EFFECT_NONE && op->plan->input_count == 0)) break;
+        if (*gave || (effect == EFFECT_NONE && op->input_count == 0)) break;
         if (effect == EFFECT_WORKED) continue;
         bool fed;
-        TRY(advance(cx, pipeline, op->inputs[lagging_input(op)], &fed));
+        TRY(advance(cx, pipeline, op->inputs[operator_lagging_input(op)], &fed));
         if (!fed) break;
     }
     return true;
@@ -224,7 +272,7 @@ static bool save(Context *cx, Pipeline *pipeline, Saved *saved) {
         for (Effect effect; op->is_busy;) TRY(step(cx, pipeline, op, &effect));
         TRY(saved_put_int(cx, saved, op->watermark));
         if (op->watermark == TICK_MAX) continue;
-        for (Inlet *inlet = op->inlets; inlet < op->inlets + op->plan->input_count; inlet++) {
+        for (Inlet *inlet = op->inlets; inlet < op->inlets + op->input_count; inlet++) {
             TRY(saved_put_int(cx, saved, (int64_t)inlet->rows));
             for (Batch *batch; inlet->rows;)
                 TRY(inlet_take(cx, inlet, SIZE_MAX, &batch) && saved_put(cx, saved, batch));
@@ -240,7 +288,7 @@ static bool restore(Context *cx, Pipeline *pipeline, Saved *saved) {
         op->watermark = saved_take_int(saved);
         announce_watermark(op);
         if (op->watermark == TICK_MAX) continue;
-        for (Inlet *inlet = op->inlets; inlet < op->inlets + op->plan->input_count; inlet++) {
+        for (Inlet *inlet = op->inlets; inlet < op->inlets + op->input_count; inlet++) {
             for (size_t rows = (size_t)saved_take_int(saved); inlet->rows < rows;) {
                 Batch *batch = batch_extend(cx, saved_take(saved), 0);
                 TRY(batch && inlet_push(cx, inlet, batch));
@@ -261,13 +309,13 @@ static bool save_and_restore(Context *cx, Pipeline *pipeline) {
 
 /* Moves the output that lags most, or if that one must wait, the others. */
 static bool advance_outputs(Context *cx, Pipeline *pipeline) {
-    size_t count = pipeline->job->outputs.count, lagging = 0;
+    size_t count = pipeline->wanted.count, lagging = 0;
     for (size_t i = 1; i < count; i++) {
         if (pipeline->outputs[i].watermark < pipeline->outputs[lagging].watermark) lagging = i;
     }
     bool gave = false;
     for (size_t i = 0; i < count && !gave; i++) {
-        const Plan *plan = pipeline->job->outputs.items[(lagging + i) % count].plan;
+        const Plan *plan = pipeline->wanted.items[(lagging + i) % count].plan;
         TRY(advance(cx, pipeline, pipeline->operators[plan->index], &gave));
     }
     return !pipeline->restore_is_due || save_and_restore(cx, pipeline);
@@ -277,7 +325,7 @@ bool pipeline_next(Context *cx, Pipeline *pipeline, Progress *progress, size_t *
     *batch = NULL;
     for (uint64_t moves = pipeline->moves - 1;;) {
         bool is_done = true;
-        for (*output = 0; *output < pipeline->job->outputs.count; ++*output) {
+        for (*output = 0; *output < pipeline->wanted.count; ++*output) {
             Inlet *inlet = &pipeline->outputs[*output];
             *progress = PROGRESS_BATCH;
             if (inlet->rows) return inlet_take(cx, inlet, 2 * pipeline->options.batch_rows, batch);

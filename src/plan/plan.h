@@ -74,8 +74,10 @@ typedef struct Frame {
 typedef struct Limit {
     int64_t count, offset; /* a count of INT64_MAX is no limit */
     size_t tie_keys;       /* WITH TIES: how many of the sort keys decide a tie; else 0 */
-    bool is_ordered;       /* PLAN_LIMIT: which rows it keeps must not be left to chance */
 } Limit;
+
+/* How the number of rows alive at once can grow for as long as the input goes on. */
+typedef enum Growth { GROWTH_NONE, GROWTH_BY_KEY, GROWTH_BY_ROW } Growth;
 
 typedef struct PlanAggregate {
     AggregateCall call;
@@ -95,6 +97,14 @@ typedef struct PlanInput {
     size_t carried;
 } PlanInput;
 
+/* A part of the plan that can run once for each partition of a key. Its leaves are the nodes that feed it. */
+typedef struct Region {
+    Plan *root;
+    Plan *leaves[2];
+    size_t key_at[2]; /* among each leaf's columns */
+    size_t leaf_count;
+} Region;
+
 struct Plan {
     PlanOp op;
     Span span;
@@ -107,6 +117,7 @@ struct Plan {
     unsigned wanted; /* of a fixed list of created columns, a bit for each one that is still there */
     size_t index;    /* in job->plans */
     size_t depth;
+    const Region *region; /* that it is part of, or NULL */
     /* Scratch space of the passes over the graph. */
     size_t readers;
     unsigned visit;
@@ -120,6 +131,7 @@ struct Plan {
     bool ends_in_order;  /* rows end in the order they start */
     bool has_open_start; /* some rows may have been there always */
     Grid grid;           /* of KIND_WINDOWS too */
+    Growth growth;
 
     Source *source;
     size_t scan; /* in job->scans */
@@ -143,10 +155,13 @@ struct Plan {
     JoinType join;
     List(bool) null_matches; /* for each key of a join */
     bool probes;             /* the left rows only look at the right ones, and keep their lifetimes */
+    bool follows_trails;     /* the rows that it keeps end in the order they came, and it has no condition */
 };
 
 /* What operators are called in EXPLAIN and in errors. */
 const char *plan_name(const Plan *plan);
+/* Sets each node's `growth`, once the graph is final. */
+void plan_measure_growth(const Job *job);
 /* What bounds its state, for people; NULL if it has none. */
 const char *plan_state_bound(const Plan *plan);
 

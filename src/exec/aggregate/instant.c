@@ -100,7 +100,7 @@ static bool open_empty_group(Context *cx, InstantAggregate *self) {
 static bool instant_step(Context *cx, Operator *op) {
     InstantAggregate *self = (InstantAggregate *)op;
     AUTO_BATCH Batch *batch = NULL;
-    if (op->plan->has_empty_group && !self->open) TRY(open_empty_group(cx, self));
+    if (op->plan->has_empty_group && !self->open && op->watermark == TICK_MIN) TRY(open_empty_group(cx, self));
     TRY(operator_take(cx, op, &batch));
     if (batch) TRY(absorb(cx, self, batch));
     return !self->open || self->open->time->ints[0] >= op->watermark || close_instant(cx, self);

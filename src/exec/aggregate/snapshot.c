@@ -5,21 +5,25 @@
 
 enum { PREFETCH_DISTANCE = 16 };
 
-/* The result that a group shows now. */
 typedef struct Shown {
-    Tick since;
-    Row row_after; /* its row in `results`, plus one; 0 while the group is empty */
+    Tick since; /* when its result last changed */
+    uint32_t rows;
+    uint32_t is_shown; /* it had rows when it was last finished */
 } Shown;
 
-/* One group at the end of one instant, in arrays with an item for each such finish. */
+/* The groups that a schedule finishes, in order, with what each showed before and shows now. */
 typedef struct Finishes {
-    size_t count;
-    Tick *times;
     Slot *slots;
-    Row *old_rows, *new_rows; /* in `results`; ROW_NONE where the group was or is empty */
-    Row *stored;              /* where each new result lies, even that of an empty group */
-    uint8_t *changed;
+    Batch *before, *after;
+    uint8_t *differs;
 } Finishes;
+
+static void finishes_free(Finishes *finishes) {
+    mem_free(finishes->slots);
+    batch_free(finishes->before);
+    batch_free(finishes->after);
+    mem_free(finishes->differs);
+}
 
 typedef struct Snapshot {
     Operator op;
@@ -27,9 +31,8 @@ typedef struct Snapshot {
     Timeline timeline; /* unused where rows need not be kept: for changes, and for events that never end */
     bool keeps_rows;
     Schedule direct;
-    RowStore results;
+    RowStore results; /* by slot */
     Shown *shown;
-    Finishes finishes;
 } Snapshot;
 
 static bool snapshot_init(Context *cx, Operator *op) {
@@ -58,150 +61,124 @@ static void snapshot_free(Operator *op) {
     schedule_free(&self->direct);
     row_store_free(&self->results);
     mem_free(self->shown);
-    mem_free(self->finishes.times);
 }
 
-static bool finishes_reset(Context *cx, Finishes *finishes, size_t count) {
-    size_t room = count + 1;
-    TRY(mem_grow_bytes(cx, &finishes->times, room * (sizeof(Tick) + 4 * sizeof(Row) + 1)));
-    finishes->count = count;
-    finishes->slots = (Slot *)(finishes->times + room);
-    finishes->old_rows = finishes->slots + room;
-    finishes->new_rows = finishes->old_rows + room;
-    finishes->stored = finishes->new_rows + room;
-    finishes->changed = (uint8_t *)(finishes->stored + room);
-    return true;
+static bool fit(Context *cx, Snapshot *self) {
+    size_t limit = self->groups.keys.keys.limit;
+    return groups_fit(cx, &self->groups) && mem_grow(cx, &self->shown, limit) &&
+           row_store_reserve(cx, &self->results, limit);
 }
 
-/* Counts each group's rows, and lists the finishes with the rows of their new results. */
-static void list_finishes(Snapshot *self, const Schedule *schedule, bool only_adds) {
-    Finishes *finishes = &self->finishes;
-    Group *groups = self->groups.of_slot;
+static bool finish_groups(Context *cx, Snapshot *self, Schedule *schedule, Column *const *arguments,
+                          Finishes *finishes) {
+    size_t count = groups_mark_last(&self->groups, schedule, STEP_FINISH), width = self->results.width;
+    TRY((finishes->before = batch_new(cx, width, count)) && (finishes->after = batch_new(cx, width, count)));
+    TRY((finishes->slots = mem_alloc(cx, (count + 1) * sizeof(Slot))) &&
+        (finishes->differs = mem_zalloc(cx, count + 1)));
+    TRY(groups_run(cx, &self->groups, arguments, schedule->steps, schedule->count, count, finishes->after->columns));
+    Slot *restrict slots = finishes->slots;
     const Step *steps = schedule->steps;
-    for (size_t i = 0, at = 0, count = schedule->count; i < count; i++) {
-        if (i + PREFETCH_DISTANCE < count) __builtin_prefetch(&groups[steps[i + PREFETCH_DISTANCE].slot]);
-        Step step = steps[i];
-        uint32_t rows = only_adds ? 1 : groups[step.slot].rows + (step.actions & STEP_ADD) * 2 - 1;
-        groups[step.slot].rows = rows;
-        finishes->times[at] = schedule->times[i];
-        finishes->slots[at] = step.slot;
-        finishes->new_rows[at] = finishes->stored[at] | (rows ? 0 : ROW_NONE);
-        at += (step.actions & STEP_FINISH) != 0;
+    for (size_t i = 0, at = 0, end = schedule->count; i < end; i++) {
+        slots[at] = steps[i].slot;
+        at += (steps[i].actions & STEP_FINISH) != 0;
     }
-}
-
-/* Makes the new results the shown ones, and finds which differ from those they replace. */
-static bool replace_results(Context *cx, Snapshot *self, Column *const *results) {
-    Finishes *finishes = &self->finishes;
-    size_t count = finishes->count;
-    AUTO_FREE Row *compared = mem_alloc(cx, count * sizeof *compared);
-    TRY(compared && row_store_write(cx, &self->results, finishes->stored, results, NULL, count));
-    Shown *shown = self->shown;
-    const Slot *slots = finishes->slots;
-    for (size_t i = 0; i < count; i++) {
-        if (i + PREFETCH_DISTANCE < count) __builtin_prefetch(&shown[slots[i + PREFETCH_DISTANCE]]);
-        Row old_row = shown[slots[i]].row_after - 1, new_row = finishes->new_rows[i];
-        shown[slots[i]].row_after = new_row + 1;
-        finishes->old_rows[i] = old_row;
-        finishes->changed[i] = (old_row == ROW_NONE) != (new_row == ROW_NONE);
-        compared[i] = old_row == ROW_NONE ? finishes->stored[i] : old_row;
-    }
-    for (size_t c = 0; c < self->results.width; c++)
-        column_mark_different(results[c], self->results.columns[c], compared, count, finishes->changed);
+    TRY(row_store_exchange(cx, &self->results, slots, finishes->after->columns, count, finishes->before->columns));
+    for (size_t c = 0; c < width; c++)
+        column_mark_different(finishes->before->columns[c], finishes->after->columns[c], NULL, count,
+                              finishes->differs);
     return true;
 }
 
-static bool release_replaced(Context *cx, Snapshot *self) {
-    const Finishes *finishes = &self->finishes;
-    AUTO_FREE Row *rows = mem_alloc(cx, (2 * finishes->count + 1) * sizeof *rows);
-    TRY(rows);
-    size_t count = 0;
-    for (size_t i = 0; i < finishes->count; i++) {
-        rows[count] = finishes->old_rows[i];
-        count += finishes->old_rows[i] != ROW_NONE;
-        rows[count] = finishes->stored[i];
-        count += finishes->new_rows[i] == ROW_NONE;
-    }
-    return row_store_release(cx, &self->results, rows, count);
+/* What the operator emits, as places among the finishes. For changes, the results after follow those before. */
+typedef struct Picks {
+    Row *restrict places;
+    Slot *restrict slots;
+    Tick *restrict times;
+    int64_t *restrict extras; /* a change's diff, or an interval's start */
+    size_t count;
+} Picks;
+
+ALWAYS_INLINE void pick(Picks *picks, size_t place, Slot slot, Tick time, int64_t extra, uint32_t is_picked) {
+    picks->places[picks->count] = (Row)place;
+    picks->slots[picks->count] = slot;
+    picks->times[picks->count] = time;
+    picks->extras[picks->count] = extra;
+    picks->count += is_picked;
 }
 
-static bool gather_output(Context *cx, Snapshot *self, const Slot *slots, const Row *rows, Batch *out) {
+ALWAYS_INLINE size_t pick_changed(Snapshot *self, const Schedule *schedule, const Finishes *finishes,
+                                  bool gives_intervals, Picks picks) {
+    const Step *steps = schedule->steps;
+    const Tick *times = schedule->times;
+    const uint8_t *differs = finishes->differs;
+    Shown *all = self->shown;
+    /* Rows that never leave are not counted, as there may be more than a counter holds. */
+    uint32_t count_mask = self->op.plan->inputs[0].plan->duration == TICK_MAX ? 0 : UINT32_MAX;
+    for (size_t i = 0, at = 0, count = schedule->count, after = finishes->after->count; i < count; i++) {
+        __builtin_prefetch(&all[steps[MIN(i + PREFETCH_DISTANCE, count - 1)].slot]);
+        Slot slot = steps[i].slot;
+        Shown *shown = &all[slot];
+        uint32_t rows = shown->rows = (shown->rows & count_mask) + (steps[i].actions & STEP_ADD) * 2 - 1;
+        if (!(steps[i].actions & STEP_FINISH)) continue;
+        uint32_t was = shown->is_shown, is = rows != 0, changed = differs[at] | (was ^ is);
+        Tick time = times[i], since = shown->since;
+        pick(&picks, at, slot, time, gives_intervals ? since : -1, changed & was);
+        if (!gives_intervals) pick(&picks, after + at, slot, time, 1, changed & is);
+        shown->since = since ^ ((since ^ time) & -(int64_t)changed);
+        shown->is_shown = is;
+        at++;
+    }
+    return picks.count;
+}
+
+static bool emit_picks(Context *cx, Snapshot *self, Picks picks, const Batch *results, Column *times, Column *extras) {
     const RowStore *keys = &self->groups.keys.keys;
-    return row_store_gather(cx, keys, slots, out->count, out->columns) &&
-           row_store_gather(cx, &self->results, rows, out->count, out->columns + keys->width);
+    AUTO_BATCH Batch *out = batch_new(cx, self->op.plan->columns.count, picks.count);
+    TRY(out && row_store_gather(cx, keys, picks.slots, picks.count, out->columns));
+    bool is_whole = are_adjacent(picks.places, picks.count);
+    for (size_t c = 0; c < results->width; c++) {
+        Column *column = results->columns[c];
+        TRY(out->columns[keys->width + c] = is_whole ? column_slice(cx, column, picks.places[0], picks.count)
+                                                     : column_gather(cx, column, picks.places, picks.count));
+    }
+    times->length = extras->length = picks.count;
+    if (self->op.plan->gives_intervals) return operator_emit_intervals(cx, &self->op, MOVE(out), extras, times);
+    out->time = column_retain(times);
+    out->diff = column_retain(extras);
+    return operator_emit(cx, &self->op, MOVE(out));
 }
 
-static bool emit_changes(Context *cx, Snapshot *self) {
-    const Finishes *finishes = &self->finishes;
-    size_t room = 2 * finishes->count + 1, count = 0;
-    AUTO_BATCH Batch *out = operator_new_batch(cx, &self->op, room);
-    AUTO_FREE Slot *slots = mem_alloc(cx, 2 * room * sizeof *slots);
-    TRY(out && slots);
-    Row *rows = slots + room;
-    for (size_t i = 0; i < finishes->count; i++) {
-        for (int64_t diff = -1; diff <= 1; diff += 2) {
-            slots[count] = finishes->slots[i];
-            rows[count] = diff < 0 ? finishes->old_rows[i] : finishes->new_rows[i];
-            out->time->ints[count] = finishes->times[i];
-            out->diff->ints[count] = diff;
-            count += finishes->changed[i] & (rows[count] != ROW_NONE);
-        }
-    }
-    out->count = out->time->length = out->diff->length = count;
-    return gather_output(cx, self, slots, rows, out) && operator_emit(cx, &self->op, MOVE(out));
-}
-
-static bool emit_intervals(Context *cx, Snapshot *self) {
-    const Finishes *finishes = &self->finishes;
-    size_t room = finishes->count, count = 0;
-    AUTO_COLUMN Column *starts = column_new(cx, TYPE(TIMESTAMP), room);
-    AUTO_COLUMN Column *ends = column_new(cx, TYPE(TIMESTAMP), room);
-    AUTO_FREE Slot *slots = mem_alloc(cx, 2 * room * sizeof *slots);
-    TRY(starts && ends && slots);
-    Row *rows = slots + room;
-    for (size_t i = 0; i < room; i++) {
-        Shown *shown = &self->shown[finishes->slots[i]];
-        Tick since = shown->since, time = finishes->times[i];
-        slots[count] = finishes->slots[i];
-        rows[count] = finishes->old_rows[i];
-        starts->ints[count] = since;
-        ends->ints[count] = time;
-        count += finishes->changed[i] & (finishes->old_rows[i] != ROW_NONE);
-        shown->since = finishes->changed[i] ? time : since;
-    }
-    starts->length = ends->length = count;
-    AUTO_BATCH Batch *out = batch_new(cx, self->op.plan->columns.count, count);
-    return out && gather_output(cx, self, slots, rows, out) &&
-           operator_emit_intervals(cx, &self->op, MOVE(out), starts, ends);
+static bool run_schedule(Context *cx, Snapshot *self, Schedule *schedule, Column *const *arguments) {
+    if (schedule->count == 0) return true;
+    CLEANUP(finishes_free) Finishes finishes = {0};
+    TRY(fit(cx, self) && finish_groups(cx, self, schedule, arguments, &finishes));
+    bool gives_intervals = self->op.plan->gives_intervals;
+    size_t room = (gives_intervals ? 1 : 2) * finishes.after->count;
+    AUTO_COLUMN Column *times = column_new(cx, TYPE(TIMESTAMP), room);
+    AUTO_COLUMN Column *extras = column_new(cx, gives_intervals ? TYPE(TIMESTAMP) : TYPE(BIGINT), room);
+    AUTO_FREE Row *places = mem_alloc(cx, 2 * room * sizeof *places);
+    AUTO_BATCH Batch *results =
+        gives_intervals ? MOVE(finishes.before) : batch_concat(cx, (Batch *[]){finishes.before, finishes.after}, 2);
+    TRY(times && extras && places && results);
+    Picks picks = {places, places + room, times->ints, extras->ints, 0};
+    picks.count = gives_intervals ? pick_changed(self, schedule, &finishes, true, picks)
+                                  : pick_changed(self, schedule, &finishes, false, picks);
+    return emit_picks(cx, self, picks, results, times, extras) &&
+           key_table_sweep(cx, &self->groups.keys, &self->shown->rows, sizeof(Shown));
 }
 
 static bool emit_open_intervals(Context *cx, Snapshot *self) {
-    Finishes *finishes = &self->finishes;
-    TRY(finishes_reset(cx, finishes, self->results.count));
-    for (size_t slot = 0, at = 0; at < finishes->count; slot++) {
-        finishes->times[at] = TICK_MAX;
-        finishes->slots[at] = (Slot)slot;
-        finishes->old_rows[at] = self->shown[slot].row_after - 1;
-        finishes->changed[at] = 1;
-        at += self->shown[slot].row_after != 0;
-    }
-    return emit_intervals(cx, self);
-}
-
-static bool run_schedule(Context *cx, Snapshot *self, Schedule *schedule, Column *const *arguments, bool only_adds) {
-    Groups *groups = &self->groups;
-    Finishes *finishes = &self->finishes;
-    if (schedule->count == 0) return true;
-    TRY(groups_fit(cx, groups) && mem_grow(cx, &self->shown, groups->keys.keys.limit));
-    TRY(finishes_reset(cx, finishes, groups_mark_last(groups, schedule, STEP_FINISH)));
-    AUTO_BATCH Batch *results = batch_new(cx, self->results.width, finishes->count);
-    TRY(results &&
-        groups_run(cx, groups, arguments, schedule->steps, schedule->count, finishes->count, results->columns));
-    TRY(row_store_allocate(cx, &self->results, finishes->count, finishes->stored));
-    list_finishes(self, schedule, only_adds);
-    TRY(replace_results(cx, self, results->columns));
-    TRY(self->op.plan->gives_intervals ? emit_intervals(cx, self) : emit_changes(cx, self));
-    return release_replaced(cx, self) && groups_sweep(cx, groups);
+    size_t room = self->results.limit;
+    AUTO_COLUMN Column *ends = column_new(cx, TYPE(TIMESTAMP), room);
+    AUTO_COLUMN Column *starts = column_new(cx, TYPE(TIMESTAMP), room);
+    AUTO_FREE Row *places = mem_alloc(cx, 2 * room * sizeof *places);
+    TRY(ends && starts && places);
+    Picks picks = {places, places + room, ends->ints, starts->ints, 0};
+    for (Slot slot = 0; slot < room; slot++)
+        pick(&picks, picks.count, slot, TICK_MAX, self->shown[slot].since, self->shown[slot].is_shown);
+    AUTO_BATCH Batch *results = batch_new(cx, self->results.width, picks.count);
+    return results && row_store_gather(cx, &self->results, picks.slots, picks.count, results->columns) &&
+           emit_picks(cx, self, picks, results, ends, starts);
 }
 
 static bool run_without_keeping(Context *cx, Snapshot *self) {
@@ -213,8 +190,7 @@ static bool run_without_keeping(Context *cx, Snapshot *self) {
         uint32_t action = batch->diff && batch->diff->ints[i] < 0 ? STEP_REMOVE : STEP_ADD;
         schedule_add(&self->direct, batch->time->ints[i], (Step){self->groups.slots[i], (Row)i, action});
     }
-    return run_schedule(cx, self, &self->direct, batch->columns + arguments_at(&self->op.plan->inputs[0]),
-                        !batch->diff);
+    return run_schedule(cx, self, &self->direct, batch->columns + arguments_at(&self->op.plan->inputs[0]));
 }
 
 static bool snapshot_step(Context *cx, Operator *op) {
@@ -222,7 +198,7 @@ static bool snapshot_step(Context *cx, Operator *op) {
     Timeline *timeline = &self->timeline;
     if (self->keeps_rows) {
         TRY(timeline_step(cx, timeline, op, &op->watermark) &&
-            run_schedule(cx, self, &timeline->schedule, timeline->rows.columns, false));
+            run_schedule(cx, self, &timeline->schedule, timeline->rows.columns));
     } else {
         TRY(run_without_keeping(cx, self));
     }
@@ -232,20 +208,23 @@ static bool snapshot_step(Context *cx, Operator *op) {
 static bool snapshot_save(Context *cx, Operator *op, Saved *saved) {
     Snapshot *self = (Snapshot *)op;
     AUTO_VEC HeldRows listed = {0};
+    for (size_t slot = 0; slot < self->results.limit; slot++) self->groups.of_slot[slot].rows = self->shown[slot].rows;
     TRY(groups_save(cx, &self->groups, saved, &listed));
-    FOR_EACH (entry, listed)
-        *entry = (Held){self->shown[entry->slot].since, entry->slot, self->shown[entry->slot].row_after - 1};
-    TRY(saved_put_rows(cx, saved, &self->groups.keys, &self->results, listed.items, listed.count));
+    FOR_EACH (entry, listed) entry->time = self->shown[entry->slot].since;
+    TRY(saved_put_rows(cx, saved, NULL, &self->results, listed.items, listed.count));
     return !self->keeps_rows || timeline_save(cx, &self->timeline, saved);
 }
 
 static bool snapshot_restore(Context *cx, Operator *op, Saved *saved) {
     Snapshot *self = (Snapshot *)op;
     AUTO_VEC HeldRows listed = {0};
-    TRY(groups_restore(cx, &self->groups, saved, &listed) &&
-        saved_take_rows(cx, saved, &self->groups.keys, &self->results, &listed));
-    TRY(mem_grow(cx, &self->shown, self->groups.keys.keys.limit));
-    FOR_EACH (entry, listed) self->shown[entry->slot] = (Shown){entry->time, entry->row + 1};
+    TRY(groups_restore(cx, &self->groups, saved, &listed) && fit(cx, self));
+    const Batch *results = saved_take(saved);
+    for (Row at = 0; at < listed.count; at++) {
+        Held group = listed.items[at];
+        self->shown[group.slot] = (Shown){results->time->ints[at], (uint32_t)group.time, 1};
+        TRY(row_store_write(cx, &self->results, &group.slot, results->columns, &at, 1));
+    }
     return !self->keeps_rows || timeline_restore(cx, &self->timeline, saved);
 }
 

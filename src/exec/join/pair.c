@@ -7,7 +7,7 @@ typedef struct Pairs {
     size_t count;
     Tick *times;
     Row *left_rows, *right_rows;
-    int8_t *diffs;
+    int64_t *diffs;
 } Pairs;
 
 /* How a left row shows in the output of a left or mark join, apart from its pairs. */
@@ -56,7 +56,7 @@ static inline void pairs_add(Pairs *pairs, Tick time, Row left, Row right, int d
     pairs->times[at] = time;
     pairs->left_rows[at] = left;
     pairs->right_rows[at] = right;
-    pairs->diffs[at] = (int8_t)diff;
+    pairs->diffs[at] = diff;
 }
 
 static bool gives_events(const PairJoin *self) {
@@ -88,7 +88,8 @@ static bool sweep(Context *cx, PairJoin *self) {
     AUTO_FREE uint32_t *in_use = mem_alloc(cx, self->keys.keys.limit * sizeof *in_use);
     TRY(in_use);
     for (size_t slot = 0; slot < self->keys.keys.limit; slot++) {
-        in_use[slot] = self->sides[0].by_key.of_slot[slot].count | self->sides[1].by_key.of_slot[slot].count;
+        in_use[slot] =
+            self->sides[0].steps.by_key.of_slot[slot].count | self->sides[1].steps.by_key.of_slot[slot].count;
     }
     return key_table_sweep(cx, &self->keys, in_use, sizeof *in_use);
 }
@@ -116,40 +117,55 @@ static bool take_input(Context *cx, PairJoin *self) {
     return fit(cx, self);
 }
 
-static size_t next_side(const PairJoin *self) {
-    const Side *left = &self->sides[0], *right = &self->sides[1];
-    Tick left_time = side_next_time(left), right_time = side_next_time(right);
-    if (left_time != right_time) return right_time < left_time;
-    return left->timeline.schedule.steps[left->next].actions != STEP_REMOVE;
-}
-
 static bool has_work(const PairJoin *self) {
-    return self->partners.count || side_has_next(&self->sides[0]) || side_has_next(&self->sides[1]);
+    return self->partners.count || side_has_next(&self->sides[0].steps) || side_has_next(&self->sides[1].steps);
 }
 
-static void find_pairs(PairJoin *self, size_t most) {
-    bool tracks_left = self->op.plan->join != JOIN_INNER, pairs_removals = !gives_events(self);
-    Pairs found = self->found;
-    while (found.count < most && has_work(self)) {
-        if (!self->partners.count) {
-            self->side = next_side(self);
-            self->time = side_next_time(&self->sides[self->side]);
-            self->step = side_apply_next(&self->sides[self->side]);
-            if (self->step.actions == STEP_ADD || pairs_removals)
-                self->partners = self->sides[!self->side].by_key.of_slot[self->step.slot];
-            if (tracks_left && self->side == 0)
-                pairs_add(&found, self->time, self->step.row, ROW_NONE, self->step.actions == STEP_ADD ? 1 : -1);
-        }
-        Chain partners = self->partners;
-        Row own = self->step.row;
-        while (partners.count && found.count < most) {
-            pairs_add(&found, self->time, self->side ? partners.oldest : own, self->side ? own : partners.oldest,
-                      self->step.actions == STEP_ADD ? 1 : -1);
-            if (--partners.count) partners.oldest = self->sides[!self->side].by_key.of_row[partners.oldest].newer;
-        }
-        self->partners = partners;
+/* Pairs a row with its partners until the batch is full, and returns those that are left. */
+ALWAYS_INLINE Chain pair_up(Pairs *found, size_t most, size_t side, Step step, Tick time, Chain partners,
+                            const Link *links) {
+    while (partners.count && found->count < most) {
+        pairs_add(found, time, side ? partners.oldest : step.row, side ? step.row : partners.oldest,
+                  step.actions == STEP_ADD ? 1 : -1);
+        if (--partners.count) partners.oldest = links[partners.oldest].newer;
     }
-    self->found = found;
+    return partners;
+}
+
+ALWAYS_INLINE void apply_step(PairJoin *self, Pairs *found, size_t side, SideSteps *own, const SideSteps *other) {
+    Tick time = side_next_time(own);
+    __builtin_prefetch(&other->by_key.of_slot[side_slot_ahead(own)]);
+    Step step = side_apply_next(own);
+    if (side == 0 && self->op.plan->join != JOIN_INNER)
+        pairs_add(found, time, step.row, ROW_NONE, step.actions == STEP_ADD ? 1 : -1);
+    if (step.actions == STEP_REMOVE && gives_events(self)) return;
+    Chain rest =
+        pair_up(found, self->op.batch_rows, side, step, time, other->by_key.of_slot[step.slot], other->by_key.of_row);
+    if (!UNLIKELY(rest.count)) return;
+    self->side = side;
+    self->step = step;
+    self->time = time;
+    self->partners = rest;
+}
+
+static void find_pairs(PairJoin *self) {
+    SideSteps left = self->sides[0].steps, right = self->sides[1].steps;
+    Pairs found = self->found;
+    size_t most = self->op.batch_rows;
+    self->partners = pair_up(&found, most, self->side, self->step, self->time, self->partners,
+                             self->sides[!self->side].steps.by_key.of_row);
+    while (found.count < most && (side_has_next(&left) || side_has_next(&right))) {
+        Tick left_time = side_next_time(&left), right_time = side_next_time(&right);
+        if (left_time < right_time ||
+            (left_time == right_time && left.schedule.steps[left.next].actions == STEP_REMOVE)) {
+            apply_step(self, &found, 0, &left, &right);
+        } else {
+            apply_step(self, &found, 1, &right, &left);
+        }
+    }
+    self->sides[0].steps.next = left.next;
+    self->sides[1].steps.next = right.next;
+    self->found.count = found.count;
 }
 
 /* Of a mark join, the right row of a settled entry only tells whether there is a match. */
@@ -205,7 +221,7 @@ static bool emit_pairs(Context *cx, PairJoin *self, const Pairs *pairs) {
     AUTO_BATCH Batch *out = operator_new_batch(cx, op, count);
     TRY(out && row_store_gather(cx, &left->rows, pairs->left_rows, count, out->columns));
     memcpy(out->time->ints, pairs->times, count * sizeof(Tick));
-    for (size_t i = 0; out->diff && i < count; i++) out->diff->ints[i] = (int64_t)pairs->diffs[i];
+    if (out->diff) memcpy(out->diff->ints, pairs->diffs, count * sizeof *pairs->diffs);
     for (size_t i = 0; out->end && i < count; i++)
         out->end->ints[i] = MIN(left->notes[pairs->left_rows[i]], right->notes[pairs->right_rows[i]]);
     return join_fill_right(cx, op, &right->rows, pairs->right_rows, out) && operator_emit(cx, op, MOVE(out));
@@ -213,7 +229,7 @@ static bool emit_pairs(Context *cx, PairJoin *self, const Pairs *pairs) {
 
 static bool continue_pairing(Context *cx, PairJoin *self, const Pairs **pairs) {
     TRY(pairs_reset(cx, &self->found, self->op.batch_rows + 1));
-    find_pairs(self, self->op.batch_rows);
+    find_pairs(self);
     bool is_plain = !self->condition && self->op.plan->join == JOIN_INNER;
     *pairs = is_plain ? &self->found : &self->settled;
     return is_plain || settle_pairs(cx, self);
@@ -240,9 +256,8 @@ static bool pair_restore(Context *cx, Operator *op, Saved *saved) {
     TRY(timeline_restore(cx, &self->sides[0].timeline, saved) &&
         timeline_restore(cx, &self->sides[1].timeline, saved) && fit(cx, self));
     for (const Pairs *pairs; op->plan->join != JOIN_INNER && has_work(self);) TRY(continue_pairing(cx, self, &pairs));
-    for (Side *side = self->sides; side < self->sides + 2; side++) {
-        while (side_has_next(side)) side_apply_next(side);
-    }
+    side_apply_rest(&self->sides[0]);
+    side_apply_rest(&self->sides[1]);
     return true;
 }
 

@@ -51,7 +51,7 @@ static bool take_input(Context *cx, Probe *self) {
     } else {
         TRY(inlet_take_before(cx, right, limit, &arrivals));
     }
-    TRY(chains_sweep(cx, &self->right.by_key, &self->keys));
+    TRY(chains_sweep(cx, &self->right.steps.by_key, &self->keys));
     TRY(join_drop_null_keys(cx, op->plan, &arrivals) && side_advance(cx, &self->right, arrivals, limit));
     TRY(inlet_take_some_before(cx, left, op->batch_rows, limit, &self->left));
     self->at = 0;
@@ -62,7 +62,7 @@ static bool take_input(Context *cx, Probe *self) {
 }
 
 static void find_pairs(Probe *self) {
-    Side *right = &self->right;
+    SideSteps steps = self->right.steps, *right = &steps;
     const Tick *times = self->left->time->ints;
     bool is_outer = self->op.plan->join != JOIN_INNER,
          one_will_do = self->op.plan->join == JOIN_MARK && !self->condition;
@@ -84,6 +84,7 @@ static void find_pairs(Probe *self) {
         self->right_rows[count] = ROW_NONE;
         count += is_outer;
     }
+    self->right.steps.next = right->next;
     self->at = at;
     self->partners = partners;
     self->count = count;
@@ -107,11 +108,8 @@ static void settle_pairs(Probe *self, const uint8_t *holds) {
 
 static bool emit_pairs(Context *cx, Probe *self) {
     Operator *op = &self->op;
-    size_t count = self->count, in_place = 0;
-    if (count == 0) return true;
-    for (size_t i = 0; count == self->left->count && i < count; i++) in_place += self->left_rows[i] == i;
-    AUTO_BATCH Batch *out = in_place == count ? operator_carry(cx, op, self->left)
-                                              : operator_carry_rows(cx, op, self->left, self->left_rows, count);
+    if (self->count == 0) return true;
+    AUTO_BATCH Batch *out = operator_carry_rows(cx, op, self->left, self->left_rows, self->count);
     return out && join_fill_right(cx, op, &self->right.timeline.rows, self->right_rows, out) &&
            operator_emit(cx, op, MOVE(out));
 }
@@ -136,8 +134,8 @@ static bool probe_step(Context *cx, Operator *op) {
     if (self->left) TRY(continue_left(cx, self));
     op->is_busy = self->left;
     if (op->is_busy) return true;
-    op->has_worked = side_has_next(&self->right);
-    while (side_has_next(&self->right)) side_apply_next(&self->right);
+    op->has_worked = side_has_next(&self->right.steps);
+    side_apply_rest(&self->right);
     op->watermark = inlet_frontier(&op->inlets[0]);
     return true;
 }
@@ -149,7 +147,7 @@ static bool probe_save(Context *cx, Operator *op, Saved *saved) {
 static bool probe_restore(Context *cx, Operator *op, Saved *saved) {
     Side *right = &((Probe *)op)->right;
     TRY(timeline_restore(cx, &right->timeline, saved) && side_fit(cx, right));
-    while (side_has_next(right)) side_apply_next(right);
+    side_apply_rest(right);
     return true;
 }
 

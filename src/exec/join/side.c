@@ -12,16 +12,21 @@ bool side_init(Context *cx, Side *side, const PlanInput *input, KeyTable *keys, 
 
 void side_free(Side *side) {
     timeline_free(&side->timeline);
-    chains_free(&side->by_key);
+    chains_free(&side->steps.by_key);
 }
 
 bool side_fit(Context *cx, Side *side) {
-    return chains_reserve(cx, &side->by_key, side->timeline.spec.keys->keys.limit, side->timeline.rows.limit);
+    side->steps.schedule = side->timeline.schedule;
+    return chains_reserve(cx, &side->steps.by_key, side->timeline.spec.keys->keys.limit, side->timeline.rows.limit);
 }
 
 bool side_advance(Context *cx, Side *side, const Batch *batch, Tick limit) {
-    side->next = 0;
+    side->steps.next = 0;
     return timeline_advance(cx, &side->timeline, batch, limit) && side_fit(cx, side);
+}
+
+void side_apply_rest(Side *side) {
+    while (side_has_next(&side->steps)) side_apply_next(&side->steps);
 }
 
 bool join_drop_null_keys(Context *cx, const Plan *plan, Batch **batch) {

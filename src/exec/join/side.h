@@ -4,10 +4,16 @@
 #include "exec/row/evaluate.h"
 #include "exec/state/timeline.h"
 
+/* The part of a side that the inner loops copy into registers. */
+typedef struct SideSteps {
+    Schedule schedule; /* the timeline's */
+    size_t next;       /* its first step that has not been applied */
+    Chains by_key;
+} SideSteps;
+
 typedef struct Side {
     Timeline timeline;
-    Chains by_key;
-    size_t next; /* the first step of the timeline's schedule that has not been applied */
+    SideSteps steps;
 } Side;
 
 bool side_init(Context *cx, Side *side, const PlanInput *input, KeyTable *keys, bool has_notes);
@@ -17,21 +23,24 @@ bool side_advance(Context *cx, Side *side, const Batch *batch, Tick limit);
 /* Makes room for every slot of the key table, which the other side adds to as well. */
 bool side_fit(Context *cx, Side *side);
 
-static inline bool side_has_next(const Side *side) {
-    return side->next < side->timeline.schedule.count;
+void side_apply_rest(Side *side);
+
+static inline bool side_has_next(const SideSteps *side) {
+    return side->next < side->schedule.count;
 }
 
-static inline Tick side_next_time(const Side *side) {
-    return side_has_next(side) ? side->timeline.schedule.times[side->next] : TICK_MAX;
+static inline Tick side_next_time(const SideSteps *side) {
+    return side_has_next(side) ? side->schedule.times[side->next] : TICK_MAX;
 }
 
-static inline Step side_apply_next(Side *side) {
-    enum { PREFETCH_DISTANCE = 16 };
-    const Schedule *schedule = &side->timeline.schedule;
-    if (side->next + PREFETCH_DISTANCE < schedule->count) {
-        __builtin_prefetch(&side->by_key.of_slot[schedule->steps[side->next + PREFETCH_DISTANCE].slot]);
-    }
-    Step step = schedule->steps[side->next++];
+/* The slot of a step that comes soon, to prefetch. */
+static inline Slot side_slot_ahead(const SideSteps *side) {
+    return side->schedule.steps[MIN(side->next + 16, side->schedule.count - 1)].slot;
+}
+
+ALWAYS_INLINE Step side_apply_next(SideSteps *side) {
+    __builtin_prefetch(&side->by_key.of_slot[side_slot_ahead(side)]);
+    Step step = side->schedule.steps[side->next++];
     if (step.actions == STEP_ADD) {
         chains_append(&side->by_key, step.slot, step.row);
     } else {

@@ -9,6 +9,7 @@ typedef struct Net {
     KeyTable values;
     Row *rows;
     uint8_t *cancelled;
+    uint8_t *differs; /* from the next row */
 } Net;
 
 static bool net_init(Context *cx, Operator *op) {
@@ -21,6 +22,7 @@ static void net_free(Operator *op) {
     key_table_free(&self->values);
     mem_free(self->rows);
     mem_free(self->cancelled);
+    mem_free(self->differs);
 }
 
 static void cancel_few(Net *self, const Batch *batch, size_t first, size_t end) {
@@ -55,6 +57,17 @@ static bool cancel_many(Context *cx, Net *self, const Batch *batch, size_t first
     return true;
 }
 
+static void compare_neighbours(Net *self, const Batch *batch) {
+    Column *const *keys = batch->columns + self->op.plan->inputs[0].carried;
+    memset(self->differs, 0, batch->count);
+    for (size_t c = 0; c < self->values.keys.width; c++) {
+        Column next = {.type = keys[c]->type,
+                       .values = (char *)keys[c]->values + type_width(keys[c]->type),
+                       .nulls = keys[c]->nulls ? keys[c]->nulls + 1 : NULL};
+        column_mark_different(keys[c], &next, NULL, batch->count - 1, self->differs);
+    }
+}
+
 static bool net_step(Context *cx, Operator *op) {
     Net *self = (Net *)op;
     AUTO_BATCH Batch *batch = NULL;
@@ -63,18 +76,30 @@ static bool net_step(Context *cx, Operator *op) {
     TRY(mem_grow(cx, &self->rows, batch->count + 1) && mem_grow(cx, &self->cancelled, batch->count));
     memset(self->cancelled, 0, batch->count);
     const int64_t *diffs = batch->diff->ints;
+    int64_t dropped = -op->plan->amount;
+    Row *rows = self->rows;
     size_t count = 0;
+    TRY(mem_grow(cx, &self->differs, batch->count));
+    compare_neighbours(self, batch);
     for (size_t first = 0, end; first < batch->count; first = end) {
         end = instant_end(batch->time->ints, first, batch->count);
+        /* One row replacing another is by far the commonest instant. */
+        if (end - first == 2 && diffs[first] < diffs[first + 1]) {
+            rows[count] = (Row)first;
+            count += self->differs[first] & (dropped != -1);
+            rows[count] = (Row)first + 1;
+            count += self->differs[first] & (dropped != 1);
+            continue;
+        }
         if (end - first <= FEW_CHANGES) {
             cancel_few(self, batch, first, end);
         } else {
             TRY(cancel_many(cx, self, batch, first, end));
         }
         for (int64_t diff = -1; diff <= 1; diff += 2) {
-            if (op->plan->amount == -diff) continue;
+            if (diff == dropped) continue;
             for (size_t i = first; i < end; i++) {
-                self->rows[count] = (Row)i;
+                rows[count] = (Row)i;
                 count += diffs[i] == diff && !self->cancelled[i];
             }
         }

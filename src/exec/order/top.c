@@ -91,6 +91,21 @@ static bool balance(Context *cx, Top *self, Partition *partition) {
     return true;
 }
 
+static bool rows_never_leave(const Top *self) {
+    return self->op.plan->inputs[0].plan->duration == TICK_MAX;
+}
+
+/* Where no row ever leaves, one that has missed the top can never reach it. */
+static bool forget_rest(Context *cx, Top *self, Partition *partition) {
+    while (partition->rest) {
+        Row row = tree_at(&self->forest, partition->rest, 0);
+        displace(self, partition, row);
+        partition->rows--;
+        TRY(vec_push(cx, &self->timeline.retired, row));
+    }
+    return true;
+}
+
 static bool apply_instant(Context *cx, Top *self, const Step *steps, size_t count, Tick time) {
     self->moved.count = 0;
     for (const Step *step = steps; step < steps + count; step++) {
@@ -106,7 +121,10 @@ static bool apply_instant(Context *cx, Top *self, const Step *steps, size_t coun
                       size && compare_rows(self, step->row, tree_at(&self->forest, partition->top, size - 1)) < 0));
         }
     }
-    for (const Step *step = steps; step < steps + count; step++) TRY(balance(cx, self, &self->partitions[step->slot]));
+    for (const Step *step = steps; step < steps + count; step++) {
+        Partition *partition = &self->partitions[step->slot];
+        TRY(balance(cx, self, partition) && (!rows_never_leave(self) || forget_rest(cx, self, partition)));
+    }
     FOR_EACH (row, self->moved) {
         uint8_t *flags = &self->flags[*row];
         if (*flags != IN_TOP && *flags != SHOWN) continue;
@@ -123,6 +141,7 @@ static bool apply_schedule(Context *cx, Top *self) {
     TRY(forest_reserve(cx, &self->forest, rows) && mem_grow(cx, &self->flags, rows) &&
         mem_grow(cx, &self->partitions, self->keys.keys.limit));
     self->steps.count = self->times.count = 0;
+    if (rows_never_leave(self)) self->timeline.open.count = 0;
     for (size_t first = 0, end; first < schedule->count; first = end) {
         end = instant_end(schedule->times, first, schedule->count);
         TRY(apply_instant(cx, self, schedule->steps + first, end - first, schedule->times[first]));
@@ -139,7 +158,14 @@ static bool top_step(Context *cx, Operator *op) {
 }
 
 static bool top_save(Context *cx, Operator *op, Saved *saved) {
-    return timeline_save(cx, &((Top *)op)->timeline, saved);
+    Top *self = (Top *)op;
+    for (Slot slot = 0; rows_never_leave(self) && slot < self->keys.keys.limit; slot++) {
+        Tree top = self->partitions[slot].top;
+        for (size_t rank = 0; rank < tree_size(&self->forest, top); rank++) {
+            TRY(vec_push(cx, &self->timeline.open, (Held){TICK_MAX, slot, tree_at(&self->forest, top, rank)}));
+        }
+    }
+    return timeline_save(cx, &self->timeline, saved);
 }
 
 static bool top_restore(Context *cx, Operator *op, Saved *saved) {

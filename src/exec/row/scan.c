@@ -19,7 +19,8 @@ static bool scan_step(Context *cx, Operator *op) {
     AUTO_BATCH Batch *batch = NULL;
     TRY(op->cursor->next(op->cursor, cx, op->batch_rows, &batch, &op->watermark));
     if (!batch) return true;
-    if (op->plan->kind == KIND_TABLE) TRY(stamp_table(cx, (ScanOperator *)op, batch));
+    op->has_worked = true;
+    if (!batch->time) TRY(stamp_table(cx, (ScanOperator *)op, batch));
     return operator_emit(cx, op, MOVE(batch));
 }
 

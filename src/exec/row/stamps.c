@@ -1,13 +1,6 @@
 /* Operators that show a row's place in time, or among the rows, as columns. */
 #include "exec/operator.h"
 
-static Column *ends_of(Context *cx, const Batch *batch) {
-    if (batch->end) return column_retain(batch->end);
-    Column *ends = column_new(cx, TYPE(TIMESTAMP), batch->count);
-    for (size_t row = 0; ends && row < batch->count; row++) ends->ints[row] = batch_end(batch, row);
-    return ends;
-}
-
 static bool stamps_step(Context *cx, Operator *op) {
     AUTO_BATCH Batch *batch = NULL;
     TRY(operator_take(cx, op, &batch));
@@ -18,7 +11,7 @@ static bool stamps_step(Context *cx, Operator *op) {
            **diff = operator_created(op, out, 2);
     if (from) TRY(*from = column_of_bounds(cx, batch->time));
     if (to) {
-        AUTO_COLUMN Column *ends = ends_of(cx, batch);
+        AUTO_COLUMN Column *ends = batch_ends(cx, batch);
         TRY(ends && (*to = column_of_bounds(cx, ends)));
     }
     if (diff) *diff = column_retain(batch->diff);

@@ -9,24 +9,12 @@ static bool share_step(Context *cx, Operator *op) {
 
 const OperatorClass share_class = {.size = sizeof(Operator), .step = share_step};
 
-static Batch *merge(Context *cx, Batch *left, Batch *right) {
-    AUTO_BATCH Batch *both = batch_concat(cx, (Batch *[]){left, right}, 2);
-    AUTO_FREE Row *rows = both ? mem_alloc(cx, both->count * sizeof *rows) : NULL;
-    TRY(rows);
-    const Tick *times = both->time->ints;
-    for (size_t i = 0, l = 0, r = left->count; i < both->count; i++) {
-        bool takes_left = r == both->count || (l < left->count && times[l] <= times[r]);
-        rows[i] = (Row)(takes_left ? l++ : r++);
-    }
-    return batch_gather(cx, both, rows, both->count);
-}
-
 static bool union_step(Context *cx, Operator *op) {
     AUTO_BATCH Batch *left = NULL;
     AUTO_BATCH Batch *right = NULL;
     TRY(inlets_take_merged(cx, &op->inlets[0], &op->inlets[1], op->batch_rows, &left, &right));
     op->watermark = MIN(inlet_frontier(&op->inlets[0]), inlet_frontier(&op->inlets[1]));
-    if (left && right) return operator_emit(cx, op, merge(cx, left, right));
+    if (left && right) return operator_emit(cx, op, batch_merge(cx, left, right));
     return !(left || right) || operator_emit(cx, op, left ? MOVE(left) : MOVE(right));
 }
 

@@ -29,15 +29,15 @@ static inline void chains_free(Chains *chains) {
 static inline void chains_append(Chains *chains, Slot slot, Row row) {
     Chain *chain = &chains->of_slot[slot];
     Link *links = chains->of_row;
+    /* A lone row has no links, which spares most keys a cache miss. */
     if (chain->count++ == 0) {
         chain->oldest = row;
-        links[row] = (Link){row, row};
-    } else {
-        Row oldest = chain->oldest, newest = links[oldest].older;
-        links[row] = (Link){oldest, newest};
-        links[newest].newer = row;
-        links[oldest].older = row;
+        return;
     }
+    Row oldest = chain->oldest, newest = chain->count == 2 ? oldest : links[oldest].older;
+    links[row] = (Link){oldest, newest};
+    links[newest].newer = row;
+    links[oldest].older = row;
 }
 
 static inline void chains_remove(Chains *chains, Slot slot, Row row) {

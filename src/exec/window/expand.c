@@ -77,17 +77,32 @@ static bool admit(Context *cx, Expand *self, const Batch *batch) {
     return true;
 }
 
-static Tick next_start(const Expand *self) {
-    bool waits = self->waiting_head < self->waiting.count;
-    return waits ? self->lifetimes[self->waiting.items[self->waiting_head]].start : inlet_frontier(&self->op.inlets[0]);
+static Tick waiting_start(const Expand *self, size_t at) {
+    return at < self->waiting.count ? self->lifetimes[self->waiting.items[at]].start
+                                    : inlet_frontier(&self->op.inlets[0]);
 }
 
-/* The first window that can have rows. Time is taken to begin with the first event, for a row that has no start. */
+/* The earliest start that is not open. */
+static Tick first_real_start(const Expand *self) {
+    size_t low = self->waiting_head, high = self->waiting.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (waiting_start(self, middle) == TICK_MIN) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return waiting_start(self, low);
+}
+
+/* The first window that can have rows. A row that has no start counts from the first event on. */
 static int64_t next_window(const Expand *self) {
     if (self->order.count) return self->window;
     const Operator *op = &self->op;
-    Tick start = next_start(self);
-    if (start <= TICK_MIN + 1 || op->plan->samples) start = MAX(start, op->horizon->first);
+    Tick start = waiting_start(self, self->waiting_head);
+    if (start == TICK_MIN) start = MIN(first_real_start(self), op->horizon->first);
+    if (op->plan->samples) start = MAX(start, op->horizon->first);
     return MAX(self->window, grid_first(&op->plan->grid, start));
 }
 
@@ -148,6 +163,7 @@ static bool continue_window(Context *cx, Expand *self) {
     size_t kept = self->kept, left = self->leaving.count;
     for (size_t at = self->next; at < stop; at++) {
         Row row = order[at];
+        __builtin_prefetch(&self->lifetimes[order[MIN(at + 32, stop - 1)]]);
         Tick end = self->lifetimes[row].end;
         if (is_past && (end == TICK_MAX || op->plan->samples)) end = TICK_MIN;
         rows[count] = order[kept] = leaving[left] = row;
@@ -172,7 +188,8 @@ static bool expand_step(Context *cx, Operator *op) {
         op->has_worked = true;
         self->window = window;
         Tick end = grid_end(grid, window);
-        for (; self->waiting_head < self->waiting.count && (next_start(self) < end || end == TICK_MAX - 1);
+        for (; self->waiting_head < self->waiting.count &&
+               (waiting_start(self, self->waiting_head) < end || end == TICK_MAX - 1);
              self->waiting_head++) {
             TRY(vec_push(cx, &self->order, self->waiting.items[self->waiting_head]));
         }
@@ -185,7 +202,8 @@ static bool expand_step(Context *cx, Operator *op) {
     window = next_window(self);
     Tick holds_from = op->plan->samples ? grid_start(grid, window) : grid_holds_from(grid, window);
     bool has_ended = self->rows.count == 0 && inlet_frontier(&op->inlets[0]) == TICK_MAX;
-    bool is_known = op->horizon->first != TICK_MAX || op->horizon->is_final;
+    bool is_known =
+        (op->horizon->first != TICK_MAX || op->horizon->is_final) && inlet_frontier(&op->inlets[0]) > TICK_MIN + 1;
     bool is_over = op->plan->samples && op->horizon->is_final && holds_from > op->horizon->last;
     op->watermark = has_ended || is_over ? TICK_MAX : is_known ? holds_from : TICK_MIN;
     return true;

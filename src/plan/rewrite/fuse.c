@@ -165,12 +165,20 @@ static Plan *simplify_join(Builder *b, Plan *join) {
         input->rows = window->rows;
         input->plan = window->plan;
     }
+    join->follows_trails = !join->condition && (join->probes || join->kind != KIND_RELATION);
+    for (const PlanInput *input = join->inputs + join->probes; input <= right; input++) {
+        join->follows_trails &= input->rows.count ? input->rows.count == 1
+                                                  : input->plan->kind != KIND_RELATION && input->plan->ends_in_order;
+    }
     return join;
 }
 
 static Plan *fuse(Builder *b, Plan *plan) {
     if (plan->op == PLAN_INTERVALS) return fuse_intervals(b, plan);
     if (plan->op == PLAN_AGGREGATE && plan->grouping == GROUPING_INSTANT) return slide_windows(b, plan);
+    /* Top-k keeps events itself, and then need not look up the rows that leave. */
+    if (plan->op == PLAN_TOP && plan->inputs[0].plan->op == PLAN_CHANGES)
+        plan->inputs[0].plan = plan->inputs[0].plan->inputs[0].plan;
     if (plan->op != PLAN_JOIN) return plan;
     Plan *annotated = annotate(b, plan);
     return annotated == plan ? simplify_join(b, plan) : annotated;

@@ -12,7 +12,7 @@ static bool list_plans(Builder *b, Plan *plan, Job *job) {
     plan->visit = b->visit;
     plan->readers = 1;
     plan->needed = NO_EXPRS;
-    plan->order_matters = false;
+
     plan->replacement = NULL;
     for (size_t i = 0; i < plan->input_count; i++) TRY(list_plans(b, plan->inputs[i].plan, job));
     plan->index = job->plans.count;
@@ -28,7 +28,10 @@ static bool relist(Builder *b, Job *job) {
 
 bool reopen(Builder *b, Job *job) {
     TRY(relist(b, job));
-    FOR_EACH (plan, job->plans) TRY(plan_refresh(b, *plan));
+    FOR_EACH (plan, job->plans) {
+        (*plan)->order_matters = false;
+        TRY(plan_refresh(b, *plan));
+    }
     return true;
 }
 
@@ -50,7 +53,8 @@ static bool creates_any_number(const Plan *plan) {
 static void drop_unneeded(const Layout *layout, Plan *plan) {
     size_t kept = 0;
     FOR_EACH (aggregate, plan->aggregates) {
-        if (is_needed(layout, aggregate->result)) plan->aggregates.items[kept++] = *aggregate;
+        /* Read or not, each result decides where an interval ends. */
+        if (plan->gives_intervals || is_needed(layout, aggregate->result)) plan->aggregates.items[kept++] = *aggregate;
     }
     plan->aggregates.count = kept;
     plan->wanted = 0;
@@ -91,7 +95,7 @@ static bool minds_order(const Plan *plan, const PlanInput *input) {
     if (plan->op == PLAN_SORT) return plan->orders_rows && plan->kind == KIND_RELATION;
     if (plan->op == PLAN_AGGREGATE) return false;
     bool counts = plan->op == PLAN_SEQUENCE || plan->op == PLAN_FIRST || plan->op == PLAN_OVER || input->rows.count;
-    return counts || plan->order_matters || (plan->op == PLAN_LIMIT && plan->limit.is_ordered);
+    return counts || plan->order_matters || plan->op == PLAN_LIMIT;
 }
 
 static bool lay_out_input(Layout *layout, Plan *plan, PlanInput *input) {

@@ -12,3 +12,5 @@ bool reopen(Builder *b, Job *job);
 bool push_filters(Builder *b, Job *job);
 /* Replaces patterns of general operators by cheaper ones. */
 bool fuse_operators(Builder *b, Job *job);
+/* Marks the regions of a job that is laid out for good. */
+bool find_regions(Builder *b, Job *job);

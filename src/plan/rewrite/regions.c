@@ -1,0 +1,94 @@
+/* Finds the parts of a plan that can run once for each partition of a key. A region has one root, and every
+ * operator in it either takes rows one by one or only ever brings rows of equal keys together. */
+#include "plan/rewrite/rewrite.h"
+
+enum { KEYS_TRIED = 8 };
+
+typedef struct Survey {
+    Region *region;
+    bool claims; /* otherwise it only weighs */
+    size_t forks, weight;
+} Survey;
+
+static bool takes_rows_singly(const Plan *plan) {
+    switch (plan->op) {
+    case PLAN_FILTER:
+    case PLAN_COMPUTE:
+    case PLAN_UNNEST:
+    case PLAN_STAMPS:
+    case PLAN_HORIZON:
+    case PLAN_LIFETIME:
+    case PLAN_CHANGES: return true;
+    case PLAN_EXPAND: return plan->inputs[0].plan->kind != KIND_RELATION;
+    default: return false;
+    }
+}
+
+/* Sets the column of each input by which the node splits, given one of its own; false if it does not. */
+static bool splits_by(const Plan *plan, Expr *key, Expr *below[2]) {
+    const PlanInput *inputs = plan->inputs;
+    below[0] = key;
+    if (plan->input_count == 0 || plan->op == PLAN_SEQUENCE || plan->op == PLAN_LIMIT) return false;
+    if (takes_rows_singly(plan) || (plan->op == PLAN_SORT && plan->orders_rows))
+        return columns_have(inputs[0].plan->columns, key);
+    bool renames = plan->op == PLAN_SHARE || plan->op == PLAN_UNION;
+    ptrdiff_t at = columns_find(renames ? plan->created : inputs[0].keys, key);
+    if (at < 0 && plan->op == PLAN_JOIN && plan->join == JOIN_INNER) at = columns_find(inputs[1].keys, key);
+    if (at < 0 || inputs[0].plan->readers > 1) return false;
+    for (size_t i = 0; i < plan->input_count; i++) below[i] = (renames ? inputs[i].operands : inputs[i].keys).items[at];
+    return true;
+}
+
+static size_t weight_of(const Plan *plan) {
+    return plan->op == PLAN_JOIN || plan->op == PLAN_AGGREGATE || plan->op == PLAN_OVER || plan->op == PLAN_ROWS ||
+           plan->op == PLAN_TOP;
+}
+
+static void extend(Survey *survey, Plan *plan, Expr *key) {
+    Expr *below[2];
+    Region *region = survey->region;
+    if (!splits_by(plan, key, below) || (plan->input_count == 2 && survey->forks++)) {
+        region->leaves[region->leaf_count] = plan;
+        region->key_at[region->leaf_count++] = (size_t)columns_find(plan->columns, key);
+        return;
+    }
+    survey->weight += weight_of(plan);
+    if (survey->claims) plan->region = region;
+    for (size_t i = 0; i < plan->input_count; i++) extend(survey, plan->inputs[i].plan, below[i]);
+}
+
+static bool try_root(Builder *b, Plan *root) {
+    Plan *top = root;
+    while (takes_rows_singly(top)) top = top->inputs[0].plan;
+    /* Partitions are merged by time alone. A table is one instant, so only few rows may wait for their turn. */
+    bool orders_instants = top->op == PLAN_SORT || (top->op == PLAN_NET && !top->amount);
+    bool may_merge = !root->order_matters && !orders_instants &&
+                     (root->kind != KIND_TABLE || (top->op == PLAN_AGGREGATE && top->kind == KIND_TABLE));
+    Expr *best = NULL;
+    size_t best_weight = 0;
+    for (size_t k = 0; may_merge && top->input_count && k < MIN(top->inputs[0].keys.count, KEYS_TRIED); k++) {
+        Survey survey = {.region = &(Region){0}};
+        extend(&survey, top, top->inputs[0].keys.items[k]);
+        if (survey.weight <= best_weight) continue;
+        best = top->inputs[0].keys.items[k];
+        best_weight = survey.weight;
+    }
+    if (!best) return true;
+    Region *region = NEW(b->cx, Region);
+    TRY(region);
+    region->root = root;
+    for (Plan *plan = root; plan != top; plan = plan->inputs[0].plan) plan->region = region;
+    extend(&(Survey){.region = region, .claims = true}, top, best);
+    return true;
+}
+
+bool find_regions(Builder *b, Job *job) {
+    FOR_EACH (scan, job->scans) {
+        /* Handing rows to another thread would only delay a live result. */
+        if (scan->source->is_live) return true;
+    }
+    for (size_t i = job->plans.count; i-- > 0;) {
+        if (!job->plans.items[i]->region) TRY(try_root(b, job->plans.items[i]));
+    }
+    return true;
+}
