@@ -33,6 +33,7 @@ typedef struct Error {
 typedef struct Context {
     Memory *memory; /* is charged for every allocation */
     Arena *arena;   /* receives syntax trees, expressions and plans; NULL where none is built */
+    int64_t now;    /* the tick that now() gives throughout a statement; 0 until it is first asked */
     Error error;
 } Context;
 

@@ -110,6 +110,7 @@ bool connection_enter(WeirConnection *connection, Context *cx) {
     connection->references++;
     cx->memory = connection->memory;
     cx->arena = NULL;
+    cx->now = 0;
     cx->error.status = WEIR_OK;
     return true;
 }

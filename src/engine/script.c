@@ -124,6 +124,7 @@ static bool run_statement(Context *cx, WeirScript *script, const AstStatement *s
     WeirConnection *connection = script->handle.connection;
     Document *document = script->document;
     if (connection->cancelled) FAIL(cx, WEIR_ERROR_CANCELLED, "cancelled");
+    cx->now = 0;
     TRY(check_options(cx, statement));
     if (!only_declares(document, statement) && !shares_pass(cx, connection, document, statement)) {
         TRY(sinks_start(cx, connection, document));

@@ -9,6 +9,8 @@
 
 /* Views and aliases nest expressions deeper than the parser does, and every walk over one recurses. */
 enum { MOST_DEPTH = 4000 };
+/* A function that uses an argument twice, as nullif does, doubles the length of such a walk each time it is nested. */
+enum { MOST_SIZE = 2000000 };
 
 static Expr *node_new(Context *cx, Expr node) {
     Expr *expr = NEW(cx, Expr);
@@ -96,9 +98,14 @@ Expr *call_finish(Context *cx, Expr *call) {
         call->can_fail |= arg->can_fail;
         call->is_costly |= arg->is_costly;
         call->depth = MAX(call->depth, (uint16_t)(arg->depth + 1));
+        call->size = MIN(call->size + arg->size + 1, (uint32_t)MOST_SIZE + 1);
     }
     if (call->depth > MOST_DEPTH) {
         FAIL_AT(cx, WEIR_ERROR_QUERY, call->span, "the expression is nested more than %d deep", MOST_DEPTH);
+    }
+    if (call->size > MOST_SIZE) {
+        FAIL_HINT(cx, WEIR_ERROR_QUERY, call->span, "compute its inner part in a subquery in FROM",
+                  "the expression has more than %d parts once it is written out", MOST_SIZE);
     }
     return is_constant ? fold(cx, call) : call;
 }

@@ -33,9 +33,10 @@ struct Expr {
 
     bool or_null;    /* a cast that gives NULL in place of failing */
     bool is_instant; /* a TIMESTAMP known to be UTC, which PostgreSQL would type WITH TIME ZONE */
-    bool can_fail;   /* this and the next two cover the arguments, so that shared nodes are never walked twice */
+    bool can_fail;   /* this and the next three cover the arguments, so that shared nodes are never walked twice */
     bool is_costly;  /* worth skipping on the rows that do not reach it */
     uint16_t depth;
+    uint32_t size; /* the number of arguments at all depths, a shared one as often as it is used */
 };
 
 typedef List(Expr *) Exprs;

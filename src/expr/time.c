@@ -409,10 +409,12 @@ static Expr *bind_cast(Context *cx, Expr *call) {
 }
 
 static Expr *bind_now(Context *cx, Expr *call) {
-    struct timespec clock;
-    clock_gettime(CLOCK_REALTIME, &clock);
-    Value time = {.integer = clock.tv_sec * TICKS_PER_SECOND + clock.tv_nsec / 1000 * 1000};
-    Expr *now = expr_constant(cx, TYPE(TIMESTAMP), &time, call->span);
+    if (!cx->now) {
+        struct timespec clock;
+        clock_gettime(CLOCK_REALTIME, &clock);
+        cx->now = clock.tv_sec * TICKS_PER_SECOND + clock.tv_nsec / 1000 * 1000;
+    }
+    Expr *now = expr_constant(cx, TYPE(TIMESTAMP), &(Value){.integer = cx->now}, call->span);
     TRY(now);
     now->is_instant = true;
     return expr_cast(cx, now, call->type, false, call->span);

@@ -104,6 +104,7 @@ Plan *plan_filter_all(Builder *b, Plan *input, Exprs conjuncts) {
 
 bool plan_compute(Builder *b, Plan **plan, Expr *column, Expr *expr) {
     TRY(*plan && column && expr);
+    column->is_instant = expr->is_instant;
     if ((*plan)->op != PLAN_COMPUTE || expr_reads_any(expr, (*plan)->created))
         TRY(*plan = plan_node(b, PLAN_COMPUTE, *plan, expr->span));
     return list_push(b->cx, &(*plan)->exprs, expr) && list_push(b->cx, &(*plan)->created, column) &&

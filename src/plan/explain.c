@@ -15,7 +15,7 @@ static const char *lifetime_name(const Plan *plan) {
                                         [LIFETIME_VARYING] = "range",
                                         [LIFETIME_SHIFT] = "shift",
                                         [LIFETIME_AFTER] = "after",
-                                        [LIFETIME_ALWAYS] = "history"};
+                                        [LIFETIME_ALWAYS] = "as table"};
     if (plan->lifetime == LIFETIME_WINDOWS) return plan->grid.size == plan->grid.hop ? "tumble" : "hop";
     if (plan->kind == KIND_POINTS && plan->lifetime == LIFETIME_FIXED) return "now";
     return plan->lifetime == LIFETIME_FIXED && plan->duration == TICK_MAX ? "unbounded" : names[plan->lifetime];
@@ -32,7 +32,6 @@ const char *plan_name(const Plan *plan) {
         [PLAN_UNNEST] = "array elements",
         [PLAN_STAMPS] = "show times",
         [PLAN_HORIZON] = "horizon",
-        [PLAN_ROWS] = "rows",
         [PLAN_FIRST] = "first within",
         [PLAN_AFTER] = "after",
         [PLAN_CHANGES] = "changes",
@@ -49,74 +48,9 @@ const char *plan_name(const Plan *plan) {
     case PLAN_EXPAND: return plan->samples ? "rstream" : plan->grid.size == plan->grid.hop ? "tumble" : "hop";
     case PLAN_SORT: return plan->limit.count == INT64_MAX ? "sort" : "top";
     case PLAN_AGGREGATE: return plan->grouping == GROUPING_SESSION ? "session aggregate" : "aggregate";
+    case PLAN_ROWS: return plan->inputs[0].rows.count == INT64_MAX ? "until" : "rows";
     case PLAN_JOIN: return joins[plan->join];
     default: return names[plan->op];
-    }
-}
-
-#define UNBOUNDED ", which nothing bounds"
-
-/* Whether the number of rows alive at once can grow for as long as the input goes on. */
-static bool accumulates(const Plan *plan) {
-    if (plan->kind == KIND_TABLE || plan->kind == KIND_POINTS || plan->kind == KIND_WINDOWS || plan->op == PLAN_SCAN)
-        return false;
-    if (plan->op == PLAN_LIFETIME && plan->lifetime == LIFETIME_FIXED) return plan->duration == TICK_MAX;
-    if (plan->op == PLAN_ROWS || plan->op == PLAN_TOP || plan->op == PLAN_AGGREGATE) return false;
-    /* The inputs of a shared result are not followed twice. */
-    return accumulates(plan->inputs[0].plan) ||
-           (plan->input_count == 2 && plan->inputs[1].plan->op != PLAN_SHARE && accumulates(plan->inputs[1].plan));
-}
-
-static const char *aggregate_bound(const Plan *plan) {
-    const Plan *input = plan->inputs[0].plan;
-    bool keeps_values = false, has_keys = plan->inputs[0].keys.count;
-    FOR_EACH (aggregate, plan->aggregates) keeps_values |= !aggregate_merges(&aggregate->call);
-    if (plan->grouping == GROUPING_SESSION) return "the open sessions, and the events of one gap";
-    if (plan->kind == KIND_TABLE) return keeps_values ? "the values of each group" : "one entry for each group";
-    if (plan->grouping == GROUPING_INSTANT) return "the groups of one window";
-    if (!accumulates(input)) return "the rows alive in its window";
-    return keeps_values ? "every value seen" UNBOUNDED
-           : has_keys   ? "one entry for each key ever seen" UNBOUNDED
-                        : "one entry";
-}
-
-static const char *join_bound(const Plan *plan) {
-    const PlanInput *left = &plan->inputs[0], *right = &plan->inputs[1];
-    if (accumulates(right->plan) || (!plan->probes && accumulates(left->plan))) return "every row seen" UNBOUNDED;
-    if (right->plan->kind == KIND_TABLE) return "the table on its right";
-    if (right->rows.count && (plan->probes || left->rows.count)) return "the latest rows of each key ever seen";
-    return plan->probes ? "the rows alive on its right" : "the rows alive on both sides";
-}
-
-const char *plan_state_bound(const Plan *plan) {
-    const PlanInput *input = &plan->inputs[0];
-    switch (plan->op) {
-    case PLAN_AGGREGATE: return aggregate_bound(plan);
-    case PLAN_JOIN: return join_bound(plan);
-    case PLAN_ROWS:
-        if (input->rows.count == INT64_MAX) return "the rows that nothing has ended yet";
-        return input->rows.keeps_ends ? "the rows alive in its window"
-               : input->keys.count    ? "the latest rows of each key ever seen"
-                                      : "the latest rows";
-    case PLAN_FIRST: return "the keys that are quiet";
-    case PLAN_EXPAND: return accumulates(input->plan) ? "every row seen" UNBOUNDED : "the rows of the open windows";
-    case PLAN_OVER:
-        if (plan->frame.within_instant) return plan->kind == KIND_TABLE ? "the whole table" : "the rows of one window";
-        return plan->frame.extent == TICK_MAX || plan->frame.unit == FRAME_BY_ROWS ? "one frame for each key ever seen"
-                                                                                   : "the rows in its frames";
-    case PLAN_SORT:
-        return plan->kind != KIND_TABLE         ? "the rows of one instant"
-               : plan->limit.count == INT64_MAX ? "the whole table"
-                                                : "the top rows";
-    case PLAN_NET: return "the changes of one instant";
-    case PLAN_CHANGES: return accumulates(input->plan) ? NULL : "the rows alive in its window";
-    case PLAN_SEQUENCE:
-    case PLAN_AFTER:
-    case PLAN_INTERVALS:
-    case PLAN_TOP:
-        if (input->plan->kind != KIND_RELATION) return NULL;
-        return accumulates(input->plan) ? "every row seen" UNBOUNDED : "the rows alive in its input";
-    default: return NULL;
     }
 }
 
@@ -138,7 +72,9 @@ static bool print_grid(Context *cx, Bytes *out, const Plan *plan) {
     const Grid *grid = &plan->grid;
     if (!plan->samples)
         TRY(print_length(cx, out, " ", grid->in_months ? (Interval){0, grid->size} : (Interval){grid->size, 0}));
-    return grid->size == grid->hop || print_length(cx, out, " every ", (Interval){grid->hop, 0});
+    if (plan->samples || grid->size != grid->hop) TRY(print_length(cx, out, " every ", (Interval){grid->hop, 0}));
+    if (grid->offset) TRY(print_length(cx, out, " offset ", (Interval){grid->offset, 0}));
+    return !grid->zone || bytes_printf(cx, out, " in local time");
 }
 
 static bool print_aggregates(Context *cx, Bytes *out, const Plan *plan) {
@@ -181,8 +117,9 @@ static bool print_details(Context *cx, Bytes *out, const Plan *plan) {
             return print_length(cx, out, " ", (Interval){plan->duration, 0});
         break;
     case PLAN_ROWS:
-        if (input->rows.count != INT64_MAX) TRY(bytes_printf(cx, out, " %" PRId64, input->rows.count));
-        return print_list(cx, out, " for each ", input->keys, NULL) &&
+        if (input->rows.count == INT64_MAX) return print_list(cx, out, " for each ", input->keys, NULL);
+        return bytes_printf(cx, out, " %" PRId64, input->rows.count) &&
+               print_list(cx, out, " for each ", input->keys, NULL) &&
                print_list(cx, out, " until ", input->operands, NULL);
     case PLAN_NET:
     case PLAN_SHARE:
@@ -191,9 +128,9 @@ static bool print_details(Context *cx, Bytes *out, const Plan *plan) {
     case PLAN_SEQUENCE: return true;
     default: break;
     }
-    bool has_limit =
-        plan->op == PLAN_LIMIT || plan->op == PLAN_TOP || (plan->op == PLAN_SORT && plan->limit.count != INT64_MAX);
-    if (has_limit) TRY(bytes_printf(cx, out, " %" PRId64, plan->limit.count));
+    bool may_limit = plan->op == PLAN_LIMIT || plan->op == PLAN_TOP || plan->op == PLAN_SORT;
+    if (may_limit && plan->limit.count != INT64_MAX) TRY(bytes_printf(cx, out, " %" PRId64, plan->limit.count));
+    if (plan->limit.offset) TRY(bytes_printf(cx, out, " offset %" PRId64, plan->limit.offset));
     TRY(print_aggregates(cx, out, plan) &&
         (!plan->amount ||
          print_length(cx, out, plan->op == PLAN_AGGREGATE ? " with a gap of " : " ", (Interval){plan->amount, 0})));

@@ -15,7 +15,8 @@ Job *plan_job(Context *cx, Catalog *catalog, const Request *requests, size_t cou
     /* The rewrites match on what is left once the unread parts are gone. */
     TRY(lay_out(&builder, job));
     if (optimize) TRY(push_filters(&builder, job) && fuse_operators(&builder, job) && lay_out(&builder, job));
-    return job;
+    plan_measure_growth(job);
+    return find_regions(&builder, job) ? job : NULL;
 }
 
 Expr *plan_row_expr(Context *cx, const AstExpr *ast, const Schema *schema, const char *source_name) {

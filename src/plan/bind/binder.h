@@ -42,21 +42,35 @@ typedef struct Binder {
     Span timed_file; /* a bare file in it that could be a stream */
 } Binder;
 
-typedef struct BoundCall {
+typedef struct BoundExpr {
     const AstExpr *ast;
     Expr *result;
-} BoundCall;
+} BoundExpr;
+
+typedef List(BoundExpr) BoundExprs;
+
+/* A call that only evaluates an argument on the rows that those before it leave open, such as CASE or OR. */
+typedef struct Guard {
+    const char *name;
+    Expr *const *args;
+    size_t at; /* the argument in hand */
+    const struct Guard *enclosing;
+} Guard;
 
 /* What an expression can see. Subqueries and OVER add to rel->plan as they are bound. */
 typedef struct Scope {
     Rel *rel;
     const char *clause;      /* for errors: "WHERE" */
     const AstItems *aliases; /* select items, for names that no column has */
+    bool hides_aliases;      /* they only serve to tell the user that they are out of reach */
     bool allows_over, forbids_subqueries;
+    BoundExprs known; /* expressions with a subquery or OVER, which would be other columns if bound again */
+    const Guard *guard;
+    Exprs *reads; /* if set, receives each column that is found among the names */
     /* After GROUP BY. */
     bool is_grouped;
     Exprs group_exprs, group_columns;
-    List(BoundCall) aggregates;
+    BoundExprs aggregates;
 } Scope;
 
 /* How a subquery depends on the row of the query around it. A first attempt tries to pull the conjuncts that do out
@@ -69,6 +83,8 @@ struct Correlation {
     bool has_domain;
     Keys roles;   /* each with the outer expression that its key must equal */
     Exprs pulled; /* conjuncts over both queries' columns */
+    bool has_pulled;
+    size_t risks; /* expressions that can fail, and that pulling exposes to rows which the conjuncts would stop */
 };
 
 /* What the place of a query asks of it. */
@@ -82,11 +98,34 @@ typedef struct Usage {
     bool is_deferred;
     Exprs items, counts;
     Expr *having;
-    /* Set for a statement's ORDER BY alone, with NULL where an item is left for the columns as written. */
+    /* Set as well if those have subqueries, which must be joined to the caller's rows: it binds them again. */
+    const AstSelect *unbound;
+    const Local *locals;
+    BoundExprs aggregates;
+
+    /* What is left to do on a statement's rows as written. An item is NULL if it names a column that EMIT adds. */
     Exprs order;
+    bool leaves_limit;
 } Usage;
 
 #define BIND_FAIL(binder, span, hint, ...) FAIL_HINT((binder)->cx, WEIR_ERROR_QUERY, span, hint, __VA_ARGS__)
+
+/* syntax.c */
+typedef enum Visit { VISIT_STOP, VISIT_SKIP, VISIT_ENTER } Visit;
+typedef Visit AstVisitor(void *visitor, const AstExpr *ast);
+/* Visits an expression, which may be NULL, from the top down. False if a visit stops it. */
+bool ast_visit(const AstExpr *ast, AstVisitor *visit, void *visitor);
+bool ast_has(const AstExpr *ast, bool (*test)(const AstExpr *ast));
+bool items_have(AstItems items, bool (*test)(const AstExpr *ast));
+bool is_subquery(const AstExpr *ast);
+bool is_predicate_subquery(const AstExpr *ast);
+bool is_negated_subquery(const AstExpr *ast);
+bool is_over_call(const AstExpr *ast);
+bool is_window_bound(const AstExpr *ast);
+/* Whether they are spelt alike. */
+bool ast_same(const AstExpr *a, const AstExpr *b);
+/* The item that a bare name is the alias of, or NULL. */
+const AstItem *find_alias(const AstItems *items, const AstExpr *ast);
 
 /* statement.c */
 bool bind_request(Binder *binder, Request request, Output *output);
@@ -98,7 +137,9 @@ bool bind_query(Binder *binder, const AstQuery *query, Usage *usage, Rel *rel);
 /* select.c */
 bool bind_select(Binder *binder, const AstQuery *query, Usage *usage, Rel *rel);
 const char *bind_item_name(const AstItem *item);
-/* order.c: the output column that an item of ORDER BY names or numbers, or NULL with *found false */
+/* Appends the columns that `*` or `name.*` stands for. */
+bool bind_star(Binder *binder, Scope *scope, const AstExpr *star, Names *outputs);
+/* order.c: the output column that an item of ORDER BY names or numbers, or NULL */
 bool bind_output_reference(Binder *binder, const AstExpr *ast, Names outputs, Expr **column);
 /* `scope` sees the input of a SELECT, or else the outputs. */
 bool bind_order_columns(Binder *binder, const AstQuery *query, Usage *usage, Scope *scope, Names outputs, Exprs *order);
@@ -111,8 +152,8 @@ bool bind_column_aliases(Binder *binder, AstNames aliases, Rel *rel);
 /* Names valid_from and valid_to, if it is a stream. */
 bool bind_stamps(Binder *binder, const char *qualifier, Rel *rel, Span span);
 bool bind_join(Binder *binder, const AstFrom *from, Rel *rel);
-/* A function in FROM, which adds its rows to each row of `rel`. */
-bool bind_function(Binder *binder, const AstFrom *from, Rel *rel);
+/* A function in FROM, which adds its rows to each row of `rel`. `keeps_rows` makes that a left join. */
+bool bind_function(Binder *binder, const AstFrom *from, bool keeps_rows, Rel *rel);
 bool bind_window(Binder *binder, const AstWindow *window, Rel *rel);
 bool bind_rows(Binder *binder, Rel *rel, Exprs partition, RowsRule rule, Expr *clears, Span span);
 /* A length of time that is the same for every row, and has no months. */
@@ -131,10 +172,15 @@ bool bind_filter(Binder *binder, Scope *scope, const AstExpr *ast, Correlation *
 /* Sets *found to NULL if no name matches. Several are an error. */
 bool bind_find_name(Binder *binder, Names names, const char *qualifier, const char *text, Span span, Name **found);
 bool bind_unknown_column(Binder *binder, Names names, const char *qualifier, const char *text, Span span);
+/* Sets *condition to what a row must meet to reach the expression in hand, or to NULL if every row does. */
+bool bind_guard(Binder *binder, const Scope *scope, Span span, Expr **condition);
+/* The value where the condition holds, without evaluating it elsewhere. A NULL pointer always holds. */
+Expr *only_when(Context *cx, Expr *condition, Expr *value);
+/* Notes what a whole key or select item was bound to, if binding it again would not give the same. */
+bool bind_remember(Binder *binder, Scope *scope, const AstExpr *ast, Expr *column);
 
 /* aggregate.c */
 bool is_aggregate_call(const AstExpr *ast);
-bool has_aggregate_call(const AstExpr *ast);
 /* `order` is the column that first and last go by; NULL asks for that of the rows. */
 bool bind_aggregate(Binder *binder, Scope *scope, const AstExpr *ast, Expr *order, PlanAggregate *aggregate);
 bool make_aggregate(Binder *binder, Rel *rel, const char *name, Exprs args, Span span, PlanAggregate *aggregate);

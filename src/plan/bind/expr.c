@@ -38,7 +38,9 @@ bool bind_unknown_column(Binder *binder, Names names, const char *qualifier, con
         if (name->qualifier) owner = name->qualifier;
     }
     if (qualifier && !owner) {
-        error_set(binder->cx, WEIR_ERROR_QUERY, span, NULL, "nothing in FROM is named \"%s\"", qualifier);
+        error_set(binder->cx, WEIR_ERROR_QUERY, span,
+                  "an item of FROM goes by its alias if it has one; AS gives one to a file or a subquery",
+                  "nothing in FROM is named \"%s\"", qualifier);
         suggestion_hint(binder->cx, &table);
         return false;
     }
@@ -62,6 +64,10 @@ static bool find_branch_key(Binder *binder, const Place *place, Rel *rel, const 
         FOR_EACH (key, branch->keys) {
             if (!name_equal(key->role->name, ast->text)) continue;
             if (!rel_key(rel, key->role) && place->correlation) return true;
+            if (!rel_key(rel, key->role) && !key->role->domain) {
+                BIND_FAIL(binder, ast->span, "use it where the table is joined to the group's rows, in ON or WHERE",
+                          "the key \"%s\" is only known beside the rows of %s", ast->text, branch->input);
+            }
             TRY(rel_require_keys(binder->b, rel, (Keys){key, 1, 1}, ast->span));
             return (*found = rel_key(rel, key->role));
         }
@@ -74,28 +80,26 @@ static bool find_column(Binder *binder, const Place *place, Scope *scope, const 
     Name *name;
     TRY(bind_find_name(binder, scope->rel->names, ast->qualifier, ast->text, ast->span, &name));
     *found = name ? name->column : NULL;
+    if (*found && scope->reads) TRY(columns_add(binder->cx, scope->reads, *found));
     if (!*found) TRY(find_branch_key(binder, place, scope->rel, ast, found));
     Correlation *correlation = place->correlation;
     if (*found || !correlation) return true;
     TRY(find_column(binder, &correlation->outer_place, correlation->outer, ast, found));
     if (!*found) return true;
-    Expr *outer = bind_grouped(binder, correlation->outer,
-                               expr_column(binder->cx, (*found)->column, (*found)->type, (*found)->name, ast->span));
-    return outer && (*found = bind_correlated(binder, correlation, scope->rel, outer));
+    Expr *outer = bind_grouped(binder, correlation->outer, column_as(binder->cx, *found, (*found)->name, ast->span));
+    TRY(outer);
+    const Expr *inner = bind_correlated(binder, correlation, scope->rel, outer);
+    TRY(inner && (*found = column_as(binder->cx, inner, inner->name, ast->span)));
+    (*found)->is_instant = outer->is_instant;
+    return true;
 }
 
-static Expr *bind_column(Binder *binder, Scope *scope, const AstExpr *ast) {
-    Expr *column;
-    TRY(find_column(binder, &binder->place, scope, ast, &column));
-    if (column) return expr_column(binder->cx, column->column, column->type, ast->text, ast->span);
-    const AstItems *aliases = scope->aliases;
-    for (size_t i = 0; aliases && !ast->qualifier && i < aliases->count; i++) {
-        if (!aliases->items[i].alias.text || !name_equal(aliases->items[i].alias.text, ast->text)) continue;
-        scope->aliases = NULL;
-        column = bind_expr(binder, scope, aliases->items[i].expr);
-        scope->aliases = aliases;
-        return column;
+static bool unknown_column(Binder *binder, const Scope *scope, const AstExpr *ast) {
+    if (scope->rel->session_gap && is_window_bound(ast)) {
+        BIND_FAIL(binder, ast->span, "use it in the select list or in HAVING, outside any aggregate",
+                  "%s is not known until the session has ended", ast->text);
     }
+    bool is_alias = find_alias(scope->aliases, ast);
     for (const Correlation *around = binder->place.correlation; around && ast->qualifier;
          around = around->outer_place.correlation) {
         FOR_EACH (name, around->outer->rel->names) {
@@ -103,11 +107,33 @@ static Expr *bind_column(Binder *binder, Scope *scope, const AstExpr *ast) {
         }
     }
     bind_unknown_column(binder, scope->rel->names, ast->qualifier, ast->text, ast->span);
-    return NULL;
+    if (is_alias)
+        error_hint(binder->cx,
+                   "only GROUP BY, HAVING and ORDER BY see an alias; repeat its expression, or use a subquery");
+    return false;
 }
 
-static bool is_predicate_subquery(const AstExpr *ast) {
-    return ast->kind == AST_EXISTS || ast->kind == AST_IN_SUBQUERY;
+static Expr *bind_column(Binder *binder, Scope *scope, const AstExpr *ast) {
+    Expr *column;
+    TRY(find_column(binder, &binder->place, scope, ast, &column));
+    if (column) return column_as(binder->cx, column, ast->text, ast->span);
+    const AstItem *item = scope->hides_aliases ? NULL : find_alias(scope->aliases, ast);
+    TRY(item || unknown_column(binder, scope, ast));
+    scope->hides_aliases = true;
+    column = bind_expr(binder, scope, item->expr);
+    scope->hides_aliases = false;
+    return column;
+}
+
+static Expr *bind_function_call(Binder *binder, Scope *scope, const AstExpr *ast) {
+    Expr **args = NEW_ARRAY(binder->cx, Expr *, ast->args.count);
+    TRY(args);
+    Guard guard = {ast->text, args, 0, scope->guard};
+    size_t count = ast->args.count;
+    scope->guard = &guard;
+    while (guard.at < count && (args[guard.at] = bind_expr(binder, scope, ast->args.items[guard.at]))) guard.at++;
+    scope->guard = guard.enclosing;
+    return guard.at == count ? expr_call(binder->cx, ast->text, args, count, ast->span) : NULL;
 }
 
 static Expr *bind_call(Binder *binder, Scope *scope, const AstExpr *ast) {
@@ -128,22 +154,14 @@ static Expr *bind_call(Binder *binder, Scope *scope, const AstExpr *ast) {
     if (name_equal(ast->text, "duration") && ast->args.count == 0) {
         if (scope->rel->duration) return scope->rel->duration;
         BIND_FAIL(binder, ast->span, "use it on the rows of a window, as in sum(kw * duration())",
-                  "duration() is only known under TUMBLE or HOP");
+                  "duration() is only known for the rows under TUMBLE or HOP");
     }
-    if (name_equal(ast->text, "not") && ast->args.count == 1 && is_predicate_subquery(ast->args.items[0])) {
-        return bind_subquery(binder, scope, ast->args.items[0], true, false);
-    }
-    Expr **args = NEW_ARRAY(binder->cx, Expr *, ast->args.count);
-    TRY(args);
-    for (size_t i = 0; i < ast->args.count; i++) TRY(args[i] = bind_expr(binder, scope, ast->args.items[i]));
-    return expr_call(binder->cx, ast->text, args, ast->args.count, ast->span);
+    if (is_negated_subquery(ast)) return bind_subquery(binder, scope, ast->args.items[0], true, false);
+    return bind_function_call(binder, scope, ast);
 }
 
-Expr *bind_expr(Binder *binder, Scope *scope, const AstExpr *ast) {
+static Expr *bind_node(Binder *binder, Scope *scope, const AstExpr *ast) {
     Context *cx = binder->cx;
-    if (++binder->expressions > MAX_EXPRESSIONS)
-        BIND_FAIL(binder, ast->span, NULL, "the statement has more than %d parts once it is written out",
-                  MAX_EXPRESSIONS);
     switch (ast->kind) {
     case AST_NULL: return expr_constant(cx, TYPE(NULL), NULL, ast->span);
     case AST_BOOLEAN: return expr_boolean(cx, ast->boolean, ast->span);
@@ -157,6 +175,58 @@ Expr *bind_expr(Binder *binder, Scope *scope, const AstExpr *ast) {
     case AST_STAR: BIND_FAIL(binder, ast->span, NULL, "* is not allowed in %s", scope->clause);
     default: return bind_subquery(binder, scope, ast, false, false);
     }
+}
+
+Expr *bind_expr(Binder *binder, Scope *scope, const AstExpr *ast) {
+    if (++binder->expressions > MAX_EXPRESSIONS)
+        BIND_FAIL(binder, ast->span, NULL, "the statement has more than %d parts once it is written out",
+                  MAX_EXPRESSIONS);
+    FOR_EACH (known, scope->known) {
+        if (ast_same(known->ast, ast)) return known->result;
+    }
+    Expr *expr = bind_node(binder, scope, ast);
+    Correlation *correlation = binder->place.correlation;
+    if (expr && correlation && correlation->has_pulled) correlation->risks += expr_can_fail(expr);
+    return expr;
+}
+
+bool bind_remember(Binder *binder, Scope *scope, const AstExpr *ast, Expr *column) {
+    return (!ast_has(ast, is_subquery) && !ast_has(ast, is_over_call)) ||
+           list_push(binder->cx, &scope->known, (BoundExpr){ast, column});
+}
+
+/* What the argument at `earlier` must give for the one in hand to be evaluated. NULL in *test if anything will do. */
+static bool leaves_open(Context *cx, const Guard *guard, size_t earlier, Span span, Expr **test) {
+    Expr *arg = guard->args[earlier];
+    bool is_when = name_equal(guard->name, "case") && earlier % 2 == 0;
+    *test = NULL;
+    if (is_when && earlier + 1 == guard->at) return (*test = EXPR_CALL(cx, "is true", span, arg));
+    if (name_equal(guard->name, "coalesce")) return (*test = EXPR_CALL(cx, "is null", span, arg));
+    const char *decides = is_when || name_equal(guard->name, "or") ? "is true"
+                          : name_equal(guard->name, "and")         ? "is false"
+                                                                   : NULL;
+    return !decides || (*test = EXPR_CALL(cx, "not", span, EXPR_CALL(cx, decides, span, arg)));
+}
+
+static bool list_guards(Context *cx, const Guard *guard, Span span, Exprs *conjuncts) {
+    if (!guard) return true;
+    TRY(list_guards(cx, guard->enclosing, span, conjuncts));
+    for (size_t earlier = 0; earlier < guard->at; earlier++) {
+        Expr *test;
+        TRY(leaves_open(cx, guard, earlier, span, &test) && expr_split_and(cx, test, conjuncts));
+    }
+    return true;
+}
+
+bool bind_guard(Binder *binder, const Scope *scope, Span span, Expr **condition) {
+    Exprs conjuncts = {0};
+    TRY(list_guards(binder->cx, scope->guard, span, &conjuncts) && expr_join_and(binder->cx, conjuncts, condition));
+    return !*condition || (*condition = bind_grouped(binder, scope, *condition));
+}
+
+Expr *only_when(Context *cx, Expr *condition, Expr *value) {
+    if (!value || !condition) return value;
+    return EXPR_CALL(cx, "case", value->span, condition, value, expr_constant(cx, value->type, NULL, value->span));
 }
 
 static const Expr *ungrouped_column(const Binder *binder, const Scope *scope, const Expr *expr) {
@@ -209,13 +279,6 @@ bool bind_columns(Binder *binder, Scope *scope, AstExprs asts, Exprs *columns) {
     return true;
 }
 
-static bool has_subquery(const AstExpr *ast) {
-    bool found = ast->query;
-    for (size_t i = 0; !found && i < ast->args.count; i++)
-        found = (i == 0 || ast->args.items[i] != ast->args.items[i - 1]) && has_subquery(ast->args.items[i]);
-    return found;
-}
-
 static bool apply_filter(Binder *binder, Rel *rel, Exprs *conjuncts) {
     rel->plan = plan_filter_all(binder->b, rel->plan, *conjuncts);
     *conjuncts = NO_EXPRS;
@@ -228,16 +291,20 @@ static bool add_conjuncts(Binder *binder, Scope *scope, const AstExpr *ast, Corr
         return true;
     }
     /* A subquery is joined to the rows that have passed the conjuncts on its left. */
-    bool joins = has_subquery(ast);
-    size_t hits = correlation ? correlation->hits : 0;
+    bool joins = ast_has(ast, is_subquery);
+    size_t hits = correlation ? correlation->hits : 0, risks = correlation ? correlation->risks : 0;
     if (joins) TRY(apply_filter(binder, scope->rel, waiting));
-    Expr *conjunct = is_predicate_subquery(ast) ? bind_subquery(binder, scope, ast, false, true)
-                                                : bind_condition(binder, scope, ast);
+    bool is_join = is_predicate_subquery(ast) && !scope->known.count;
+    Expr *conjunct = is_join ? bind_subquery(binder, scope, ast, false, true) : bind_condition(binder, scope, ast);
     TRY(conjunct);
     /* Behind a pulled conjunct, one that can fail must not run first. */
     bool is_pulled =
         correlation && !joins && (correlation->hits > hits || (correlation->pulled.count && expr_can_fail(conjunct)));
-    if (is_pulled) correlation->hits = hits;
+    if (is_pulled) {
+        correlation->hits = hits;
+        correlation->risks = risks;
+        correlation->has_pulled = true;
+    }
     return expr_split_and(binder->cx, conjunct, is_pulled ? &correlation->pulled : waiting);
 }
 

@@ -215,7 +215,7 @@ static bool bind_item(Binder *binder, const AstFrom *from, Rel *rel) {
     case AST_FROM_APPLY: return bind_apply(binder, from, rel);
     default:
         *rel = (Rel){.plan = plan_one_row(binder->b, from->span)};
-        return rel->plan && bind_function(binder, from, rel);
+        return rel->plan && bind_function(binder, from, false, rel);
     }
 }
 
@@ -228,6 +228,7 @@ bool bind_from(Binder *binder, const AstFrom *from, Rel *rel) {
                             : from->kind == AST_FROM_NAME || from->kind == AST_FROM_FILE ? from->name.text
                                                                                          : NULL;
     FOR_EACH (name, rel->names) name->qualifier = qualifier;
+    rel->session_qualifier = qualifier;
     Expr *earlier_start = rel->bounds.count ? rel->bounds.items[0] : NULL;
     FOR_EACH (window, from->windows) TRY(bind_window(binder, window, rel));
     for (size_t i = 0; i < 2 && rel->bounds.count; i++) {

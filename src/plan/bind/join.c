@@ -2,22 +2,48 @@
 #include "base/name.h"
 #include "plan/bind/binder.h"
 
-bool bind_function(Binder *binder, const AstFrom *from, Rel *rel) {
-    if (!name_equal(from->name.text, "json_array_elements") || from->args.count != 1) {
-        BIND_FAIL(binder, from->name.span, "the one function that FROM takes is json_array_elements(array)",
-                  "%s with %zu arguments is not a function that gives rows", from->name.text, from->args.count);
+static bool check_function(Binder *binder, const AstFrom *from, bool *gives_text) {
+    *gives_text = name_equal(from->name.text, "json_array_elements_text");
+    if (!*gives_text && !name_equal(from->name.text, "json_array_elements")) {
+        BIND_FAIL(binder, from->name.span, "FROM takes json_array_elements(array) and json_array_elements_text(array)",
+                  "%s is not a function that gives rows", from->name.text);
     }
+    if (from->args.count != 1) BIND_FAIL(binder, from->name.span, NULL, "%s takes one argument", from->name.text);
+    if (from->column_aliases.count > 1)
+        BIND_FAIL(binder, from->column_aliases.items[1].span, NULL, "%s gives one column", from->name.text);
     if (from->windows.count)
         BIND_FAIL(binder, from->windows.items[0].span, "put the join in a subquery, and the window after that",
                   "a function's rows cannot have a window");
+    return true;
+}
+
+/* To keep the row of an empty array, it is given one element, which is then shown as NULL. */
+static Expr *add_elements(Binder *binder, Rel *rel, Expr *array, bool keeps_rows, Span span) {
+    Context *cx = binder->cx;
+    Expr *has_elements = NULL;
+    if (keeps_rows) {
+        Expr *length = EXPR_CALL(cx, "json_array_length", span, array),
+             *filler = expr_cast(cx, expr_string(cx, "[0]", 3, span), TYPE(JSON), false, span);
+        TRY(has_elements =
+                plan_column(binder->b, &rel->plan, EXPR_CALL(cx, ">", span, length, expr_integer(cx, 0, span))));
+        TRY(array = plan_column(binder->b, &rel->plan, EXPR_CALL(cx, "case", span, has_elements, array, filler)));
+    }
+    TRY((rel->plan = plan_node(binder->b, PLAN_UNNEST, rel->plan, span)) &&
+        list_push(cx, &rel->plan->inputs[0].operands, array));
+    return only_when(cx, has_elements, plan_create(binder->b, rel->plan, TYPE(JSON), "element"));
+}
+
+bool bind_function(Binder *binder, const AstFrom *from, bool keeps_rows, Rel *rel) {
+    bool gives_text;
+    TRY(check_function(binder, from, &gives_text));
     Expr *array = bind_expr(binder, &(Scope){.rel = rel, .clause = "FROM"}, from->args.items[0]);
     TRY(array = plan_column(binder->b, &rel->plan, expr_cast(binder->cx, array, TYPE(JSON), false, from->span)));
-    TRY((rel->plan = plan_node(binder->b, PLAN_UNNEST, rel->plan, from->span)) &&
-        list_push(binder->cx, &rel->plan->inputs[0].operands, array));
+    Expr *element = add_elements(binder, rel, array, keeps_rows, from->span);
+    if (gives_text) element = EXPR_CALL(binder->cx, "json_extract_path_text", from->span, element);
+    TRY(element = plan_column(binder->b, &rel->plan, element));
     const char *alias = from->alias.text, *name = from->column_aliases.count ? from->column_aliases.items[0].text
                                                   : alias                    ? alias
                                                                              : "value";
-    Expr *element = plan_create(binder->b, rel->plan, TYPE(JSON), name);
     TRY(rel_add_name(binder->b, rel, alias, name, element, RANK_PLAIN) &&
         rel_add_name(binder->b, rel, alias, "value", element, RANK_PSEUDO));
     /* Elements come in their array's order, right where their row was. */
@@ -26,12 +52,12 @@ bool bind_function(Binder *binder, const AstFrom *from, Rel *rel) {
     return !keeps_order || (rel->order = rel_number(binder->b, rel, NO_EXPRS, from->span));
 }
 
-static bool check_qualifiers(Binder *binder, const Rel *left, const Rel *right, const AstFrom *item) {
+static bool check_qualifiers(Binder *binder, Names left, Names right, const AstFrom *item) {
     const char *checked = NULL;
-    FOR_EACH (added, right->names) {
+    FOR_EACH (added, right) {
         if (!added->qualifier || added->qualifier == checked) continue;
         checked = added->qualifier;
-        FOR_EACH (name, left->names) {
+        FOR_EACH (name, left) {
             if (name->qualifier && name_equal(name->qualifier, checked))
                 BIND_FAIL(binder, item->span, "give each its own name with AS", "FROM names \"%s\" twice", checked);
         }
@@ -73,8 +99,12 @@ static bool bind_using(Binder *binder, const AstFrom *from, const Rel *left, con
     TRY(list_using(binder, from, left, right, &using));
     FOR_EACH (wanted, using) {
         Merge merge = {0, left->names.count};
-        TRY(find_merged(binder, left, *wanted, &merge.left) && find_merged(binder, right, *wanted, &merge.right) &&
-            list_push(binder->cx, merges, merge));
+        TRY(find_merged(binder, left, *wanted, &merge.left) && find_merged(binder, right, *wanted, &merge.right));
+        FOR_EACH (earlier, *merges) {
+            if (earlier->left == merge.left)
+                BIND_FAIL(binder, wanted->span, NULL, "USING names \"%s\" twice", wanted->text);
+        }
+        TRY(list_push(binder->cx, merges, merge));
         TRY(exprs_append(binder->cx, &conjuncts,
                          EXPRS(EXPR_CALL(binder->cx, "=", wanted->span, names.items[merge.left].column,
                                          names.items[merge.right].column))));
@@ -82,17 +112,20 @@ static bool bind_using(Binder *binder, const AstFrom *from, const Rel *left, con
     return expr_join_and(binder->cx, conjuncts, condition);
 }
 
-/* Each column of USING comes first and once, from the side that is always there. */
+/* Each column of USING comes first and once, from the side that is always there, in the type that both share. */
 static bool merge_names(Binder *binder, const AstFrom *from, Merges merges, Rel *rel) {
     Names names = rel->names;
     rel->names = (Names){0};
     FOR_EACH (merge, merges) {
         Name *left = &names.items[merge->left], *right = &names.items[merge->right];
         Expr *column = from->join == AST_JOIN_RIGHT ? right->column : left->column;
-        if (from->join == AST_JOIN_FULL)
-            column = plan_column(binder->b, &rel->plan,
-                                 EXPR_CALL(binder->cx, "coalesce", from->span, left->column, right->column));
-        TRY(rel_add_name(binder->b, rel, NULL, left->text, column, RANK_PLAIN));
+        Type type;
+        if (from->join == AST_JOIN_FULL) {
+            column = EXPR_CALL(binder->cx, "coalesce", from->span, left->column, right->column);
+        } else if (type_common(left->column->type, right->column->type, &type)) {
+            column = expr_cast(binder->cx, column, type, false, from->span);
+        }
+        TRY(rel_add_name(binder->b, rel, NULL, left->text, plan_column(binder->b, &rel->plan, column), RANK_PLAIN));
         left->is_merged = right->is_merged = true;
     }
     FOR_EACH (name, names) TRY(list_push(binder->cx, &rel->names, *name));
@@ -142,23 +175,64 @@ static bool join_outer(Binder *binder, const AstFrom *from, Rel *left, Rel *righ
     return true;
 }
 
-/* The condition of an outer join sees both sides, and whatever it adds to the plan goes under the side that is kept. */
-static Expr *bind_outer_condition(Binder *binder, const AstFrom *from, Rel *kept, Names names) {
+typedef struct OuterJoin {
+    Binder *binder;
+    Rel *kept, *other;
+    Names names;
+    BoundExprs subqueries;
+} OuterJoin;
+
+/* Finds the columns that a subquery reads by binding it, in vain, over the pairs of both sides. */
+static Rel *side_read_by(OuterJoin *join, const AstExpr *ast) {
+    Binder *binder = join->binder;
+    Rel pairs = *join->kept;
+    Exprs reads = {0};
+    TRY(rel_join(binder->b, &pairs, join->other, JOIN_INNER, NULL, ast->span));
+    pairs.names = join->names;
+    TRY(bind_expr(binder, &(Scope){.rel = &pairs, .clause = "ON", .reads = &reads}, ast));
+    if (columns_have_all(join->kept->plan->columns, reads)) return join->kept;
+    if (columns_have_all(join->other->plan->columns, reads)) return join->other;
+    BIND_FAIL(binder, ast->span, "compare its result with the other side outside the parentheses",
+              "a subquery in the ON of an outer join can read only one side of the join");
+}
+
+static Visit place_subquery(void *visitor, const AstExpr *ast) {
+    OuterJoin *join = visitor;
+    if (!is_subquery(ast) && !is_negated_subquery(ast)) return VISIT_ENTER;
+    Rel *side = side_read_by(join, ast);
+    Expr *result = side ? bind_expr(join->binder, &(Scope){.rel = side, .clause = "ON"}, ast) : NULL;
+    return result && list_push(join->binder->cx, &join->subqueries, (BoundExpr){ast, result}) ? VISIT_SKIP : VISIT_STOP;
+}
+
+/* Each subquery goes under the side that it reads, and whatever else the condition adds under the one that is kept. */
+static Expr *bind_outer_condition(Binder *binder, const AstExpr *on, Rel *kept, Rel *other, Names names) {
+    OuterJoin join = {binder, kept, other, .names = names};
+    TRY(ast_visit(on, place_subquery, &join));
     Names own = kept->names;
     kept->names = names;
-    Expr *condition = bind_condition(
-        binder, &(Scope){.rel = kept, .clause = "the ON of an outer join", .forbids_subqueries = true}, from->on);
+    Expr *condition = bind_condition(binder, &(Scope){.rel = kept, .clause = "ON", .known = join.subqueries}, on);
     kept->names = own;
     return condition;
 }
 
+static bool join_function(Binder *binder, const AstFrom *from, Rel *rel) {
+    bool is_outer = from->join != AST_JOIN_INNER,
+         on_true = from->on && from->on->kind == AST_BOOLEAN && from->on->boolean;
+    if (from->using.count || from->natural || (is_outer && (from->join != AST_JOIN_LEFT || !on_true))) {
+        BIND_FAIL(binder, from->right->span, "write CROSS JOIN, JOIN … ON, or LEFT JOIN … ON true",
+                  "a function's rows cannot be joined in this way");
+    }
+    Name added = {.qualifier = from->right->alias.text};
+    return check_qualifiers(binder, rel->names, (Names){&added, 1, 1}, from->right) &&
+           bind_function(binder, from->right, is_outer, rel) &&
+           bind_filter(binder, &(Scope){.rel = rel, .clause = "ON"}, from->on, NULL);
+}
+
 bool bind_join(Binder *binder, const AstFrom *from, Rel *rel) {
     TRY(bind_from(binder, from->left, rel));
-    Scope scope = {.rel = rel, .clause = "ON"};
-    if (from->right->kind == AST_FROM_FUNCTION && from->join == AST_JOIN_INNER)
-        return bind_function(binder, from->right, rel) && bind_filter(binder, &scope, from->on, NULL);
+    if (from->right->kind == AST_FROM_FUNCTION) return join_function(binder, from, rel);
     Rel right;
-    TRY(bind_from(binder, from->right, &right) && check_qualifiers(binder, rel, &right, from->right) &&
+    TRY(bind_from(binder, from->right, &right) && check_qualifiers(binder, rel->names, right.names, from->right) &&
         rel_check_meeting(binder->b, rel, &right, from->right->span));
     Names names = {0};
     Merges merges = {0};
@@ -169,10 +243,10 @@ bool bind_join(Binder *binder, const AstFrom *from, Rel *rel) {
     if (from->join == AST_JOIN_INNER) {
         TRY(rel_join(binder->b, rel, &right, JOIN_INNER, condition, from->span));
         rel->names = names;
-        TRY(bind_filter(binder, &scope, from->on, NULL));
+        TRY(bind_filter(binder, &(Scope){.rel = rel, .clause = "ON"}, from->on, NULL));
     } else {
-        if (from->on)
-            TRY(condition = bind_outer_condition(binder, from, from->join == AST_JOIN_RIGHT ? &right : rel, names));
+        Rel *kept = from->join == AST_JOIN_RIGHT ? &right : rel;
+        if (from->on) TRY(condition = bind_outer_condition(binder, from->on, kept, kept == rel ? &right : rel, names));
         TRY(join_outer(binder, from, rel, &right, names, condition));
     }
     return merge_names(binder, from, merges, rel);

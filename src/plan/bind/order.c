@@ -1,6 +1,7 @@
 /* ORDER BY and LIMIT. */
 #include <stdlib.h>
 
+#include "base/name.h"
 #include "plan/bind/binder.h"
 
 bool bind_output_reference(Binder *binder, const AstExpr *ast, Names outputs, Expr **column) {
@@ -20,6 +21,14 @@ bool bind_output_reference(Binder *binder, const AstExpr *ast, Names outputs, Ex
 
 static bool sorts_as_written(const AstQuery *query, const Usage *usage, const Rel *rel) {
     return usage->is_statement && !query->has_limit && (rel->plan->kind != KIND_TABLE || query->emit);
+}
+
+static bool is_added_by_emit(const AstExpr *ast) {
+    static const char *const names[] = {"valid_from", "valid_to", "event_time", "diff"};
+    for (size_t i = 0; ast->kind == AST_COLUMN && i < COUNT_OF(names); i++) {
+        if (name_equal(ast->text, names[i])) return true;
+    }
+    return false;
 }
 
 static Expr *bind_order_item(Binder *binder, Scope *scope, const AstExpr *ast, const AstSelect *select) {
@@ -43,7 +52,7 @@ bool bind_order_columns(Binder *binder, const AstQuery *query, Usage *usage, Sco
         if (!column) column = bind_order_item(binder, scope, item->expr, &query->select);
         if (!column) {
             TRY(binder->cx->error.status == WEIR_ERROR_QUERY && scope->rel->plan &&
-                sorts_as_written(query, usage, scope->rel));
+                sorts_as_written(query, usage, scope->rel) && ast_has(item->expr, is_added_by_emit));
             binder->cx->error.status = WEIR_OK;
         }
         TRY(list_push(binder->cx, order, column));
@@ -68,8 +77,10 @@ bool bind_top(Binder *binder, const AstQuery *query, Usage *usage, Exprs order, 
     Builder *b = binder->b;
     if (usage->is_statement && (order.count == 0 || !query->has_limit)) {
         usage->order = order;
+        usage->leaves_limit = true;
         return true;
     }
+    if (query->emit == AST_EMIT_FINAL && usage->is_statement) usage->order = order;
     Limit limit = {query->has_limit ? query->limit : INT64_MAX, query->offset,
                    .tie_keys = query->with_ties ? order.count : 0};
     bool is_table = rel->plan->kind == KIND_TABLE;
@@ -78,7 +89,6 @@ bool bind_top(Binder *binder, const AstQuery *query, Usage *usage, Exprs order, 
     if (is_table && order.count == 0 && rel->keys.count == 0) {
         TRY(rel_order(b, rel, query->span) && (rel->plan = plan_node(b, PLAN_LIMIT, rel->plan, query->span)));
         rel->plan->limit = limit;
-        rel->plan->limit.is_ordered = true;
         return true;
     }
     Exprs partition = {0}, by = {0}, visible = {0};

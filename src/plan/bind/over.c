@@ -167,6 +167,13 @@ static Expr *framed_aggregate(Ordered *over) {
                : NULL;
 }
 
+static const char *clock_name(const Rel *rel) {
+    FOR_EACH (name, rel->names) {
+        if (columns_have(rel->clocks, name->column)) return name->text;
+    }
+    return "valid_from";
+}
+
 /* On a stream, time is the first key of the order, unless each partition lies within one window. */
 static bool bind_order(Ordered *over, AstOrders *order_by) {
     Binder *binder = over->binder;
@@ -182,10 +189,11 @@ static bool bind_order(Ordered *over, AstOrders *order_by) {
     FOR_EACH (item, *order_by) TRY(bind_columns(binder, over->scope, (AstExprs){&item->expr, 1, 1}, &over->order));
     if (!over->is_by_time || order_by->count == 0) return true;
     if (!columns_have(rel->clocks, over->order.items[0]) || order_by->items[0].descending) {
-        BIND_FAIL(binder, order_by->items[0].expr->span,
-                  kind == KIND_WINDOWS ? "ORDER BY window_start, or PARTITION BY window_start"
-                                       : "ORDER BY the event time column, or valid_from",
+        error_set(binder->cx, WEIR_ERROR_QUERY, order_by->items[0].expr->span,
+                  "ORDER BY window_start, or PARTITION BY window_start",
                   "on a stream, OVER must be ordered by the rows' time, ascending");
+        if (kind != KIND_WINDOWS) error_hint(binder->cx, "ORDER BY %s", clock_name(rel));
+        return false;
     }
     over->order = (Exprs){over->order.items + 1, over->order.count - 1, 0};
     *order_by = (AstOrders){order_by->items + 1, order_by->count - 1, 0};
@@ -217,6 +225,7 @@ Expr *bind_over(Binder *binder, Scope *scope, const AstExpr *ast) {
     }
     Scope inner = *scope;
     inner.allows_over = false;
+    inner.guard = NULL;
     inner.clause = "the arguments of another OVER";
     inner.forbids_subqueries = scope->rel->plan->kind != KIND_TABLE && scope->rel->plan->kind != KIND_POINTS;
     Rel *rel = scope->rel;

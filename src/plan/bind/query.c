@@ -1,8 +1,14 @@
 /* Queries other than SELECT: WITH, VALUES, set operations, and the conversions between kinds. */
+#include "base/name.h"
 #include "plan/bind/binder.h"
 
 static bool bind_with(Binder *binder, const AstQuery *query) {
     FOR_EACH (with, query->with) {
+        for (const AstWith *earlier = query->with.items; earlier < with; earlier++) {
+            if (name_equal(earlier->name.text, with->name.text))
+                BIND_FAIL(binder, with->name.span, "give each query its own name", "WITH names \"%s\" twice",
+                          with->name.text);
+        }
         Rel rel;
         Local *local = NEW(binder->cx, Local);
         TRY(local && bind_query(binder, with->query, NULL, &rel) && bind_column_aliases(binder, with->columns, &rel));
@@ -66,6 +72,7 @@ static bool bind_values(Binder *binder, const AstQuery *query, Rel *rel) {
 }
 
 static bool cast_name(Binder *binder, Rel *rel, Name *name, Type type) {
+    name->is_literal = false;
     return (name->column = plan_column(binder->b, &rel->plan,
                                        expr_cast(binder->cx, name->column, type, false, name->column->span)));
 }
@@ -76,10 +83,14 @@ static bool match_columns(Binder *binder, Rel *left, Rel *right, Span span) {
                   left->names.count, right->names.count);
     }
     for (size_t i = 0; i < left->names.count; i++) {
-        Type type = left->names.items[i].column->type;
-        TRY(common_type(binder, &type, right->names.items[i].column, span));
-        TRY(cast_name(binder, left, &left->names.items[i], type) &&
-            cast_name(binder, right, &right->names.items[i], type));
+        Name *own = &left->names.items[i], *other = &right->names.items[i];
+        Type type = own->column->type;
+        if (own->is_literal && other->column->type.id != TYPE_NULL) {
+            type = other->column->type;
+        } else if (!other->is_literal || type.id == TYPE_NULL) {
+            TRY(common_type(binder, &type, other->column, span));
+        }
+        TRY(cast_name(binder, left, own, type) && cast_name(binder, right, other, type));
     }
     return true;
 }
@@ -90,12 +101,26 @@ static bool add_tag(Binder *binder, Rel *rel, bool is_left, Span span) {
                         plan_column(binder->b, &rel->plan, expr_boolean(binder->cx, is_left, span)), RANK_PSEUDO);
 }
 
+/* Numbering the copies of each row makes a bag a set. */
+static bool number_copies(Binder *binder, Rel *rel, Span span) {
+    if (rel->plan->kind != KIND_TABLE) {
+        BIND_FAIL(binder, span, "leave out ALL, or compare the counts of each row",
+                  "EXCEPT ALL and INTERSECT ALL are only for tables");
+    }
+    Exprs identity = {0};
+    PlanAggregate count;
+    TRY(rel_identity(binder->b, rel, &identity) && make_aggregate(binder, rel, "count", NO_EXPRS, span, &count) &&
+        (rel->plan = plan_keyed(binder->b, PLAN_OVER, rel->plan, identity, span)));
+    rel->plan->frame = (Frame){.unit = FRAME_BY_ROWS, .extent = TICK_MAX, .within_instant = true};
+    return list_push(binder->cx, &rel->plan->aggregates, count) && plan_refresh(binder->b, rel->plan) &&
+           rel_add_name(binder->b, rel, NULL, "copy", count.result, RANK_PLAIN);
+}
+
 /* Groups the rows of both, and keeps those groups whose rows come from the left alone, or from both. */
 static bool compare_sets(Binder *binder, const AstQuery *query, Rel *rel, Rel *right) {
     Span span = query->span;
-    if (query->all)
-        BIND_FAIL(binder, span, "leave out ALL, or compare the counts of each row",
-                  "EXCEPT ALL and INTERSECT ALL are not supported");
+    size_t width = rel->names.count;
+    if (query->all) TRY(number_copies(binder, rel, span) && number_copies(binder, right, span));
     TRY(add_tag(binder, rel, true, span) && add_tag(binder, right, false, span) &&
         rel_union(binder->b, rel, right, span));
     Expr *is_left = rel->names.items[--rel->names.count].column;
@@ -106,6 +131,7 @@ static bool compare_sets(Binder *binder, const AstQuery *query, Rel *rel, Rel *r
     TRY(rel_visible(binder->b, rel, &columns) && rel_group(binder->b, rel, columns, span));
     TRY(list_push(binder->cx, &rel->plan->aggregates, any_left) &&
         list_push(binder->cx, &rel->plan->aggregates, all_left));
+    rel->names.count = width;
     Expr *from_both = EXPR_CALL(binder->cx, "<>", span, any_left.result, all_left.result);
     TRY(from_both && (rel->plan = plan_filter(binder->b, plan_refresh(binder->b, rel->plan),
                                               query->kind == AST_EXCEPT ? all_left.result : from_both)));

@@ -1,5 +1,11 @@
 #include "plan/bind/rel.h"
 
+Expr *column_as(Context *cx, const Expr *column, const char *name, Span span) {
+    Expr *copy = expr_column(cx, column->column, column->type, name, span);
+    if (copy) copy->is_instant = column->is_instant;
+    return copy;
+}
+
 Shared *shared_new(Builder *b, const Rel *rel) {
     Shared *shared = NEW(b->cx, Shared);
     if (shared) shared->rel = *rel;
@@ -21,21 +27,51 @@ static bool translate_all(Builder *b, const Rel *reader, Exprs *columns) {
     return true;
 }
 
+static bool keep_among(Builder *b, Exprs *list, Exprs columns) {
+    Exprs all = *list;
+    *list = NO_EXPRS;
+    FOR_EACH (column, all) {
+        if (columns_have(columns, *column)) TRY(columns_add(b->cx, list, *column));
+    }
+    return true;
+}
+
+/* Leaving out what no reader can name keeps the columns from doubling along a chain of self-joined views. */
+static bool list_reachable(Builder *b, Rel *rel, Exprs *columns) {
+    FOR_EACH (name, rel->names) TRY(columns_add(b->cx, columns, name->column));
+    FOR_EACH (key, rel->keys) TRY(columns_add(b->cx, columns, key->column));
+    Expr *others[] = {rel->order, rel->duration, rel->bounds.count ? rel->bounds.items[0] : NULL,
+                      rel->bounds.count ? rel->bounds.items[1] : NULL};
+    for (size_t i = 0; i < COUNT_OF(others); i++) {
+        if (columns_have(rel->plan->columns, others[i])) TRY(columns_add(b->cx, columns, others[i]));
+    }
+    return keep_among(b, &rel->clocks, *columns) && keep_among(b, &rel->bounds, *columns);
+}
+
 bool shared_read(Builder *b, Shared *shared, Rel *rel) {
     const Rel from = shared->rel;
     *rel = from;
-    Plan *share = rel->plan = plan_node(b, PLAN_SHARE, from.plan, from.plan->span);
-    TRY(share && exprs_append(b->cx, &share->inputs[0].operands, from.plan->columns));
-    FOR_EACH (column, from.plan->columns) {
+    Plan *share = plan_node(b, PLAN_SHARE, from.plan, from.plan->span);
+    TRY(share);
+    Exprs *columns = &share->inputs[0].operands;
+    TRY(shared->keeps_all ? exprs_append(b->cx, columns, from.plan->columns) : list_reachable(b, rel, columns));
+    FOR_EACH (column, *columns) {
         Expr *seen = shared->has_reader ? new_column(b, (*column)->type, (*column)->name, (*column)->span) : *column;
         TRY(seen && list_push(b->cx, &share->created, seen));
     }
     shared->has_reader = true;
+    rel->plan = share;
     rel->names = (Names){0};
     rel->keys = (Keys){0};
     FOR_EACH (name, from.names) {
-        TRY(list_push(b->cx, &rel->names, *name));
-        rel->names.items[rel->names.count - 1].column = rel_translate(b, rel, name->column);
+        Name seen = *name;
+        const Expr *column = rel_translate(b, rel, name->column);
+        /* After GROUP BY some names have no column left, and are kept to tell the user so. */
+        if (column) {
+            TRY(seen.column = column_as(b->cx, name->column, column->name, column->span));
+            seen.column->column = column->column;
+        }
+        TRY(list_push(b->cx, &rel->names, seen));
     }
     FOR_EACH (key, from.keys) TRY(list_push(b->cx, &rel->keys, (Key){key->role, rel_translate(b, rel, key->column)}));
     rel->order = rel_translate(b, rel, from.order);
@@ -44,12 +80,8 @@ bool shared_read(Builder *b, Shared *shared, Rel *rel) {
 }
 
 bool rel_fork(Builder *b, Rel *rel, Rel *copy) {
-    Shared shared = {.rel = *rel};
-    Names names = rel->names;
-    TRY(shared_read(b, &shared, rel) && shared_read(b, &shared, copy));
-    /* After GROUP BY some names have no column left, and are kept to tell the user so. */
-    rel->names = names;
-    return true;
+    Shared shared = {.rel = *rel, .keeps_all = true};
+    return shared_read(b, &shared, rel) && shared_read(b, &shared, copy);
 }
 
 bool rel_add_name(Builder *b, Rel *rel, const char *qualifier, const char *text, Expr *column, int rank) {
@@ -213,6 +245,10 @@ bool rel_join(Builder *b, Rel *left, const Rel *right, JoinType type, Expr *cond
     TRY(expr_split_and(b->cx, condition, &conjuncts) && expr_join_and(b->cx, conjuncts, &condition));
     Plan *plan = plan_join(b, type, left->plan, right->plan, condition, span);
     TRY(plan);
+    if (right->is_timeless && !plan->probes && left->plan->kind == KIND_INTERVALS) {
+        plan->probes = true;
+        plan_set_kind(plan, KIND_INTERVALS, left->plan->duration);
+    }
     /* The side that probes lends its lifetimes, and with them all that is known about those. */
     Rel lender = !plan->probes ? (Rel){0} : plan->inputs[0].plan == left->plan ? *left : *right;
     TRY(exprs_append(b->cx, &bounds, lender.bounds));
@@ -270,6 +306,7 @@ bool rel_union(Builder *b, Rel *left, Rel *right, Span span) {
         if (columns_have(left->clocks, name->column) && columns_have(right->clocks, rights.items[at]))
             TRY(list_push(b->cx, &both.clocks, united[at]));
         both.names.items[at].column = united[at];
+        united[at]->is_instant = name->column->is_instant || rights.items[at]->is_instant;
         at++;
     }
     FOR_EACH (key, left->keys) TRY(list_push(b->cx, &both.keys, (Key){key->role, united[at++]}));

@@ -10,9 +10,10 @@ enum { RANK_PSEUDO = -1, RANK_PLAIN, RANK_SHADOWING, RANK_JOINED };
 typedef struct Name {
     const char *qualifier, *text;
     Expr *column;
-    int rank;       /* of several that match, the highest is meant */
-    bool is_hidden; /* left out of `*` */
-    bool is_merged; /* by USING: only its qualifier still reaches it */
+    int rank;        /* of several that match, the highest is meant */
+    bool is_hidden;  /* left out of `*` */
+    bool is_merged;  /* by USING: only its qualifier still reaches it */
+    bool is_literal; /* a quoted select item, which takes the type of the other side of a UNION */
 } Name;
 
 typedef List(Name) Names;
@@ -41,14 +42,20 @@ typedef struct Rel {
     Expr *duration;
     int64_t session_gap; /* of a SESSION that waits for its aggregate */
     Span session_span;
+    const char *session_qualifier;
     bool has_window, has_passed_now, is_untimed, is_live;
+    bool is_timeless; /* a subquery's rows, which stay the same for as long as an outer row has their keys */
 } Rel;
 
 /* A result that is computed once, however often it is read. */
 typedef struct Shared {
     Rel rel;
     bool has_reader;
+    bool keeps_all; /* of the plan's columns, and not only those that the Rel leads to */
 } Shared;
+
+/* The same column as another place calls it. */
+Expr *column_as(Context *cx, const Expr *column, const char *name, Span span);
 
 Shared *shared_new(Builder *b, const Rel *rel);
 /* The first reader keeps the columns as they are, and each later one gets them under new numbers. */

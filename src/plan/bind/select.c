@@ -4,11 +4,17 @@
 #include "base/name.h"
 #include "plan/bind/binder.h"
 
+/* The parser lowers a cast to VARCHAR(n) or TIMESTAMPTZ to a call that spans just the cast. */
+static bool is_cast(const AstExpr *ast) {
+    if (ast->kind != AST_CALL || !ast->args.count || ast->args.items[0]->kind != AST_CAST) return ast->kind == AST_CAST;
+    return ast->span.offset == ast->args.items[0]->span.offset && ast->span.length == ast->args.items[0]->span.length;
+}
+
 const char *bind_item_name(const AstItem *item) {
     static const char *const operators[] = {"and", "or", "not", "in", "like", "ilike"};
     const AstExpr *ast = item->expr;
     if (item->alias.text) return item->alias.text;
-    while (ast->kind == AST_CAST) ast = ast->args.items[0];
+    while (is_cast(ast)) ast = ast->args.items[0];
     if (ast->kind == AST_COLUMN) return ast->text;
     if (ast->kind == AST_EXISTS) return "exists";
     if (ast->kind == AST_SUBQUERY && ast->query->kind == AST_SELECT && ast->query->select.items.count)
@@ -18,16 +24,14 @@ const char *bind_item_name(const AstItem *item) {
     return is_function ? ast->text : "?column?";
 }
 
-/* The select list. Until it is computed, each name holds an expression in place of a column. */
-static bool add_star(Binder *binder, Scope *scope, const AstExpr *star, Names *outputs) {
+bool bind_star(Binder *binder, Scope *scope, const AstExpr *star, Names *outputs) {
     size_t before = outputs->count;
     for (size_t i = 0; i < scope->rel->names.count; i++) {
         Name name = scope->rel->names.items[i];
         bool is_asked =
             star->qualifier ? name.qualifier && name_equal(name.qualifier, star->qualifier) : !name.is_merged;
         if (name.is_hidden || !is_asked) continue;
-        Expr *column = bind_grouped(
-            binder, scope, expr_column(binder->cx, name.column->column, name.column->type, name.text, star->span));
+        Expr *column = bind_grouped(binder, scope, column_as(binder->cx, name.column, name.text, star->span));
         TRY(column && list_push(binder->cx, outputs, (Name){.text = name.text, .column = column}));
     }
     if (outputs->count > before) return true;
@@ -35,29 +39,42 @@ static bool add_star(Binder *binder, Scope *scope, const AstExpr *star, Names *o
     BIND_FAIL(binder, star->span, NULL, "* needs a FROM clause");
 }
 
+/* The select list. Until it is computed, each name holds an expression in place of a column. */
 static bool bind_items(Binder *binder, Scope *scope, const AstSelect *select, Names *outputs) {
     scope->clause = "the select list";
-    scope->aliases = NULL;
+    scope->hides_aliases = true;
     scope->allows_over = true;
+    BoundExprs items = {0};
     FOR_EACH (item, select->items) {
         if (item->expr->kind == AST_STAR) {
-            TRY(add_star(binder, scope, item->expr, outputs));
+            TRY(bind_star(binder, scope, item->expr, outputs));
             continue;
         }
         Expr *expr = bind_value(binder, scope, item->expr);
-        Name output = {.text = bind_item_name(item), .column = expr}, *source = NULL;
+        Name output = {.text = bind_item_name(item), .column = expr, .is_literal = item->expr->kind == AST_STRING},
+             *source = NULL;
         TRY(expr);
         if (item->expr->kind == AST_COLUMN && !item->alias.text) {
             TRY(bind_find_name(binder, scope->rel->names, item->expr->qualifier, item->expr->text, item->expr->span,
                                &source));
         }
         if (source) output.text = source->text;
-        TRY(list_push(binder->cx, outputs, output));
+        TRY(list_push(binder->cx, outputs, output) && list_push(binder->cx, &items, (BoundExpr){item->expr, expr}));
     }
+    FOR_EACH (item, items) TRY(bind_remember(binder, scope, item->ast, item->result));
     return true;
 }
 
-static bool show_window_bounds(Binder *binder, Exprs bounds, Names *outputs) {
+/* A bound that only partitions or orders an OVER does not show which window a row belongs to. */
+static Visit stop_at_window_bound(void *unused, const AstExpr *ast) {
+    (void)unused;
+    return is_window_bound(ast) ? VISIT_STOP : ast->over ? VISIT_SKIP : VISIT_ENTER;
+}
+
+static bool show_window_bounds(Binder *binder, const AstSelect *select, Exprs bounds, Names *outputs) {
+    FOR_EACH (item, select->items) {
+        if (!ast_visit(item->expr, stop_at_window_bound, NULL)) return true;
+    }
     FOR_EACH (output, *outputs) {
         if (expr_reads_any(output->column, bounds)) return true;
     }
@@ -70,23 +87,16 @@ static bool show_window_bounds(Binder *binder, Exprs bounds, Names *outputs) {
 }
 
 static bool is_aggregating(const AstQuery *query) {
-    bool found = query->select.group_by.count || query->select.having;
-    FOR_EACH (item, query->select.items) found |= has_aggregate_call(item->expr);
-    FOR_EACH (item, query->order_by) found |= has_aggregate_call(item->expr);
-    return found;
-}
-
-static bool has_over(const AstExpr *ast) {
-    bool found = ast->over;
-    FOR_EACH (arg, ast->args) found = found || has_over(*arg);
+    const AstSelect *select = &query->select;
+    bool found = select->group_by.count || select->having || items_have(select->items, is_aggregate_call);
+    FOR_EACH (item, query->order_by) found |= ast_has(item->expr, is_aggregate_call);
     return found;
 }
 
 /* Whether each row of the result comes from one row of FROM, whatever the others are. */
 static bool is_row_by_row(const AstQuery *query) {
-    bool found = is_aggregating(query) || query->select.distinct || query->has_limit || query->offset;
-    FOR_EACH (item, query->select.items) found |= has_over(item->expr);
-    return !found;
+    return !is_aggregating(query) && !query->select.distinct && !query->has_limit && !query->offset &&
+           !items_have(query->select.items, is_over_call);
 }
 
 /* In a branch over a table, a key whose rows were all filtered out still has its one group. */
@@ -116,9 +126,18 @@ static bool defer(Binder *binder, Scope *scope, const AstSelect *select, Usage *
     FOR_EACH (aggregate, scope->rel->plan->aggregates) {
         if (aggregate_counts(&aggregate->call)) TRY(list_push(binder->cx, &usage->counts, aggregate->result));
     }
+    if (items_have(select->items, is_subquery) || ast_has(select->having, is_subquery)) {
+        usage->unbound = select;
+        usage->locals = binder->place.locals;
+        usage->aggregates = scope->aggregates;
+    }
+    Rel groups = *scope->rel;
+    size_t risks = usage->correlation->risks;
     if (select->having) TRY(usage->having = bind_condition(binder, scope, select->having));
     TRY(bind_items(binder, scope, select, &outputs));
     FOR_EACH (output, outputs) TRY(list_push(binder->cx, &usage->items, output->column));
+    usage->correlation->risks = risks;
+    if (usage->unbound) *scope->rel = groups;
     scope->rel->names = (Names){0};
     return true;
 }
@@ -139,7 +158,7 @@ static bool bind_source(Binder *binder, const AstQuery *query, Usage *usage, Rel
     if (binder->place.correlation && binder->place.correlation->has_domain && gathers)
         TRY(rel_accumulate(binder->b, rel, query->span));
     if (correlation && correlation->has_domain) correlation = NULL;
-    TRY(bind_filter(binder, &(Scope){.rel = rel, .clause = "WHERE"}, select->where, correlation));
+    TRY(bind_filter(binder, &(Scope){rel, "WHERE", &select->items, .hides_aliases = true}, select->where, correlation));
     return !correlation || (usage->pulls_any && is_row_by_row(query)) || bind_pulled_keys(binder, correlation, rel);
 }
 
@@ -152,7 +171,8 @@ bool bind_select(Binder *binder, const AstQuery *query, Usage *usage, Rel *rel) 
     if (aggregates) {
         TRY(rel_accumulate(binder->b, rel, query->span) && bind_groups(binder, query, &scope));
         bool has_one_group = select->group_by.count == 0 && (is_tables_alone || usage->is_scalar);
-        if (has_one_group && usage->correlation && !query->offset && !(query->has_limit && query->limit == 0))
+        bool keeps_row = !query->offset && !(query->has_limit && query->limit == 0);
+        if (has_one_group && usage->correlation && keeps_row && !items_have(select->items, is_over_call))
             return defer(binder, &scope, select, usage);
         if (has_one_group && rel->keys.count && is_tables_alone) TRY(add_empty_groups(binder, &scope, query->span));
     }
@@ -160,13 +180,13 @@ bool bind_select(Binder *binder, const AstQuery *query, Usage *usage, Rel *rel) 
     Names outputs = {0};
     TRY(bind_filter(binder, &scope, select->having, NULL) && bind_items(binder, &scope, select, &outputs));
     Names written = outputs;
-    if (bounds.count && !usage->correlation) TRY(show_window_bounds(binder, bounds, &outputs));
+    if (bounds.count && !usage->correlation) TRY(show_window_bounds(binder, select, bounds, &outputs));
     if (usage->only_exists && !select->distinct && !query->has_limit) written = outputs = (Names){0};
     FOR_EACH (output, outputs) TRY(output->column = plan_column(binder->b, &rel->plan, output->column));
     /* Positions in ORDER BY count the items as they were written. */
     for (size_t i = 0; i < written.count; i++) written.items[i] = outputs.items[outputs.count - written.count + i];
     scope.clause = "ORDER BY";
-    scope.aliases = &select->items;
+    scope.hides_aliases = false;
     if (!(usage->only_exists && !query->has_limit))
         TRY(bind_order_columns(binder, query, usage, &scope, written, &order));
     rel->names = outputs;

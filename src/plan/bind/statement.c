@@ -37,16 +37,19 @@ static bool emit_changes(Binder *binder, Rel *rel, Span span) {
     return prepend_names(binder, rel, rel->plan->created.items[0], rel->plan->created.items[2]);
 }
 
-/* What is alive at the horizon is what stays open once later changes are left out. */
-static bool emit_final(Binder *binder, Rel *rel, Span span) {
+/* What is alive at the horizon is what stays open once later changes are left out. The columns of `order` stay too. */
+static bool emit_final(Binder *binder, Exprs order, Rel *rel, Span span) {
     Kind kind = rel->plan->kind;
     if (kind == KIND_TABLE) return true;
     if (kind == KIND_POINTS || kind == KIND_WINDOWS) {
         BIND_FAIL(binder, span, "leave it out: each of these rows is final already",
                   "EMIT FINAL is for relations and intervals, and this query gives %s", kind_name(kind));
     }
+    size_t written = rel->names.count;
+    FOR_EACH (column, order) TRY(!*column || rel_add_name(binder->b, rel, NULL, "", *column, RANK_PLAIN));
     TRY((rel->plan = plan_changes(binder->b, rel->plan)) && rel_stop_at_horizon(binder->b, rel, span) &&
         close_intervals(binder, rel, span));
+    rel->names.count = written;
     Expr *is_open = EXPR_CALL(binder->cx, "is null", span, rel->plan->created.items[1]);
     return (rel->plan = plan_always(binder->b, plan_filter(binder->b, rel->plan, is_open), span));
 }
@@ -58,15 +61,20 @@ static AstEmit default_emit(const Rel *rel, bool is_sink) {
 
 /* `is_netted` says that only the written columns tell the rows apart. */
 static bool sort_as_written(Binder *binder, const AstQuery *query, Exprs order, bool is_netted, Rel *rel) {
-    if (rel->is_live)
+    if (rel->is_live && query->emit != AST_EMIT_FINAL)
         BIND_FAIL(binder, query->order_by.items[0].expr->span, "add LIMIT k to keep the top k at each instant",
                   "ORDER BY alone needs a finite input");
     Exprs visible = {0};
-    Scope scope = {.rel = rel, .clause = "ORDER BY"};
+    Scope scope = {.rel = rel, .clause = "ORDER BY", .forbids_subqueries = true};
     TRY(rel_visible(binder->b, rel, &visible) && (rel->plan = plan_always(binder->b, rel->plan, query->span)));
     for (size_t i = 0; i < order.count; i++) {
         if (order.items[i] && (!is_netted || columns_have(visible, order.items[i]))) continue;
-        Expr *expr = bind_value(binder, &scope, query->order_by.items[i].expr);
+        const AstExpr *ast = query->order_by.items[i].expr;
+        Expr *expr = bind_value(binder, &scope, ast);
+        if (!expr && order.items[i] && binder->cx->error.status == WEIR_ERROR_QUERY) {
+            BIND_FAIL(binder, ast->span, "add it to the select list",
+                      "a changing result can only be sorted by the columns that it shows");
+        }
         TRY(order.items[i] = plan_column(binder->b, &rel->plan, expr));
     }
     SortKey *keys = bind_sort_keys(binder, query->order_by, order.count);
@@ -96,12 +104,12 @@ bool bind_request(Binder *binder, Request request, Output *output) {
     output->kind = query->emit == AST_EMIT_FINAL ? KIND_TABLE : rel.plan->kind;
     AstEmit emit = query->emit ? query->emit : default_emit(&rel, request.is_sink);
     Span span = query->emit ? query->emit_span : query->span;
-    bool is_netted = emit != AST_EMIT_DEFAULT && (emit != AST_EMIT_INTERVALS || rel.plan->kind == KIND_RELATION);
+    bool is_netted = emit == AST_EMIT_CHANGES || (emit == AST_EMIT_INTERVALS && rel.plan->kind == KIND_RELATION);
     if (emit == AST_EMIT_INTERVALS) TRY(bind_intervals(binder, &rel, span));
     if (emit == AST_EMIT_CHANGES) TRY(emit_changes(binder, &rel, span));
-    if (emit == AST_EMIT_FINAL) TRY(emit_final(binder, &rel, span));
+    if (emit == AST_EMIT_FINAL) TRY(emit_final(binder, usage.order, &rel, span));
     if (usage.order.count) TRY(sort_as_written(binder, query, usage.order, is_netted, &rel));
-    if ((query->has_limit || query->offset) && (usage.order.count || query->order_by.count == 0)) {
+    if ((query->has_limit || query->offset) && usage.leaves_limit) {
         TRY(rel.plan = plan_node(binder->b, PLAN_LIMIT, rel.plan, query->span));
         rel.plan->limit = (Limit){.count = query->has_limit ? query->limit : INT64_MAX, .offset = query->offset};
     }

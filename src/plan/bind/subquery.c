@@ -28,6 +28,7 @@ bool bind_pulled_keys(Binder *binder, Correlation *correlation, Rel *rel) {
         int side = inner_side(correlation, *conjunct);
         if (side < 0) {
             correlation->hits += expr_reads_any(*conjunct, correlation->reads);
+            correlation->risks += expr_can_fail(*conjunct);
             TRY(list_push(binder->cx, &later, *conjunct));
             continue;
         }
@@ -42,7 +43,8 @@ bool bind_pulled_keys(Binder *binder, Correlation *correlation, Rel *rel) {
 /* The distinct values of the outer columns that the subquery reads, each for as long as a row has it. */
 static bool make_domain(Binder *binder, Correlation *correlation, Span span) {
     Rel values;
-    TRY(rel_fork(binder->b, correlation->outer->rel, &values));
+    Expr *guard;
+    TRY(bind_guard(binder, correlation->outer, span, &guard) && rel_fork(binder->b, correlation->outer->rel, &values));
     correlation->roles = (Keys){0};
     correlation->pulled = NO_EXPRS;
     Shared *domain = shared_new(binder->b, &values);
@@ -55,6 +57,7 @@ static bool make_domain(Binder *binder, Correlation *correlation, Span span) {
         TRY(list_push(binder->cx, &values.keys, (Key){role, copy ? copy : *column}));
     }
     values.names = (Names){0};
+    if (guard) TRY(values.plan = plan_filter(binder->b, values.plan, rel_translate(binder->b, &values, guard)));
     TRY(domain && rel_group(binder->b, &values, NO_EXPRS, span));
     domain->rel = values;
     correlation->has_domain = true;
@@ -63,6 +66,7 @@ static bool make_domain(Binder *binder, Correlation *correlation, Span span) {
 
 typedef struct Subquery {
     Binder *binder;
+    Scope *scope;
     Rel *outer;
     Rel rel;
     Correlation correlation;
@@ -80,12 +84,25 @@ static bool bind_inner(Subquery *sub, Scope *scope, const AstQuery *query) {
     binder->place.correlation = &sub->correlation;
     bool ok = bind_query(binder, query, &sub->usage, &sub->rel);
     sub->is_table = ok && sub->rel.plan->kind == KIND_TABLE;
-    if (ok && sub->correlation.hits) {
+    /* A stream's rows are aggregated before any outer row asks for them, so only a table's can be spared a risk. */
+    if (ok && (sub->correlation.hits || (sub->correlation.risks && sub->is_table))) {
         sub->usage = asked;
         ok = make_domain(binder, &sub->correlation, sub->span) && bind_query(binder, query, &sub->usage, &sub->rel);
     }
     binder->place = place;
     return ok && rel_check_meeting(binder->b, sub->outer, &sub->rel, sub->span);
+}
+
+/* Keeps a test of the join from failing on outer rows that do not reach the subquery, and a key a key. */
+static Expr *guard_test(Subquery *sub, Expr *test) {
+    Context *cx = sub->binder->cx;
+    Expr *guard = NULL;
+    if (expr_can_fail(test)) TRY(bind_guard(sub->binder, sub->scope, sub->span, &guard));
+    for (size_t side = 0; guard && side < 2 && expr_is_call(test, "="); side++) {
+        if (!expr_can_fail(test->args[!side]) && !expr_reads_outside(test->args[side], sub->outer->plan->columns))
+            return EXPR_CALL(cx, "=", test->span, only_when(cx, guard, test->args[side]), test->args[!side]);
+    }
+    return only_when(cx, guard, test);
 }
 
 /* Joins `inner` to the outer rows, on the correlation and then on `also`. It is a filter or a look-up to them,
@@ -106,19 +123,38 @@ static bool attach(Subquery *sub, Rel inner, JoinType type, Expr *also) {
                                                        : EXPR_CALL(cx, "=", sub->span, outer, key->column))));
     }
     Expr *condition;
-    TRY(exprs_append(cx, &conjuncts, correlation->pulled) && expr_split_and(cx, also, &conjuncts) &&
-        expr_join_and(cx, conjuncts, &condition));
-    if (before.session_gap && (before.plan->kind == KIND_POINTS || inner.plan->kind == KIND_TABLE))
-        sub->outer->session_gap = 0;
+    TRY(exprs_append(cx, &conjuncts, correlation->pulled) && expr_split_and(cx, also, &conjuncts));
+    FOR_EACH (conjunct, conjuncts) TRY(*conjunct = guard_test(sub, *conjunct));
+    TRY(expr_join_and(cx, conjuncts, &condition));
+    inner.is_timeless = sub->is_table;
+    if (before.session_gap && (before.plan->kind == KIND_POINTS || sub->is_table)) sub->outer->session_gap = 0;
     TRY(rel_join(sub->binder->b, sub->outer, &inner, type, condition, sub->span));
     sub->outer->order = before.order;
     sub->outer->session_gap = before.session_gap;
     sub->outer->session_span = before.session_span;
+    sub->outer->session_qualifier = before.session_qualifier;
     return true;
 }
 
 static Expr *mark(Subquery *sub, Rel inner, Expr *also) {
     return attach(sub, inner, JOIN_MARK, also) ? sub->outer->plan->created.items[0] : NULL;
+}
+
+/* Binds the items and HAVING of an aggregate beside the outer rows, which by now have its results. */
+static bool bind_beside(Subquery *sub) {
+    Binder *binder = sub->binder;
+    Usage *usage = &sub->usage;
+    Scope scope = *sub->scope;
+    const Local *locals = binder->place.locals;
+    scope.aggregates = usage->aggregates;
+    scope.known = (BoundExprs){0};
+    usage->items = NO_EXPRS;
+    binder->place.locals = usage->locals;
+    if (usage->having) TRY(usage->having = bind_condition(binder, &scope, usage->unbound->having));
+    FOR_EACH (item, usage->unbound->items)
+        TRY(exprs_append(binder->cx, &usage->items, EXPRS(bind_value(binder, &scope, item->expr))));
+    binder->place.locals = locals;
+    return true;
 }
 
 /* Joins an aggregate's one row, and gives its items and HAVING the values of an empty input where it is missing. */
@@ -135,6 +171,11 @@ static bool attach_deferred(Subquery *sub) {
         Expr *outer = rel_key(&(Rel){.keys = sub->correlation.roles}, key->role);
         if (!outer) outer = rel_key(sub->outer, key->role);
         if (outer) TRY(list_push(cx, &from, key->column) && list_push(cx, &to, outer));
+    }
+    if (usage->unbound) {
+        FOR_EACH (aggregate, usage->aggregates) TRY(aggregate->result = expr_replace(cx, aggregate->result, from, to));
+        TRY(bind_beside(sub));
+        from = NO_EXPRS;
     }
     FOR_EACH (item, usage->items) TRY(*item = expr_replace(cx, *item, from, to));
     return (usage->having = usage->having
@@ -222,11 +263,11 @@ static Expr *membership(Subquery *sub, Exprs values, bool is_conjunct) {
 Expr *bind_subquery(Binder *binder, Scope *scope, const AstExpr *ast, bool is_negated, bool is_conjunct) {
     Context *cx = binder->cx;
     if (scope->forbids_subqueries)
-        BIND_FAIL(binder, ast->span, "move it to WHERE or to the select list", "a subquery is not allowed in %s",
-                  scope->clause);
+        BIND_FAIL(binder, ast->span, "compute it in the select list of a subquery in FROM",
+                  "a subquery is not allowed in %s", scope->clause);
     Exprs values = {0};
     FOR_EACH (arg, ast->args) TRY(exprs_append(cx, &values, EXPRS(bind_value(binder, scope, *arg))));
-    Subquery sub = {binder, scope->rel, .span = ast->span};
+    Subquery sub = {binder, scope, scope->rel, .span = ast->span};
     sub.usage = (Usage){.is_scalar = ast->kind == AST_SUBQUERY,
                         .only_exists = ast->kind == AST_EXISTS,
                         .pulls_any = ast->kind == AST_EXISTS || is_conjunct};

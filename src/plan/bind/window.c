@@ -29,8 +29,8 @@ static bool bind_interval(Binder *binder, const AstExpr *ast, const char *what, 
     binder->place = place;
     if (!length && binder->cx->error.status != WEIR_ERROR_QUERY) return false;
     if (!length || length->kind != EXPR_CONSTANT || length->is_null) {
-        BIND_FAIL(binder, ast->span, "write a length of time, such as 10 MINUTES", "%s must be the same for every row",
-                  what);
+        BIND_FAIL(binder, ast->span, "write a length of time, such as 10 MINUTES", "%s %s", what,
+                  length && length->kind == EXPR_CONSTANT ? "cannot be NULL" : "must be the same for every row");
     }
     *interval = length->value.interval;
     return true;
@@ -148,7 +148,8 @@ static bool bind_until(Binder *binder, const AstWindow *window, Rel *rel) {
     TRY(bind_from(binder, window->other, &other));
     if (!kind_is_stream(other.plan->kind) || other.session_gap) {
         BIND_FAIL(binder, window->other->span, "make events of its changes with ISTREAM (…)",
-                  "UNTIL needs a stream, and this is a %s", kind_name(other.plan->kind));
+                  "UNTIL needs a stream, and this is a %s",
+                  other.session_gap ? "session" : kind_name(other.plan->kind));
     }
     TRY(line_up_for_until(binder, window, rel, &other) && rel_union(binder->b, rel, &other, window->span));
     const Name *added = rel->names.items + named;
