@@ -188,7 +188,7 @@ class Over(Node):
         require(shape.stage == Stage.ITEM and not shape.gap)
         require(shape.kind in (("table", "windows") if self.order else ("points", "windows")))
         require(shape.kind != "windows" or shape.time is not None)
-        require(shape.kind != "windows" or shape.time not in self.keys)
+        require(shape.kind != "windows" or not {shape.time, (shape.time or 0) + 1} & set(self.keys))  # the bounds
         if any(map(self.counts_rows, self.calls)):
             require(len(self.order) == len(shape.types) if self.order else shape.order)
         types = (*shape.types, *(call.type for call in self.calls))

@@ -289,6 +289,8 @@ class Apply(Node):
     def derive(self, source: Shape, branch: Shape) -> Shape:
         require(source.stage == Stage.ITEM and not source.has_pseudo_columns and branch.stems and not branch.gap)
         require(not source.may_repeat_keys)
+        if source.kind == "windows" and any(key.type == "time" for key in self.keys):  # it may be a window's bound
+            require(all(getattr(node, "unit", "") != "RANGE" for node in self.inputs[1].walk()))
         types = (*(key.type for key in self.keys), *branch.types)
         return Shape(branch.kind, types, now=branch.now, grid=branch.grid, may_repeat_keys=True, stems=source.stems)
 
