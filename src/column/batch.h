@@ -8,7 +8,7 @@
 
 #include "column/column.h"
 
-enum { BATCH_ROWS = 2048, BATCH_STAMPS = 3 };
+enum { BATCH_ROWS = 4096, BATCH_STAMPS = 3 };
 
 typedef struct Batch {
     size_t count;     /* rows */

@@ -6,12 +6,14 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "base/vectorised.h"
 #include "column/hash.h"
 
 ALWAYS_INLINE bool values_differ(Storage storage, const Column *a, size_t i, const Column *b, size_t j) {
     switch (storage) {
     case STORAGE_INT: return a->ints[i] != b->ints[j];
-    case STORAGE_DOUBLE: return (a->doubles[i] != b->doubles[j]) & !(isnan(a->doubles[i]) && isnan(b->doubles[j]));
+    case STORAGE_DOUBLE:
+        return (a->doubles[i] != b->doubles[j]) & ((a->doubles[i] == a->doubles[i]) | (b->doubles[j] == b->doubles[j]));
     case STORAGE_DECIMAL: return a->decimals[i] != b->decimals[j];
     case STORAGE_TEXT: return !text_equal(&a->texts[i], &b->texts[j]);
     default: return interval_length(a->intervals[i]) != interval_length(b->intervals[j]);
@@ -68,8 +70,16 @@ ALWAYS_INLINE void mark_different(Storage storage, const Column *a, const Column
     case STORAGE_INTERVAL: kernel(STORAGE_INTERVAL, __VA_ARGS__); break;                                               \
     }
 
-void column_mark_different(const Column *a, const Column *b, const Row *b_rows, size_t count,
-                           uint8_t *differs){FOR_STORAGE(a->type, mark_different, a, b, b_rows, count, differs)}
+VECTORISED(bool, mark_any,
+           (const Column *a, const Column *b, const Row *b_rows, size_t count, uint8_t *restrict differs),
+           (a, b, b_rows, count, differs)) {
+    FOR_STORAGE(a->type, mark_different, a, b, b_rows, count, differs)
+    return true;
+}
+
+void column_mark_different(const Column *a, const Column *b, const Row *b_rows, size_t count, uint8_t *differs) {
+    mark_any(a, b, b_rows, count, differs);
+}
 
 uint64_t hash_seed(void) {
     /* The kernel gives each process 16 random bytes. libc uses them too, so only their hash leaves here. */

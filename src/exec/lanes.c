@@ -11,8 +11,8 @@
 
 enum {
     MOST_LANES = 8, /* one thread deals and merges all rows, so more do not pay */
-    BATCHES_A_TURN = 4,
-    BATCHES_QUEUED = 16, /* how far the input may run ahead of a lane, and a lane ahead of the merge */
+    BATCHES_A_TURN = 2,
+    BATCHES_QUEUED = 8, /* how far the input may run ahead of a lane, and a lane ahead of the merge */
 };
 
 typedef struct Lanes Lanes;
@@ -322,7 +322,7 @@ static bool lanes_step(Context *cx, Operator *op) {
     Lanes *self = (Lanes *)op;
     if (!self->count) {
         /* A small input is not worth a thread. The bound falls steeply with the batch size, so that tests reach it. */
-        bool is_large = op->inlets[0].rows + op->inlets[1].rows > op->batch_rows * op->batch_rows / 64;
+        bool is_large = op->inlets[0].rows + op->inlets[1].rows > op->batch_rows * op->batch_rows / 256;
         if (!is_large && op->inlets[operator_lagging_input(op)].watermark != TICK_MAX) return true;
         TRY(open_lanes(cx, self, is_large ? MIN(op->options->threads, MOST_LANES) : 1));
     }

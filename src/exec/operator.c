@@ -1,5 +1,7 @@
 #include "exec/operator.h"
 
+#include "base/vectorised.h"
+
 const OperatorClass *operator_class(const Plan *plan) {
     static const OperatorClass *const by_op[] = {
         [PLAN_SCAN] = &scan_class,         [PLAN_ONE_ROW] = &one_row_class,     [PLAN_SHARE] = &share_class,
@@ -22,6 +24,16 @@ const OperatorClass *operator_class(const Plan *plan) {
         return plan->follows_trails ? &trail_join_class : plan->probes ? &probe_join_class : &pair_join_class;
     default: return by_op[plan->op];
     }
+}
+
+VECTORISED(bool, any_repeats, (const Tick *times, size_t count), (times, count)) {
+    uint64_t found = 0;
+    for (size_t row = 1; row < count; row++) found |= times[row] == times[row - 1];
+    return found;
+}
+
+bool are_distinct(const Tick *times, size_t count) {
+    return !any_repeats(times, count);
 }
 
 size_t operator_lagging_input(const Operator *op) {
@@ -134,12 +146,16 @@ static bool is_open(Tick time) {
     return (uint64_t)time - (uint64_t)TICK_MAX <= 1;
 }
 
+VECTORISED(bool, any_is_open, (const Tick *times, size_t count), (times, count)) {
+    uint64_t found = 0;
+    for (size_t row = 0; row < count; row++) found |= (times[row] == TICK_MIN) | (times[row] == TICK_MAX);
+    return found;
+}
+
 Column *column_of_bounds(Context *cx, Column *times) {
-    size_t first = 0;
-    while (first < times->length && !is_open(times->ints[first])) first++;
-    if (first == times->length) return column_retain(times);
+    if (!any_is_open(times->ints, times->length)) return column_retain(times);
     Column *bounds = column_of_ints(cx, TYPE(TIMESTAMP), times->ints, times->length);
-    for (size_t row = first; bounds && row < times->length; row++) {
+    for (size_t row = 0; bounds && row < times->length; row++) {
         if (is_open(times->ints[row])) column_set_null(bounds, row);
     }
     return bounds;

@@ -82,6 +82,9 @@ Column *column_of_ints(Context *cx, Type type, const int64_t *values, size_t cou
 /* Times as users see them: an open start or end is NULL. */
 Column *column_of_bounds(Context *cx, Column *times);
 
+/* Whether each of the ascending times is an instant of its own. */
+bool are_distinct(const Tick *times, size_t count);
+
 /* Where the instant that starts at row `first` ends. */
 static inline size_t instant_end(const Tick *times, size_t first, size_t count) {
     if (first + 1 == count || times[first + 1] != times[first]) return first + 1;

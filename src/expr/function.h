@@ -1,6 +1,7 @@
 /* How a scalar function is defined: rows of a table, one for each signature, and kernels that fill a column. */
 #pragma once
 
+#include "base/vectorised.h"
 #include "expr/expr.h"
 
 typedef struct Run Run;
@@ -221,20 +222,7 @@ bool call_emit(Call *call, size_t row);
 enum { TEXT_LIMIT = 1 << 30 };
 void call_text_too_long(Call *call, size_t row);
 
-/* Defines a kernel whose loops are compiled for each instruction set that pays. */
-#ifdef __x86_64__
-#define VECTOR_KERNEL(name)                                                                                            \
-    ALWAYS_INLINE bool name##_body(Call *call);                                                                        \
-    __attribute__((target("avx2"))) static bool name##_avx2(Call *call) {                                              \
-        return name##_body(call);                                                                                      \
-    }                                                                                                                  \
-    static bool name(Call *call) {                                                                                     \
-        return __builtin_cpu_supports("avx2") ? name##_avx2(call) : name##_body(call);                                 \
-    }                                                                                                                  \
-    ALWAYS_INLINE bool name##_body(Call *call)
-#else
-#define VECTOR_KERNEL(name) static bool name(Call *call)
-#endif
+#define VECTOR_KERNEL(name) VECTORISED(bool, name, (Call * call), (call))
 
 /* Sets each row of the result, of C type R, to `value`: an expression over `a`, the first argument, and `b`, the
  * last. Then, only if `is_bad`, which also sees the result `r`, held somewhere, finds those rows and passes each to

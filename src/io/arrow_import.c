@@ -3,7 +3,7 @@
 #include "io/arrow_nested.h"
 
 /* Large enough to spread the cost of a block, and small enough that its columns stay in the cache. */
-enum { BLOCK_ROWS = 4 * BATCH_ROWS };
+enum { BLOCK_ROWS = 2 * BATCH_ROWS };
 
 struct ArrowFrame {
     size_t references;

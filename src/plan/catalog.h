@@ -9,10 +9,10 @@ typedef struct Source {
     const char *name;
     Schema schema;
     bool is_stream;
-    bool has_ends;    /* declared with UNTIL */
+    bool has_ends; /* declared with UNTIL */
     bool is_live;
-    bool is_untimed;  /* a stream with only an order: its n-th row is at tick n */
-    bool looks_timed; /* a bare file read as a table, which has a column that could be its event time */
+    bool is_untimed;       /* a stream with only an order: its n-th row is at tick n */
+    bool looks_timed;      /* a bare file read as a table, which has a column that could be its event time */
     ptrdiff_t time_column; /* the column that is the event time, or -1 */
     const char *const *primary_key;
     size_t primary_key_count;

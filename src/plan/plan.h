@@ -155,6 +155,7 @@ struct Plan {
     JoinType join;
     List(bool) null_matches; /* for each key of a join */
     bool probes;             /* the left rows only look at the right ones, and keep their lifetimes */
+    bool only_inserts;       /* it leaves out the pairs that end, as nothing reads those */
     bool follows_trails;     /* the rows that it keeps end in the order they came, and it has no condition */
 };
 

@@ -45,6 +45,10 @@ static uint32_t next_mark(Groups *groups) {
 size_t groups_mark_last(Groups *groups, Schedule *schedule, uint32_t actions) {
     Step *steps = schedule->steps;
     size_t marked = 0;
+    if (are_distinct(schedule->times, schedule->count)) {
+        for (size_t i = 0, count = schedule->count; i < count; i++) steps[i].actions |= actions;
+        return schedule->count;
+    }
     for (size_t first = 0, end, count = schedule->count; first < count; first = end) {
         end = instant_end(schedule->times, first, count);
         if (end - first == 1) {

@@ -138,7 +138,7 @@ ALWAYS_INLINE void apply_step(PairJoin *self, Pairs *found, size_t side, SideSte
     Step step = side_apply_next(own);
     if (side == 0 && self->op.plan->join != JOIN_INNER)
         pairs_add(found, time, step.row, ROW_NONE, step.actions == STEP_ADD ? 1 : -1);
-    if (step.actions == STEP_REMOVE && gives_events(self)) return;
+    if (step.actions == STEP_REMOVE && (gives_events(self) || self->op.plan->only_inserts)) return;
     Chain rest =
         pair_up(found, self->op.batch_rows, side, step, time, other->by_key.of_slot[step.slot], other->by_key.of_row);
     if (!UNLIKELY(rest.count)) return;

@@ -98,7 +98,7 @@ static void settle_pairs(Probe *self, const uint8_t *holds) {
         Row partner = self->right_rows[i];
         bool closes = partner == ROW_NONE, pairs = !closes & (!holds || holds[i]);
         self->left_rows[kept] = self->left_rows[i];
-        self->right_rows[kept] = is_mark & matched ? 0 : partner;
+        self->right_rows[kept] = is_mark && matched ? 0 : partner;
         kept += is_mark ? closes : pairs | (closes & !matched);
         matched = (matched | pairs) & !closes;
     }

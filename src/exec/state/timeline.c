@@ -127,10 +127,15 @@ static bool schedule_changes(Context *cx, Timeline *timeline, const Batch *batch
     return true;
 }
 
+/* For a row in its partition's chain. Where nothing expires, a stay is only kept up during its own instant. */
+static inline bool has_shown(const Timeline *timeline, Row row) {
+    return timeline->spec.input->rows.keeps_ends ? timeline->stays[row].state == ALIVE
+                                                 : timeline->stays[row].state != ARRIVING;
+}
+
 static inline void evict_oldest(Timeline *timeline, Slot partition, Tick time) {
     Row row = chains_pop(&timeline->by_identity, partition);
-    if (timeline->stays[row].state == ALIVE)
-        schedule_add(&timeline->schedule, time, (Step){partition, row, STEP_REMOVE});
+    if (has_shown(timeline, row)) schedule_add(&timeline->schedule, time, (Step){partition, row, STEP_REMOVE});
     timeline->stays[row].state = GONE;
     timeline->retired.items[timeline->retired.count++] = row;
 }
@@ -171,6 +176,29 @@ static void admit_instant(Timeline *timeline, const Batch *batch, const Slot *pa
     }
 }
 
+/* ROWS 1 at times that all differ, which is the usual way to keep the latest row of each key. */
+static void replace_rows(Timeline *timeline, const Batch *batch, const Slot *partitions) {
+    Chain *chains = timeline->by_identity.of_slot;
+    Step *restrict steps = timeline->schedule.steps;
+    Tick *restrict times = timeline->schedule.times;
+    Row *restrict retired = timeline->retired.items;
+    const Row *arrived = timeline->arrived;
+    const Tick *starts = batch->time->ints;
+    size_t left = 0, count = batch->count;
+    for (size_t i = 0; i < count; i++) {
+        __builtin_prefetch(&chains[partitions[MIN(i + PREFETCH_DISTANCE, count - 1)]]);
+        Chain before = chains[partitions[i]];
+        chains[partitions[i]] = (Chain){1, arrived[i]};
+        times[i + left] = starts[i];
+        steps[i + left] = (Step){partitions[i], retired[left] = before.oldest, STEP_REMOVE};
+        left += before.count;
+        times[i + left] = starts[i];
+        steps[i + left] = (Step){partitions[i], arrived[i], STEP_ADD};
+    }
+    timeline->schedule.count = count + left;
+    timeline->retired.count = left;
+}
+
 static bool schedule_rows(Context *cx, Timeline *timeline, const Batch *batch, const Slot *partitions, Tick limit) {
     RowsRule rule = timeline->spec.input->rows;
     size_t count = batch ? batch->count : 0, due_count, expired = 0;
@@ -185,6 +213,10 @@ static bool schedule_rows(Context *cx, Timeline *timeline, const Batch *batch, c
     size_t most_leaving = rule.keeps_ends || rule.has_clears ? timeline->rows.count : count;
     TRY(schedule_reset(cx, &timeline->schedule, count + most_leaving) &&
         vec_reserve(cx, &timeline->retired, most_leaving));
+    if (batch && rule.count == 1 && !rule.keeps_ends && !rule.has_clears && are_distinct(batch->time->ints, count)) {
+        replace_rows(timeline, batch, partitions);
+        return true;
+    }
     for (size_t first = 0, end; first < count; first = end) {
         end = instant_end(batch->time->ints, first, count);
         while (expired < due_count && due[expired].time <= batch->time->ints[first]) expire(timeline, due[expired++]);
@@ -245,7 +277,7 @@ static bool list_rows(Context *cx, const Timeline *timeline, HeldRows *rows) {
     }
     TRY(chains_list(cx, &timeline->by_identity, timeline->identity->keys.limit, rows));
     FOR_EACH (entry, *rows) {
-        const Stay *stay = timeline->stays ? &timeline->stays[entry->row] : NULL;
+        const Stay *stay = timeline->spec.input->rows.keeps_ends ? &timeline->stays[entry->row] : NULL;
         entry->time = !stay ? TICK_MAX : stay->state == ALIVE ? stay->end : TICK_MIN;
     }
     return true;

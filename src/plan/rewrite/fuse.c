@@ -173,8 +173,34 @@ static Plan *simplify_join(Builder *b, Plan *join) {
     return join;
 }
 
+/* Whether a column of these rows is the one that their start is read from. */
+static bool is_event_time(Plan *plan, const Expr *column) {
+    for (plan = below_chain(plan); column && plan->op == PLAN_SHARE; plan = below_chain(plan->inputs[0].plan))
+        column = origin_of(plan, column);
+    return column && plan->op == PLAN_SCAN && !plan->source->is_live && plan->source->time_column >= 0 &&
+           column->column == plan->amount + plan->source->time_column;
+}
+
+/* A pair that begins has a row of this instant, and one that ends has none. If both times show, they never cancel. */
+static Plan *skip_netting(Plan *net) {
+    Plan *chain = net->inputs[0].plan, *join = below_chain(chain);
+    if (net->amount != 1 || join->op != PLAN_JOIN || join->join != JOIN_INNER || join->probes) return net;
+    for (const PlanInput *input = join->inputs; input < join->inputs + 2; input++) {
+        Plan *window = below_chain(input->plan), *events = input->rows.count         ? input->plan
+                                                           : window->op == PLAN_ROWS ? window->inputs[0].plan
+                                                                                     : NULL;
+        bool shows_time = false;
+        FOR_EACH (key, net->inputs[0].keys)
+            shows_time |= events && columns_have(events->columns, *key) && is_event_time(events, *key);
+        if (!shows_time) return net;
+    }
+    join->only_inserts = true;
+    return chain;
+}
+
 static Plan *fuse(Builder *b, Plan *plan) {
     if (plan->op == PLAN_INTERVALS) return fuse_intervals(b, plan);
+    if (plan->op == PLAN_NET) return skip_netting(plan);
     if (plan->op == PLAN_AGGREGATE && plan->grouping == GROUPING_INSTANT) return slide_windows(b, plan);
     /* Top-k keeps events itself, and then need not look up the rows that leave. */
     if (plan->op == PLAN_TOP && plan->inputs[0].plan->op == PLAN_CHANGES)
