@@ -105,12 +105,15 @@ const char *plan_state_bound(const Plan *plan) {
         return plan->kind != KIND_TABLE         ? "the rows of one instant"
                : plan->limit.count == INT64_MAX ? "the whole table"
                                                 : "the top rows";
+    case PLAN_TOP:
+        if (input->plan->duration == TICK_MAX) return held_rows(plan->growth, "the top rows");
+        return held_rows(growth, "the rows alive in its input");
     case PLAN_NET: return "the changes of one instant";
     case PLAN_CHANGES: return input->plan->duration == TICK_MAX ? NULL : "the rows alive in its window";
     case PLAN_SEQUENCE:
     case PLAN_AFTER:
     case PLAN_INTERVALS:
-    case PLAN_TOP: return input->plan->kind == KIND_RELATION ? held_rows(growth, "the rows alive in its input") : NULL;
+        return input->plan->kind == KIND_RELATION ? held_rows(growth, "the rows alive in its input") : NULL;
     default: return NULL;
     }
 }

@@ -177,7 +177,7 @@ static bool add_written_key(Grouper *grouper, const AstExpr *ast) {
     Binder *binder = grouper->binder;
     Scope *groups = grouper->groups,
           scope = {.rel = groups->rel, .clause = "GROUP BY", .aliases = &grouper->select->items};
-    if (scope.rel->session_gap && is_window_bound(ast)) return true;
+    if (scope.rel->session.gap && is_window_bound(ast)) return true;
     return add_key(grouper, bind_expr(binder, &scope, ast)) &&
            bind_remember(binder, groups, ast, groups->group_columns.items[groups->group_columns.count - 1]);
 }
@@ -210,14 +210,14 @@ static bool add_group_key(Grouper *grouper, const AstExpr *ast) {
 static bool close_sessions(Binder *binder, Rel *rel, Rel before) {
     Plan *plan = rel->plan;
     plan->grouping = GROUPING_SESSION;
-    plan->amount = before.session_gap;
+    plan->amount = before.session.gap;
     plan->constants = NO_EXPRS;
     plan_set_kind(plan, KIND_POINTS, 1);
-    plan->span = before.session_span;
-    rel->session_gap = 0;
+    plan->span = before.session.span;
+    rel->session.gap = 0;
     for (size_t i = 0; i < 2; i++) {
         TRY(plan_create(binder->b, plan, TYPE(TIMESTAMP), i ? "window_end" : "window_start"));
-        TRY(rel_add_name(binder->b, rel, before.session_qualifier, plan->created.items[i]->name, plan->created.items[i],
+        TRY(rel_add_name(binder->b, rel, before.session.qualifier, plan->created.items[i]->name, plan->created.items[i],
                          RANK_SHADOWING));
     }
     rel->bounds = rel->clocks = NO_EXPRS;
@@ -235,9 +235,6 @@ bool bind_groups(Binder *binder, const AstQuery *query, Scope *scope) {
     FOR_EACH (item, query->order_by) TRY(ast_visit(item->expr, collect, &grouper));
     TRY(ast_visit(select->having, collect, &grouper));
     Rel before = *rel;
-    if (before.session_gap && rel->plan->kind == KIND_RELATION)
-        BIND_FAIL(binder, before.session_span, "filter the events in a subquery, and give that the window",
-                  "SESSION needs a stream, and the subqueries here make a relation of it");
     TRY(rel_group(binder->b, rel, keys, query->span));
     FOR_EACH (aggregate, grouper.aggregates) TRY(list_push(binder->cx, &rel->plan->aggregates, *aggregate));
     rel->plan->has_empty_group = rel->plan->kind == KIND_TABLE && rel->plan->inputs[0].keys.count == 0;
@@ -246,7 +243,7 @@ bool bind_groups(Binder *binder, const AstQuery *query, Scope *scope) {
         TRY(list_push(binder->cx, &scope->group_exprs, key->column) &&
             list_push(binder->cx, &scope->group_columns, rel_key(rel, key->role)));
     }
-    if (before.session_gap) TRY(close_sessions(binder, rel, before));
+    if (before.session.gap) TRY(close_sessions(binder, rel, before));
     scope->is_grouped = true;
     return plan_refresh(binder->b, rel->plan);
 }

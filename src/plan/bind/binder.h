@@ -171,6 +171,8 @@ bool bind_columns(Binder *binder, Scope *scope, AstExprs asts, Exprs *columns);
 bool bind_filter(Binder *binder, Scope *scope, const AstExpr *ast, Correlation *correlation);
 /* Sets *found to NULL if no name matches. Several are an error. */
 bool bind_find_name(Binder *binder, Names names, const char *qualifier, const char *text, Span span, Name **found);
+/* The same for a bare name that must be there. */
+const Name *bind_name_among(Binder *binder, Names names, AstName wanted);
 bool bind_unknown_column(Binder *binder, Names names, const char *qualifier, const char *text, Span span);
 /* Sets *condition to what a row must meet to reach the expression in hand, or to NULL if every row does. */
 bool bind_guard(Binder *binder, const Scope *scope, Span span, Expr **condition);

@@ -59,6 +59,13 @@ bool bind_unknown_column(Binder *binder, Names names, const char *qualifier, con
     return false;
 }
 
+const Name *bind_name_among(Binder *binder, Names names, AstName wanted) {
+    Name *name;
+    TRY(bind_find_name(binder, names, NULL, wanted.text, wanted.span, &name));
+    if (!name) bind_unknown_column(binder, names, NULL, wanted.text, wanted.span);
+    return name;
+}
+
 static bool find_branch_key(Binder *binder, const Place *place, Rel *rel, const AstExpr *ast, Expr **found) {
     for (const Branch *branch = place->branch; branch && !ast->qualifier; branch = branch->enclosing) {
         FOR_EACH (key, branch->keys) {
@@ -95,7 +102,7 @@ static bool find_column(Binder *binder, const Place *place, Scope *scope, const 
 }
 
 static bool unknown_column(Binder *binder, const Scope *scope, const AstExpr *ast) {
-    if (scope->rel->session_gap && is_window_bound(ast)) {
+    if (scope->rel->session.gap && is_window_bound(ast)) {
         BIND_FAIL(binder, ast->span, "use it in the select list or in HAVING, outside any aggregate",
                   "%s is not known until the session has ended", ast->text);
     }

@@ -12,10 +12,8 @@ static Remembered *recall(Binder *binder, const void *origin) {
 static bool apply_primary_key(Binder *binder, const Source *source, Rel *rel, Span span) {
     Exprs key = {0};
     for (size_t i = 0; i < source->primary_key_count; i++) {
-        Name *name;
-        TRY(bind_find_name(binder, rel->names, NULL, source->primary_key[i], span, &name));
-        if (!name) return bind_unknown_column(binder, rel->names, NULL, source->primary_key[i], span);
-        TRY(list_push(binder->cx, &key, name->column));
+        const Name *name = bind_name_among(binder, rel->names, (AstName){source->primary_key[i], span});
+        TRY(name && list_push(binder->cx, &key, name->column));
     }
     Expr *deletes = NULL;
     Scope scope = {.rel = rel, .clause = "DELETE WHEN", .forbids_subqueries = true};
@@ -228,7 +226,7 @@ bool bind_from(Binder *binder, const AstFrom *from, Rel *rel) {
                             : from->kind == AST_FROM_NAME || from->kind == AST_FROM_FILE ? from->name.text
                                                                                          : NULL;
     FOR_EACH (name, rel->names) name->qualifier = qualifier;
-    rel->session_qualifier = qualifier;
+    rel->session.qualifier = qualifier;
     Expr *earlier_start = rel->bounds.count ? rel->bounds.items[0] : NULL;
     FOR_EACH (window, from->windows) TRY(bind_window(binder, window, rel));
     for (size_t i = 0; i < 2 && rel->bounds.count; i++) {

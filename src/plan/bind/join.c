@@ -84,30 +84,23 @@ typedef struct Merge {
 
 typedef List(Merge) Merges;
 
-static bool find_merged(Binder *binder, const Rel *side, AstName wanted, size_t *at) {
-    Name *name;
-    TRY(bind_find_name(binder, side->names, NULL, wanted.text, wanted.span, &name));
-    if (!name) return bind_unknown_column(binder, side->names, NULL, wanted.text, wanted.span);
-    *at += (size_t)(name - side->names.items);
-    return true;
-}
-
-static bool bind_using(Binder *binder, const AstFrom *from, const Rel *left, const Rel *right, Names names,
-                       Merges *merges, Expr **condition) {
+static bool bind_using(Binder *binder, const AstFrom *from, const Rel *left, const Rel *right, Merges *merges,
+                       Expr **condition) {
     AstNames using;
     Exprs conjuncts = {0};
     TRY(list_using(binder, from, left, right, &using));
     FOR_EACH (wanted, using) {
-        Merge merge = {0, left->names.count};
-        TRY(find_merged(binder, left, *wanted, &merge.left) && find_merged(binder, right, *wanted, &merge.right));
+        const Name *own = bind_name_among(binder, left->names, *wanted),
+                   *other = own ? bind_name_among(binder, right->names, *wanted) : NULL;
+        TRY(other);
+        Merge merge = {(size_t)(own - left->names.items), left->names.count + (size_t)(other - right->names.items)};
         FOR_EACH (earlier, *merges) {
             if (earlier->left == merge.left)
                 BIND_FAIL(binder, wanted->span, NULL, "USING names \"%s\" twice", wanted->text);
         }
         TRY(list_push(binder->cx, merges, merge));
         TRY(exprs_append(binder->cx, &conjuncts,
-                         EXPRS(EXPR_CALL(binder->cx, "=", wanted->span, names.items[merge.left].column,
-                                         names.items[merge.right].column))));
+                         EXPRS(EXPR_CALL(binder->cx, "=", wanted->span, own->column, other->column))));
     }
     return expr_join_and(binder->cx, conjuncts, condition);
 }
@@ -239,7 +232,7 @@ bool bind_join(Binder *binder, const AstFrom *from, Rel *rel) {
     Expr *condition;
     FOR_EACH (name, rel->names) TRY(list_push(binder->cx, &names, *name));
     FOR_EACH (name, right.names) TRY(list_push(binder->cx, &names, *name));
-    TRY(bind_using(binder, from, rel, &right, names, &merges, &condition));
+    TRY(bind_using(binder, from, rel, &right, &merges, &condition));
     if (from->join == AST_JOIN_INNER) {
         TRY(rel_join(binder->b, rel, &right, JOIN_INNER, condition, from->span));
         rel->names = names;

@@ -124,7 +124,7 @@ bool rel_require_keys(Builder *b, Rel *rel, Keys keys, Span span) {
     for (size_t i = keys.count; i-- > 0;) {
         const KeyRole *role = keys.items[i].role;
         if (rel_key(rel, role)) continue;
-        if (!role->domain || rel->session_gap) {
+        if (!role->domain || rel->session.gap) {
             FAIL_HINT(b->cx, WEIR_ERROR_QUERY, span,
                       "join the table to the rows of the group, with those on the side that is kept",
                       "every row of a GROUP APPLY branch must stem from the rows of its group");
@@ -176,7 +176,7 @@ bool rel_order(Builder *b, Rel *rel, Span span) {
 }
 
 bool rel_accumulate(Builder *b, Rel *rel, Span span) {
-    if (rel->plan->kind != KIND_POINTS || rel->has_passed_now || rel->session_gap) return true;
+    if (rel->plan->kind != KIND_POINTS || rel->has_passed_now || rel->session.gap) return true;
     if (rel_is_correlated(rel)) {
         FAIL_HINT(b->cx, WEIR_ERROR_QUERY, span,
                   "give the stream a window, such as [UNBOUNDED], where it is first named",
@@ -227,11 +227,16 @@ bool rel_check_meeting(Builder *b, const Rel *left, const Rel *right, Span span)
               "two point streams meet here, and neither has a window");
 }
 
+/* The events of a SESSION that is still to be aggregated can only be looked up in a table. */
+static bool check_session(Builder *b, const Rel *rel, const Rel *other, bool keeps_lifetimes) {
+    if (!rel->session.gap || (keeps_lifetimes && other->plan->kind == KIND_TABLE)) return true;
+    FAIL_HINT(b->cx, WEIR_ERROR_QUERY, rel->session.span,
+              "join the streams or aggregate the sessions in a subquery first",
+              "a SESSION window is for aggregates only");
+}
+
 bool rel_join(Builder *b, Rel *left, const Rel *right, JoinType type, Expr *condition, Span span) {
-    if (left->session_gap || right->session_gap) {
-        FAIL_HINT(b->cx, WEIR_ERROR_QUERY, left->session_gap ? left->session_span : right->session_span,
-                  "aggregate the sessions in a subquery, and join that", "a SESSION window is for aggregates only");
-    }
+    TRY(check_session(b, left, right, true) && check_session(b, right, left, type == JOIN_INNER));
     if (type != JOIN_INNER) TRY(rel_require_keys(b, left, right->keys, span));
     Exprs conjuncts = {0}, bounds = {0};
     Keys keys = {0};
@@ -264,6 +269,7 @@ bool rel_join(Builder *b, Rel *left, const Rel *right, JoinType type, Expr *cond
         .duration = lender.duration                         ? lender.duration
                     : type == JOIN_MARK || !right->duration ? left->duration
                                                             : right->duration,
+        .session = lender.session,
         .has_window = lender.has_window || (both_points && right->has_window),
         .has_passed_now = lender.has_passed_now || (both_points && right->has_passed_now),
         .is_untimed = left->is_untimed || right->is_untimed,

@@ -32,6 +32,13 @@ typedef struct Key {
 
 typedef List(Key) Keys;
 
+/* A SESSION window that waits for its aggregate. */
+typedef struct Session {
+    int64_t gap; /* 0 if there is none */
+    Span span;
+    const char *qualifier;
+} Session;
+
 typedef struct Rel {
     Plan *plan;
     Names names;
@@ -40,9 +47,7 @@ typedef struct Rel {
     Exprs clocks; /* columns that follow the rows' starts */
     Exprs bounds; /* window_start, window_end, then those of windows joined to them; or none */
     Expr *duration;
-    int64_t session_gap; /* of a SESSION that waits for its aggregate */
-    Span session_span;
-    const char *session_qualifier;
+    Session session;
     bool has_window, has_passed_now, is_untimed, is_live;
     bool is_timeless; /* a subquery's rows, which stay the same for as long as an outer row has their keys */
 } Rel;

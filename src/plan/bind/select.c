@@ -148,8 +148,8 @@ static bool bind_source(Binder *binder, const AstQuery *query, Usage *usage, Rel
     TRY(select->from ? bind_from(binder, select->from, rel) : (bool)(rel->plan = plan_one_row(binder->b, query->span)));
     if (select->from && select->from->kind == AST_FROM_JOIN) TRY(bind_stamps(binder, NULL, rel, query->span));
     *is_tables_alone = rel->plan->kind == KIND_TABLE;
-    if (rel->session_gap && !is_aggregating(query)) {
-        BIND_FAIL(binder, rel->session_span, "aggregate its rows, as in SELECT count(*)",
+    if (rel->session.gap && !is_aggregating(query)) {
+        BIND_FAIL(binder, rel->session.span, "aggregate its rows, as in SELECT count(*)",
                   "a SESSION window is for aggregates only");
     }
     Correlation *correlation = usage->correlation;
@@ -167,7 +167,7 @@ bool bind_select(Binder *binder, const AstQuery *query, Usage *usage, Rel *rel) 
     bool is_tables_alone, aggregates = is_aggregating(query);
     TRY(bind_source(binder, query, usage, rel, &is_tables_alone));
     Scope scope = {.rel = rel, .clause = "HAVING", .aliases = &select->items};
-    bool is_session = rel->session_gap;
+    bool is_session = rel->session.gap;
     if (aggregates) {
         TRY(rel_accumulate(binder->b, rel, query->span) && bind_groups(binder, query, &scope));
         bool has_one_group = select->group_by.count == 0 && (is_tables_alone || usage->is_scalar);

@@ -77,9 +77,25 @@ static bool sort_as_written(Binder *binder, const AstQuery *query, Exprs order, 
         }
         TRY(order.items[i] = plan_column(binder->b, &rel->plan, expr));
     }
+    /* Which rows OFFSET skips must not be left to chance. */
+    if (query->offset) TRY(exprs_append(binder->cx, &order, visible));
     SortKey *keys = bind_sort_keys(binder, query->order_by, order.count);
     return keys &&
            (rel->plan = plan_sort(binder->b, PLAN_SORT, rel->plan, NO_EXPRS, order, keys, NO_LIMIT, query->span));
+}
+
+/* Rows that have no order within their instant go by their columns, so that every run keeps the same ones. */
+static bool limit_as_written(Binder *binder, const AstQuery *query, bool is_in_order, Rel *rel) {
+    Limit limit = {.count = query->has_limit ? query->limit : INT64_MAX, .offset = query->offset};
+    if (!is_in_order) {
+        Exprs visible = {0};
+        Limit enough = {.count = tick_add(limit.count, limit.offset)};
+        TRY(rel_visible(binder->b, rel, &visible));
+        rel->plan = plan_sort(binder->b, PLAN_SORT, rel->plan, NO_EXPRS, visible, NULL, enough, query->span);
+    }
+    TRY(rel->plan = plan_node(binder->b, PLAN_LIMIT, rel->plan, query->span));
+    rel->plan->limit = limit;
+    return true;
 }
 
 static bool check_bare_files(Binder *binder) {
@@ -109,10 +125,9 @@ bool bind_request(Binder *binder, Request request, Output *output) {
     if (emit == AST_EMIT_CHANGES) TRY(emit_changes(binder, &rel, span));
     if (emit == AST_EMIT_FINAL) TRY(emit_final(binder, usage.order, &rel, span));
     if (usage.order.count) TRY(sort_as_written(binder, query, usage.order, is_netted, &rel));
-    if ((query->has_limit || query->offset) && usage.leaves_limit) {
-        TRY(rel.plan = plan_node(binder->b, PLAN_LIMIT, rel.plan, query->span));
-        rel.plan->limit = (Limit){.count = query->has_limit ? query->limit : INT64_MAX, .offset = query->offset};
-    }
+    bool keeps_order = rel.order && !is_netted && emit != AST_EMIT_FINAL && output->kind != KIND_WINDOWS;
+    if ((query->has_limit || query->offset) && usage.leaves_limit)
+        TRY(limit_as_written(binder, query, usage.order.count || keeps_order, &rel));
     output->plan = rel.plan;
     output->schema = (Schema){NEW_ARRAY(binder->cx, Field, rel.names.count), rel.names.count};
     TRY(output->schema.fields && rel_visible(binder->b, &rel, &output->columns));

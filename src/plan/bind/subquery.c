@@ -57,6 +57,7 @@ static bool make_domain(Binder *binder, Correlation *correlation, Span span) {
         TRY(list_push(binder->cx, &values.keys, (Key){role, copy ? copy : *column}));
     }
     values.names = (Names){0};
+    values.session = (Session){0};
     if (guard) TRY(values.plan = plan_filter(binder->b, values.plan, rel_translate(binder->b, &values, guard)));
     TRY(domain && rel_group(binder->b, &values, NO_EXPRS, span));
     domain->rel = values;
@@ -75,6 +76,13 @@ typedef struct Subquery {
     Span span;
 } Subquery;
 
+/* Over a domain, only the rows that an outer row asks for are computed. But a stream's rows are aggregated before
+ * any does, and a table beside a stream's domain changes with it, which OFFSET and OVER do not allow. */
+static bool can_avoid_risks(const Subquery *sub, const AstQuery *query) {
+    bool needs_table = query->offset || items_have(query->select.items, is_over_call);
+    return sub->correlation.risks && sub->is_table && (!needs_table || sub->outer->plan->kind == KIND_TABLE);
+}
+
 static bool bind_inner(Subquery *sub, Scope *scope, const AstQuery *query) {
     Binder *binder = sub->binder;
     Place place = binder->place;
@@ -84,8 +92,7 @@ static bool bind_inner(Subquery *sub, Scope *scope, const AstQuery *query) {
     binder->place.correlation = &sub->correlation;
     bool ok = bind_query(binder, query, &sub->usage, &sub->rel);
     sub->is_table = ok && sub->rel.plan->kind == KIND_TABLE;
-    /* A stream's rows are aggregated before any outer row asks for them, so only a table's can be spared a risk. */
-    if (ok && (sub->correlation.hits || (sub->correlation.risks && sub->is_table))) {
+    if (ok && (sub->correlation.hits || can_avoid_risks(sub, query))) {
         sub->usage = asked;
         ok = make_domain(binder, &sub->correlation, sub->span) && bind_query(binder, query, &sub->usage, &sub->rel);
     }
@@ -127,12 +134,10 @@ static bool attach(Subquery *sub, Rel inner, JoinType type, Expr *also) {
     FOR_EACH (conjunct, conjuncts) TRY(*conjunct = guard_test(sub, *conjunct));
     TRY(expr_join_and(cx, conjuncts, &condition));
     inner.is_timeless = sub->is_table;
-    if (before.session_gap && (before.plan->kind == KIND_POINTS || sub->is_table)) sub->outer->session_gap = 0;
+    if (before.session.gap && (before.plan->kind == KIND_POINTS || sub->is_table)) sub->outer->session.gap = 0;
     TRY(rel_join(sub->binder->b, sub->outer, &inner, type, condition, sub->span));
     sub->outer->order = before.order;
-    sub->outer->session_gap = before.session_gap;
-    sub->outer->session_span = before.session_span;
-    sub->outer->session_qualifier = before.session_qualifier;
+    sub->outer->session = before.session;
     return true;
 }
 
@@ -233,7 +238,7 @@ static Expr *has_unknown(Subquery *sub, Exprs values) {
     Rel rows, nulls;
     Exprs items = {0};
     TRY(rel_fork(b, &sub->rel, &rows));
-    if (values.count > 1) {
+    if (values.count != 1) {
         Expr *is_unknown =
             rel_visible(b, &rows, &items) ? EXPR_CALL(cx, "is null", span, all_equal(sub, values, items)) : NULL;
         return is_unknown ? mark(sub, rows, is_unknown) : NULL;

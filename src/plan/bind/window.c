@@ -110,9 +110,7 @@ static bool bind_counting(Binder *binder, const AstWindow *window, Rel *rel) {
 }
 
 static Expr *find_using(Binder *binder, const Rel *rel, AstName wanted) {
-    Name *name;
-    TRY(bind_find_name(binder, rel->names, NULL, wanted.text, wanted.span, &name));
-    if (!name) bind_unknown_column(binder, rel->names, NULL, wanted.text, wanted.span);
+    const Name *name = bind_name_among(binder, rel->names, wanted);
     return name ? name->column : NULL;
 }
 
@@ -131,7 +129,6 @@ static bool line_up_for_until(Binder *binder, const AstWindow *window, Rel *rel,
         Expr *own = find_using(binder, &starts, *wanted),
              *equal = own ? EXPR_CALL(cx, "=", wanted->span, own, find_using(binder, &ends, *wanted)) : NULL;
         TRY(equal);
-        if (equal->kind != EXPR_CALL) BIND_FAIL(binder, wanted->span, NULL, "this key is always NULL");
         TRY(other->plan = plan_filter(b, other->plan,
                                       EXPR_CALL(cx, "not", span, EXPR_CALL(cx, "is null", span, equal->args[1]))));
         TRY(rel_add_name(b, rel, NULL, "", plan_column(b, &rel->plan, equal->args[0]), RANK_PSEUDO));
@@ -146,10 +143,10 @@ static bool bind_until(Binder *binder, const AstWindow *window, Rel *rel) {
     Rel other;
     size_t named = rel->names.count;
     TRY(bind_from(binder, window->other, &other));
-    if (!kind_is_stream(other.plan->kind) || other.session_gap) {
+    if (!kind_is_stream(other.plan->kind) || other.session.gap) {
         BIND_FAIL(binder, window->other->span, "make events of its changes with ISTREAM (…)",
                   "UNTIL needs a stream, and this is a %s",
-                  other.session_gap ? "session" : kind_name(other.plan->kind));
+                  other.session.gap ? "session" : kind_name(other.plan->kind));
     }
     TRY(line_up_for_until(binder, window, rel, &other) && rel_union(binder->b, rel, &other, window->span));
     const Name *added = rel->names.items + named;
@@ -244,7 +241,7 @@ static bool check_input(Binder *binder, const AstWindow *window, const Rel *rel)
     const char *name = window_names[kind];
     bool takes_intervals =
         kind == AST_WINDOW_SHIFT || kind == AST_WINDOW_AFTER || kind == AST_WINDOW_TUMBLE || kind == AST_WINDOW_HOP;
-    if (rel->session_gap)
+    if (rel->session.gap)
         BIND_FAIL(binder, window->span, "aggregate the sessions in a subquery, and give that the window",
                   "no window can follow SESSION");
     if (rel->plan->kind == KIND_TABLE)
@@ -283,8 +280,8 @@ bool bind_window(Binder *binder, const AstWindow *window, Rel *rel) {
     case AST_WINDOW_TUMBLE:
     case AST_WINDOW_HOP: return bind_fixed_windows(binder, window, rel);
     default:
-        rel->session_span = window->span;
+        rel->session.span = window->span;
         rel->bounds = NO_EXPRS;
-        return bind_size(binder, window, &rel->session_gap);
+        return bind_size(binder, window, &rel->session.gap);
     }
 }
