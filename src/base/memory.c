@@ -63,11 +63,12 @@ static bool charge(Context *cx, Memory *memory, size_t size) {
         atomic_fetch_sub(&memory->fail_countdown, 1) == 1) {
         FAIL(cx, WEIR_ERROR_MEMORY, "out of memory");
     }
+    size_t budget = memory->budget;
     if (memory->whole) TRY(charge(cx, memory->whole, size));
-    if (atomic_fetch_add_explicit(&memory->used, size, memory_order_relaxed) + size - 1 <= memory->budget) return true;
+    if (atomic_fetch_add_explicit(&memory->used, size, memory_order_relaxed) + size - 1 <= budget) return true;
     refund(memory, size);
     FAIL_HINT(cx, WEIR_ERROR_MEMORY, (Span){0}, "raise the budget with --memory",
-              "the memory budget of %.4g MB is used up", (double)memory->budget / (1 << 20));
+              "the memory budget of %.4g MB is used up", (double)budget / (1 << 20));
 }
 
 /* The bytes that a block of `size` takes, which also tell whether it is mapped. */

@@ -68,7 +68,7 @@ static size_t capacity_for(size_t keys) {
 }
 
 static bool list_entries(Context *cx, const KeyTable *table, KeyEntries *list) {
-    TRY(vec_reserve(cx, list, table->keys.count + 1));
+    TRY(list->items = mem_alloc(cx, (table->keys.count + 1) * sizeof *list->items));
     for (size_t at = 0; at < table->capacity; at++) {
         KeyEntry entry = table->direct ? (KeyEntry){hash_word(table->base + at, table->seed), table->direct[at]}
                                        : table->entries[at];

@@ -43,7 +43,7 @@ typedef enum Lifetime {
     LIFETIME_VARYING, /* the operand, an INTERVAL, from its start */
     LIFETIME_SHIFT,   /* moved by `amount` */
     LIFETIME_AFTER,   /* less its first `amount` */
-    LIFETIME_WINDOWS, /* a point lives while any window of `grid` that it is in holds; creates window_start and
+    LIFETIME_WINDOWS, /* an event lives while any window of `grid` that it is in holds; creates window_start and
                          window_end */
     LIFETIME_ALWAYS,  /* becomes a row of a table */
 } Lifetime;

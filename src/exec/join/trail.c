@@ -235,7 +235,7 @@ ALWAYS_INLINE void find_pairs(TrailJoin *self, Walk walk, bool only_newest) {
             Lead own = keep(&right, only_newest);
             if (walk == WALK_PAIR) goes_on = meet(self, walk, 1, &right, &left, own, false, &count);
         }
-        if (!goes_on || left.at == left.count) break;
+        if (!goes_on || left.at >= left.count) break;
         Lead own = walk == WALK_PAIR ? keep(&left, false) : (Lead){.row = (Row)left.at};
         goes_on = meet(self, walk, 0, &left, &right, own, is_outer, &count);
         left.at++;

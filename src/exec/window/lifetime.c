@@ -90,6 +90,22 @@ static bool enter_windows(Context *cx, const Operator *op, Batch *out, bool *has
     return true;
 }
 
+/* An event that never ends counts up to the last window that holds the horizon. */
+static bool span_windows(Context *cx, const Operator *op, Batch *out) {
+    const Grid *grid = &op->plan->grid;
+    AUTO_COLUMN Column *ends = batch_ends(cx, out);
+    AUTO_COLUMN Column *times = MOVE(out->time);
+    fix_duration(out, 0);
+    TRY(ends && (out->time = column_new(cx, TYPE(TIMESTAMP), out->count)) &&
+        (out->end = column_new(cx, TYPE(TIMESTAMP), out->count)));
+    for (size_t row = 0; row < out->count; row++) {
+        Tick last = ends->ints[row] == TICK_MAX ? op->horizon->last : ends->ints[row] - 1;
+        out->time->ints[row] = grid_holds_from(grid, grid_first(grid, times->ints[row]));
+        out->end->ints[row] = grid_end(grid, grid_last(grid, last));
+    }
+    return true;
+}
+
 static Tick moved_watermark(const Plan *plan, Tick watermark) {
     if (watermark == TICK_MAX || watermark == TICK_MIN) return watermark;
     switch (plan->lifetime) {
@@ -115,7 +131,10 @@ static bool lifetime_step(Context *cx, Operator *op) {
     case LIFETIME_VARYING: TRY(vary_ends(cx, op, batch->columns[operands_at(&plan->inputs[0])], out)); break;
     case LIFETIME_SHIFT: TRY(move_times(cx, op, &out->time) && (!out->end || move_times(cx, op, &out->end))); break;
     case LIFETIME_AFTER: TRY(start_later(cx, op, out)); break;
-    case LIFETIME_WINDOWS: TRY(enter_windows(cx, op, out, &may_be_empty)); break;
+    case LIFETIME_WINDOWS:
+        may_be_empty = plan->inputs[0].plan->kind != KIND_POINTS;
+        TRY(may_be_empty ? span_windows(cx, op, out) : enter_windows(cx, op, out, &may_be_empty));
+        break;
     case LIFETIME_ALWAYS:
         fix_duration(out, TICK_MAX);
         column_release(MOVE(out->time));

@@ -69,14 +69,18 @@ static Plan *aggregate_panes(Builder *b, Plan *points, Grid grid, Plan *whole) {
     return plan_fixed(b, plan_refresh(b, panes), KIND_POINTS, 1, whole->span);
 }
 
-/* Under HOP, a point enters its group once and leaves it once, and it is the results that are repeated. */
-static Plan *slide_windows(Builder *b, Plan *aggregate) {
+/* Under HOP, an event enters its group once and leaves it once, and it is the results that are repeated. */
+static Plan *slide_windows(Builder *b, Plan *aggregate, bool is_live) {
     Plan *chain = aggregate->inputs[0].plan, *expand = below_chain(chain);
-    if (expand->op != PLAN_EXPAND || expand->samples || expand->is_held ||
-        expand->inputs[0].plan->kind != KIND_POINTS || chain_reads(chain, expand->created))
+    if (expand->op != PLAN_EXPAND || expand->samples || expand->is_held || chain_reads(chain, expand->created))
+        return aggregate;
+    const Plan *events = expand->inputs[0].plan;
+    bool are_points = events->kind == KIND_POINTS, may_be_open = events->duration == 0 || events->duration == TICK_MAX;
+    /* The last window of an open event is only known from the start where the input is finite. */
+    if (!kind_is_stream(events->kind) || (is_live && may_be_open) || expand->grid.size == expand->grid.hop)
         return aggregate;
     Grid grid = expand->grid;
-    bool has_panes = !grid.zone && grid.size % grid.hop == 0,
+    bool has_panes = are_points && !grid.zone && grid.size % grid.hop == 0,
          reads_window = grid.size < grid.hop || !columns_have_all(expand->created, aggregate->constants);
     FOR_EACH (key, aggregate->inputs[0].keys) reads_window |= columns_have(expand->created, *key);
     FOR_EACH (call, aggregate->aggregates) {
@@ -86,8 +90,10 @@ static Plan *slide_windows(Builder *b, Plan *aggregate) {
     if (reads_window) return aggregate;
     Plan *points = move_chain(b, chain, expand->inputs[0].plan);
     if (points && has_panes) points = aggregate_panes(b, points, grid, aggregate);
-    Plan *sliding = plan_aggregate(b, plan_enter_windows(b, points, grid, expand->span), aggregate->inputs[0].keys,
-                                   aggregate->span);
+    Plan *held = plan_enter_windows(b, points, grid, expand->span);
+    TRY(held);
+    held->ends_in_order = events->ends_in_order;
+    Plan *sliding = plan_aggregate(b, held, aggregate->inputs[0].keys, aggregate->span);
     TRY(sliding);
     sliding->aggregates = aggregate->aggregates;
     Plan *windows = plan_expand(b, plan_refresh(b, sliding), aggregate->inputs[0].keys, grid, expand->span);
@@ -198,10 +204,10 @@ static Plan *skip_netting(Plan *net) {
     return chain;
 }
 
-static Plan *fuse(Builder *b, Plan *plan) {
+static Plan *fuse(Builder *b, Plan *plan, bool is_live) {
     if (plan->op == PLAN_INTERVALS) return fuse_intervals(b, plan);
     if (plan->op == PLAN_NET) return skip_netting(plan);
-    if (plan->op == PLAN_AGGREGATE && plan->grouping == GROUPING_INSTANT) return slide_windows(b, plan);
+    if (plan->op == PLAN_AGGREGATE && plan->grouping == GROUPING_INSTANT) return slide_windows(b, plan, is_live);
     /* Top-k keeps events itself, and then need not look up the rows that leave. */
     if (plan->op == PLAN_TOP && plan->inputs[0].plan->op == PLAN_CHANGES)
         plan->inputs[0].plan = plan->inputs[0].plan->inputs[0].plan;
@@ -215,7 +221,7 @@ bool fuse_operators(Builder *b, Job *job) {
     FOR_EACH (node, job->plans) {
         Plan *plan = *node;
         for (size_t i = 0; i < plan->input_count; i++) plan->inputs[i].plan = plan->inputs[i].plan->replacement;
-        TRY(plan_refresh(b, plan) && (plan->replacement = fuse(b, plan)));
+        TRY(plan_refresh(b, plan) && (plan->replacement = fuse(b, plan, job_is_live(job))));
     }
     FOR_EACH (output, job->outputs) output->plan = output->plan->replacement;
     return true;

@@ -45,7 +45,7 @@ static size_t weight_of(const Plan *plan) {
 }
 
 static void extend(Survey *survey, Plan *plan, Expr *key) {
-    Expr *below[2];
+    Expr *below[2] = {0};
     Region *region = survey->region;
     if (!splits_by(plan, key, below) || (plan->input_count == 2 && survey->forks++)) {
         region->leaves[region->leaf_count] = plan;
@@ -83,10 +83,8 @@ static bool try_root(Builder *b, Plan *root) {
 }
 
 bool find_regions(Builder *b, Job *job) {
-    FOR_EACH (scan, job->scans) {
-        /* Handing rows to another thread would only delay a live result. */
-        if (scan->source->is_live) return true;
-    }
+    /* Handing rows to another thread would only delay a live result. */
+    if (job_is_live(job)) return true;
     for (size_t i = job->plans.count; i-- > 0;) {
         if (!job->plans.items[i]->region) TRY(try_root(b, job->plans.items[i]));
     }

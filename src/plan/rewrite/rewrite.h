@@ -3,6 +3,13 @@
 
 #include "plan/build.h"
 
+static inline bool job_is_live(const Job *job) {
+    FOR_EACH (scan, job->scans) {
+        if (scan->source->is_live) return true;
+    }
+    return false;
+}
+
 /* Drops what nothing reads, decides the columns of every node, and lists job->plans and job->scans. */
 bool lay_out(Builder *b, Job *job);
 /* Gives the nodes back all the columns that they could offer, so that they can be rewritten. */
