@@ -214,3 +214,10 @@ def test_a_pipe_rejects_what_its_first_rows_did_not_show(run, tmp_path, late, re
     done = run("SELECT * FROM s WHERE a > 1", "--input", "s=-", "--rejects", "rejects.jsonl", stdin=rows)
     assert output(done) == "a\n2\n"
     assert (tmp_path / "rejects.jsonl").read_text().replace("\\", "").count(reason) == 2
+
+
+@pytest.mark.parametrize("name", ["PAR1\x15", "BZh91AY&SY", "PK\x03\x04", "\ufeffa", "{a}", "[]", "# a", "sep=;x"])
+def test_a_first_name_is_not_taken_for_the_mark_of_a_format(run, name):
+    row = {name: 1, "b": 2}
+    output(run("COPY (SELECT * FROM 'in.jsonl') TO 'out'", files={"in.jsonl": json.dumps(row)}))
+    assert objects(run("SELECT * FROM 'out'", "--format", "jsonl")) == [row]

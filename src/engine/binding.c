@@ -184,17 +184,22 @@ static Job *plan_once(Context *cx, Binding *binding, const Request *requests, si
     return plan_job(cx, &binding->catalog, requests, count, binding->connection->settings.optimizer);
 }
 
-bool binding_survey(Context *cx, Binding *binding, bool *changed) {
+static bool revise_schemas(Context *cx, Binding *binding, bool (*revise)(Context *, Reader *, bool *), bool *changed) {
     *changed = false;
     FOR_EACH (input, binding->inputs) {
         bool has_changed = false;
-        if ((*input)->reader) TRY(reader_survey(cx, (*input)->reader, &has_changed));
+        if ((*input)->reader) TRY(revise(cx, (*input)->reader, &has_changed));
         *changed |= has_changed;
     }
     return true;
 }
 
-/* A column or its type may show only late in a file, so a query is not wrong until the whole file says so. */
+bool binding_survey(Context *cx, Binding *binding, bool *changed) {
+    return revise_schemas(cx, binding, reader_survey, changed);
+}
+
+/* A column or its type may show only late in a file, so a query is not wrong until the whole file says so. A column
+ * with no value says nothing against it. */
 Job *binding_plan(Context *cx, Binding *binding, const Request *requests, size_t count) {
     USE_ARENA(cx, &binding->arena);
     for (;;) {
@@ -202,12 +207,14 @@ Job *binding_plan(Context *cx, Binding *binding, const Request *requests, size_t
         if (job || cx->error.status != WEIR_ERROR_QUERY) return job;
         Error error = cx->error;
         bool changed;
-        bool is_surveyed = binding_survey(cx, binding, &changed);
+        bool is_surveyed = binding_survey(cx, binding, &changed) &&
+                           (changed || revise_schemas(cx, binding, reader_untype_empty, &changed));
         TRY(is_surveyed || cx->error.status == WEIR_ERROR_DATA);
         if (is_surveyed && changed) continue;
         cx->error = error;
+        bool may_stem_from_text = strstr(error.message, "TEXT") || strstr(error.message, "event time");
         FOR_EACH (input, binding->inputs) {
-            if ((*input)->reader) reader_explain(cx, (*input)->reader);
+            if (may_stem_from_text && (*input)->reader) reader_explain(cx, (*input)->reader);
         }
         return NULL;
     }

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/name.h"
+#include "engine/sinks.h"
 #include "io/name_table.h"
 
 Relation *relation_new(Context *cx, Document *document, AstName name, AstObject object) {
@@ -169,7 +170,7 @@ static bool takes_time_from_column(const Relation *relation) {
 Reader *relation_open(Context *cx, WeirConnection *connection, Relation *relation, OpenReader *own) {
     if (relation->pipe.reader) return relation->pipe.reader;
     AstName path = relation->path;
-    TRY(path_check(cx, path));
+    TRY(path_check(cx, path) && sinks_check_published(cx, connection, path));
     if (connection->settings.rejects && paths_meet(connection->settings.rejects, path.text)) {
         FAIL_HINT(cx, WEIR_ERROR_USAGE, path.span, "give the rejects another path",
                   "'%s' is both an input and the rejects file", path.text);

@@ -116,10 +116,17 @@ static bool check_fed(Context *cx, const Run *run) {
     return true;
 }
 
+bool run_is_fed_by_script(const Run *run) {
+    const Document *document = run->binding.document;
+    return document && (document->flags & WEIR_SCRIPT_NO_PUSHES) && !binding_reads_pipe(&run->binding);
+}
+
 static bool open_outlets(Context *cx, Run *run) {
     for (size_t i = 0; i < run->targets.count; i++) {
-        Outlet *outlet = run->targets.items[i].outlet;
-        if (outlet) TRY(outlet->open(outlet, cx, run->job->outputs.items[i].schema, run->is_live));
+        const Target *target = &run->targets.items[i];
+        /* A script's own rows are finite, so a file of them can appear whole. */
+        bool is_live = run->is_live && !(target->path && run_is_fed_by_script(run));
+        if (target->outlet) TRY(target->outlet->open(target->outlet, cx, run->job->outputs.items[i].schema, is_live));
     }
     return true;
 }

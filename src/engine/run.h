@@ -8,6 +8,7 @@
 typedef struct Target {
     Request request;
     const char *sink; /* its name, if it is one */
+    const char *path; /* where a sink writes, if to a file */
     Outlet *outlet;   /* NULL for the query whose rows the caller takes, and for a sink that was dropped */
 } Target;
 
@@ -47,6 +48,8 @@ bool run_plan(Context *cx, Run *run);
 bool run_start(Context *cx, Run *run);
 
 bool run_takes_pushes(const Run *run);
+/* Whether no rows can reach it later but those that its own script inserts. */
+bool run_is_fed_by_script(const Run *run);
 /* Ends its pushed streams, for this run alone, with the rows that they have now. */
 bool run_end_pushes(Context *cx, Run *run);
 

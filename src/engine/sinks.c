@@ -15,10 +15,13 @@ static Outlet *sink_outlet(Context *cx, WeirConnection *connection, Document *do
     return outlet_to_relation(cx, connection, (Insertion){.target = table, .span = sink->table.span});
 }
 
+static bool is_same_file(const char *written, const char *path) {
+    return written && (strcmp(written, path) == 0 || paths_meet(written, path));
+}
+
 bool sinks_write_to(const Document *document, const char *path) {
     FOR_EACH (sink, document->waiting_sinks) {
-        const char *written = (*sink)->path.text;
-        if (written && (strcmp(written, path) == 0 || paths_meet(written, path))) return true;
+        if (is_same_file((*sink)->path.text, path)) return true;
     }
     return false;
 }
@@ -35,16 +38,12 @@ bool sink_check(Context *cx, Binding *binding, const AstStatement *sink) {
     return outlet && (sink->path.text || outlet->open(outlet, cx, job->outputs.items[0].schema, false));
 }
 
-void sinks_abandon(WeirConnection *connection, Document *document) {
-    FOR_EACH (sink, document->waiting_sinks) relation_remove(connection, (*sink)->name.text);
-    document->waiting_sinks.count = 0;
-}
-
 bool sinks_join(Context *cx, Run *run) {
     Document *document = run->binding.document;
     FOR_EACH (sink, document->waiting_sinks) {
         Outlet *outlet = sink_outlet(cx, run->binding.connection, document, *sink);
-        TRY(outlet && run_add(cx, run, (Target){{(*sink)->query, true}, (*sink)->name.text, outlet}));
+        TRY(outlet &&
+            run_add(cx, run, (Target){{(*sink)->query, true}, (*sink)->name.text, (*sink)->path.text, outlet}));
     }
     document->waiting_sinks.count = 0;
     return true;
@@ -86,15 +85,44 @@ bool sinks_start(Context *cx, WeirConnection *connection, Document *document) {
     return standing_add(cx, connection, standing);
 }
 
-bool sinks_end(Context *cx, WeirConnection *connection, const Document *document) {
-    for (size_t i = 0; i < connection->standing.count;) {
-        Standing *standing = connection->standing.items[i++];
+/* Removes the next run of the document's sinks from the connection, and returns it, or NULL. */
+static Standing *take_standing(WeirConnection *connection, const Document *document) {
+    FOR_EACH (each, connection->standing) {
+        Standing *standing = *each;
         if (!standing->is_sinks || standing->run->binding.document != document) continue;
         standing_remove(connection, standing);
+        return standing;
+    }
+    return NULL;
+}
+
+bool sinks_end(Context *cx, WeirConnection *connection, const Document *document) {
+    for (Standing *standing; (standing = take_standing(connection, document));) {
         bool succeeded = run_end_pushes(cx, standing->run) && run_finish(cx, standing->run);
         retire(standing, succeeded ? NULL : &cx->error);
         TRY(succeeded);
-        i = 0;
+    }
+    return true;
+}
+
+void sinks_abandon(WeirConnection *connection, Document *document) {
+    FOR_EACH (sink, document->waiting_sinks) relation_remove(connection, (*sink)->name.text);
+    document->waiting_sinks.count = 0;
+    if (!(document->flags & WEIR_SCRIPT_NO_PUSHES)) return;
+    for (Standing *standing; (standing = take_standing(connection, document));) {
+        forget_names(standing->run);
+        retire(standing, NULL);
+    }
+}
+
+bool sinks_check_published(Context *cx, const WeirConnection *connection, AstName path) {
+    FOR_EACH (standing, connection->standing) {
+        if (!run_is_fed_by_script((*standing)->run)) continue;
+        FOR_EACH (target, (*standing)->run->targets) {
+            if (!target->outlet || !is_same_file(target->path, path.text)) continue;
+            FAIL_HINT(cx, WEIR_ERROR_QUERY, path.span, "end the sink first, with DROP SINK",
+                      "sink \"%s\" is still writing '%s'", target->sink, path.text);
+        }
     }
     return true;
 }

@@ -14,7 +14,9 @@ bool sinks_join(Context *cx, Run *run);
 bool sinks_start(Context *cx, WeirConnection *connection, Document *document);
 /* Ends those that stayed, with the rows that have been pushed. */
 bool sinks_end(Context *cx, WeirConnection *connection, const Document *document);
-/* Forgets the waiting sinks, and their names. */
+/* Forgets the waiting sinks and their names, and those that were to end with the script, whose files never appear. */
 void sinks_abandon(WeirConnection *connection, Document *document);
+/* Fails if a running sink has yet to replace that file, whose rows are thus out of date. */
+bool sinks_check_published(Context *cx, const WeirConnection *connection, AstName path);
 /* Stops a sink, if it is running. */
 bool sink_drop(Context *cx, WeirConnection *connection, const char *name);

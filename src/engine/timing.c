@@ -11,6 +11,10 @@ static bool is_date_or_time(const Field *field) {
     return !field->is_hidden && (field->type.id == TYPE_DATE || field->type.id == TYPE_TIME);
 }
 
+static bool has_type(const Field *field) {
+    return !field->is_hidden && field->type.id != TYPE_NULL;
+}
+
 static size_t count_fields(Schema schema, bool (*matches)(const Field *), ptrdiff_t *last) {
     size_t count = 0;
     for (size_t i = 0; i < schema.count; i++) {
@@ -64,6 +68,9 @@ static bool fail_ambiguous(Context *cx, const TimingSpec *spec, bool (*matches)(
 static bool pick_column(Context *cx, const TimingSpec *spec, ptrdiff_t *column) {
     *column = spec->chosen ? schema_find(spec->schema, spec->chosen) : -1;
     if (*column >= 0 && spec->schema.fields[*column].type.id == TYPE_TEXT) return true;
+    /* In a file with no values, any column will do. */
+    *column = 0;
+    if (spec->schema.count && !count_fields(spec->schema, has_type, &(ptrdiff_t){0})) return true;
     *column = -1;
     bool (*matches)(const Field *) = count_fields(spec->schema, is_timestamp, column) ? is_timestamp : is_date_or_time;
     return count_fields(spec->schema, matches, column) <= 1 || fail_ambiguous(cx, spec, matches);

@@ -111,13 +111,21 @@ static bool is_row_of_groups(const Trial *trial, size_t row) {
            has_word_over_values(trial, row + 1);
 }
 
+/* A line as wide as the table may be its header, "#id,name", or a row, "#general,5". */
+static bool is_remark(const Trial *trial, const Line *line, size_t width) {
+    if (!line->is_comment || width < 2) return false;
+    if (line->count != width || line->reach == 1) return true;
+    Cell first = cell_at(trial, line, 0);
+    bool is_set_off = first.length > 1 && (first.text[1] == ' ' || first.text[1] == '#');
+    return is_set_off && line[1].is_comment;
+}
+
 static size_t find_top(const Trial *trial) {
     size_t width = usual_width(trial), comments = 0;
     const Line *lines = trial->lines;
-    while (comments + 1 < trial->count && lines[comments].is_comment && width > 1 &&
-           (lines[comments].count != width || lines[comments + 1].is_comment || lines[comments].reach == 1)) {
-        comments++;
-    }
+    while (comments + 1 < trial->count && is_remark(trial, &lines[comments], width)) comments++;
+    /* Only a header shows where titles end. */
+    if (trial->options->header == CHOICE_NO) return comments;
     size_t widest = 0;
     for (size_t top = comments; top < trial->count; top++) {
         const Line *line = &lines[top];
@@ -190,20 +198,28 @@ static bool has_header(const Trial *trial, Schema declared) {
            (!count_typed(trial, top) && top->count > 1 && has_word_over_values(trial, trial->top));
 }
 
-/* Whether the line has no value, but has words in columns that hold only values below it. With just one such column
- * it may be a row of data, unless it has nothing else. */
-static bool is_row_of_units(const Trial *trial, size_t row) {
-    const Line *line = &trial->lines[row], *end = trial->lines + MIN(trial->count, row + 1 + ROWS_TYPED);
-    if (row + 2 >= trial->count || count_typed(trial, line)) return false;
-    size_t columns = 0, words = 0;
-    for (size_t field = 0; field < MIN(line->count, FIELDS_TYPED); field++) {
-        const Line *below = line + 1;
-        while (below < end && is_typed_at(trial, below, field)) below++;
+/* Whether the column has two or more values in these lines, and no word. */
+static bool has_only_values(const Trial *trial, const Line *line, const Line *end, size_t field) {
+    size_t typed = 0;
+    for (; line < end; line++) {
         Cell cell = cell_at(trial, line, field);
-        columns += below == end;
-        words += below == end && !cell_is_blank(&cell, trial->options);
+        if (cell_is_blank(&cell, trial->options)) continue;
+        TRY(is_typed_at(trial, line, field));
+        typed++;
     }
-    return words && (columns > 1 || (line->filled == 1 && line->count > 1));
+    return typed > 1;
+}
+
+/* Whether the line has no value, but has a word in a column that holds only values below it. */
+static bool is_row_of_units(const Trial *trial, size_t row) {
+    const Line *line = &trial->lines[row];
+    if (row >= trial->count || count_typed(trial, line)) return false;
+    for (size_t field = 0; field < MIN(line->count, FIELDS_TYPED); field++) {
+        Cell cell = cell_at(trial, line, field);
+        if (cell_is_blank(&cell, trial->options)) continue;
+        if (has_only_values(trial, line + 1, trial->lines + trial->count, field)) return true;
+    }
+    return false;
 }
 
 /* Fields at the end that are empty in every row, the header too, are only trailing separators. */

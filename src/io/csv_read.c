@@ -64,12 +64,14 @@ static bool reject_totals(Context *cx, Chunk *chunk) {
     static const char *const LABELS[] = {"total", "totals", "total:", "grand total", "sum", "summe", "gesamt"};
     size_t last = chunk->rows.count - 1;
     Record record = {chunk->first_fields.items[last], chunk->part->width, chunk->rows.items[last]};
-    Cell label = field_of(chunk, &record, 0);
+    size_t first = 0;
+    while (first + 1 < record.count && !csv_trim(field_of(chunk, &record, first)).length) first++;
+    Cell label = csv_trim(field_of(chunk, &record, first));
     TRY(csv_unquote(cx, cx->arena, &label));
-    bool is_labelled = false, has_gap = false;
+    bool is_labelled = false, has_gap = first > 0;
     for (size_t i = 0; i < COUNT_OF(LABELS); i++) is_labelled |= is_word(label.text, label.length, LABELS[i]);
     for (size_t field = 1; field < record.count; field++) has_gap |= !csv_trim(field_of(chunk, &record, field)).length;
-    if (!is_labelled || !has_gap) return true;
+    if (!is_labelled || !has_gap || first + 1 == record.count) return true;
     chunk->rows.count--;
     return chunk_reject(chunk, record.extent, "remove the row, or declare the columns if it is data",
                         arena_printf(cx, "the last row looks like totals: %s", show(chunk, record.extent).text));

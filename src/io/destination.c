@@ -16,11 +16,12 @@
 #include "column/compare.h"
 #include "io/input.h"
 
-enum { MOST_LINKS = 40, PIPE_BYTES = 1 << 20, RETRY_MS = 20 };
+enum { MOST_LINKS = 40, PIPE_BYTES = 1 << 20, STORE_BYTES = 8 << 20, RETRY_MS = 20 };
 
 struct Destination {
     int descriptor;
     bool owns_descriptor, is_pipe, is_draft;
+    off_t stored; /* how much of a draft is on its way to the disk */
     const _Atomic bool *cancelled;
     char name[PATH_MAX];       /* for messages */
     char target[PATH_MAX];     /* with its links followed */
@@ -179,6 +180,19 @@ static ssize_t write_to_pipe(int descriptor, const char *bytes, size_t size) {
     return put;
 }
 
+/* Lets the disk work while rows are still being made, so that little is left for destination_sync. */
+static void start_storing(Destination *destination) {
+#ifdef SYNC_FILE_RANGE_WRITE
+    off_t end = destination->is_draft ? lseek(destination->descriptor, 0, SEEK_CUR) / STORE_BYTES * STORE_BYTES : 0;
+    if (end <= destination->stored) return;
+    (void)sync_file_range(destination->descriptor, destination->stored, end - destination->stored,
+                          SYNC_FILE_RANGE_WRITE);
+    destination->stored = end;
+#else
+    (void)destination;
+#endif
+}
+
 bool destination_write(Context *cx, Destination *destination, const char *bytes, size_t size) {
     bool must_wait = destination->is_pipe;
     while (size) {
@@ -190,15 +204,21 @@ bool destination_write(Context *cx, Destination *destination, const char *bytes,
         bytes += MAX(put, 0);
         size -= (size_t)MAX(put, 0);
     }
+    start_storing(destination);
     return true;
+}
+
+/* Otherwise a power cut could leave the name on a file that lacks its rows. Some file systems also report a failed
+ * write only now. */
+bool destination_sync(Context *cx, Destination *destination) {
+    if (!destination->is_draft || fsync(destination->descriptor) == 0 || errno == EINVAL) return true;
+    return fail_to_write(cx, destination);
 }
 
 bool destination_publish(Context *cx, Destination *destination) {
     if (!destination->is_draft) return true;
+    TRY(destination_sync(cx, destination));
     destination->is_draft = false;
-    /* Some file systems report a failed write only when a descriptor is closed. */
-    int copy = dup(destination->descriptor);
-    if (copy < 0 || close(copy) != 0) return fail_to_write(cx, destination);
     if (!*destination->draft) {
         char self[32];
         (void)snprintf(self, sizeof self, "/proc/self/fd/%d", destination->descriptor);

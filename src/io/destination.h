@@ -13,4 +13,6 @@ void destination_close(Destination *destination);
 
 /* A pipe that nobody reads gives WEIR_ERROR_CLOSED, and no signal. */
 bool destination_write(Context *cx, Destination *destination, const char *bytes, size_t size);
+/* Waits until a file that is to be published is on the disk. */
+bool destination_sync(Context *cx, Destination *destination);
 bool destination_publish(Context *cx, Destination *destination);

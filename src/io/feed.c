@@ -172,10 +172,12 @@ static bool pass_over_preamble(Feed *feed) {
     feed->file.skipped += lines;
     if (feed->file.skipped < feed->options->skip && !feed->file.has_ended) return false;
     const char *sep = text + (*text == '"');
-    if (is_prefix_of(sep, 4, "sep=") && strchr(",;\t|:", sep[4]) && !feed->file.stated_delimiter) {
+    if (is_prefix_of(sep, 4, "sep=") && sep[4] && strchr(",;\t|:", sep[4]) && !feed->file.stated_delimiter) {
         lines = 1;
         size_t size = first_lines(feed, &lines);
         TRY(size);
+        /* With anything more on it, the line is a row. */
+        if (sep + 5 + strspn(sep + 5, "\" ,;\t|\r\n") < text + size) return true;
         feed->file.stated_delimiter = sep[4];
         pass_over(feed, size);
     }

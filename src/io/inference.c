@@ -129,6 +129,8 @@ bool inference_decide(Context *cx, Inference *inference, bool is_open, bool *cha
         char *copy = arena_bytes(cx, &inference->arena, name.length + 1);
         TRY(copy);
         if (is_open && verdicts[i].spelling.style == STYLE_EMPTY) verdicts[i].spelling.style = STYLE_PLAIN;
+        if (inference->leaves_empty_untyped && verdicts[i].spelling.style == STYLE_EMPTY)
+            verdicts[i].spelling.type = TYPE(NULL);
         fields[i] = (Field){.name = memcpy(copy, name.text, name.length + 1), .type = verdicts[i].spelling.type};
     }
     fields[count] = (Field){.name = "filename", .type = TYPE(TEXT), .is_hidden = true};

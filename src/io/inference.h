@@ -7,7 +7,8 @@ typedef struct Inference {
     const FileOptions *options;
     Schema declared;
     bool wants_time;
-    NameTable keys; /* as the files name them */
+    bool leaves_empty_untyped; /* a column with no value has the type of NULL, and not TEXT */
+    NameTable keys;            /* as the files name them */
     Vec(Evidence) evidence;
     char delimiter; /* of the first file that has one */
 

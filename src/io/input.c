@@ -47,6 +47,13 @@ static const struct {
     {"BZh91AY&SY", COMPRESSION_NONE, "compressed with bzip2"},
 };
 
+bool starts_with_signature(const char *text) {
+    for (size_t i = 0; i < COUNT_OF(SIGNATURES); i++) {
+        if (strncmp(text, SIGNATURES[i].bytes, strlen(SIGNATURES[i].bytes)) == 0) return true;
+    }
+    return false;
+}
+
 bool check_cancelled(Context *cx, const _Atomic bool *cancelled) {
     if (cancelled && *cancelled) FAIL(cx, WEIR_ERROR_CANCELLED, "cancelled");
     return true;

@@ -15,6 +15,9 @@ void input_free(Input *input);
 Flow input_read(Context *cx, Input *input, char *out, size_t room, size_t *count);
 uint64_t input_stored_bytes(const Input *input);
 
+/* Whether a file that began with this text would be taken for a compressed or binary one. */
+bool starts_with_signature(const char *text);
+
 bool check_cancelled(Context *cx, const _Atomic bool *cancelled);
 /* Whether the descriptor becomes ready for the poll `events` within that time. */
 bool descriptor_is_ready(int descriptor, short events, int milliseconds);

@@ -246,6 +246,13 @@ bool reader_survey(Context *cx, Reader *reader, bool *changed) {
     return true;
 }
 
+bool reader_untype_empty(Context *cx, Reader *reader, bool *changed) {
+    *changed = false;
+    if (!reader->is_settled || reader->inference.leaves_empty_untyped) return true;
+    reader->inference.leaves_empty_untyped = true;
+    return decide(cx, reader, changed);
+}
+
 bool reader_start(Context *cx, Reader *reader, const size_t *columns, size_t count, RejectRow *reject, void *state) {
     if (!reader_is_live(reader)) rewind_input(reader);
     if (reader->busy) FAIL(cx, WEIR_ERROR_USAGE, "%s is already being read", reader->files.paths.items[0]);

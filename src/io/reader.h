@@ -39,6 +39,9 @@ bool reader_is_live(const Reader *reader);
  * is already final. Call it for DESCRIBE, and when binding fails: a key or a type may show only late in a file. */
 bool reader_survey(Context *cx, Reader *reader, bool *changed);
 
+/* After a survey, gives the columns that have no value the type of NULL, which suits any use, in place of TEXT. */
+bool reader_untype_empty(Context *cx, Reader *reader, bool *changed);
+
 /* For an error of binding: adds to its message which stray value made a column of numbers or dates TEXT, if any. */
 void reader_explain(Context *cx, const Reader *reader);
 

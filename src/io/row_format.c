@@ -6,6 +6,7 @@
 #include "column/digits.h"
 #include "column/format.h"
 #include "io/formula.h"
+#include "io/input.h"
 
 enum { GROUP_CELLS = 1024, LEAD_STEP = 16, NULL_ROOM = sizeof((FileOptions){0}.null) };
 
@@ -229,6 +230,12 @@ static Method method_for(Type type, const RowFormat *format) {
     return type.id == TYPE_TIMESTAMP ? METHOD_TIMESTAMP : METHOD_OTHER;
 }
 
+/* Whether a file that began so would seem to begin with a comment, JSON, a byte order mark or a signature. */
+static bool is_misleading_start(const char *text) {
+    return *text == '#' || *text == '{' || *text == '[' || strncmp(text, "\uFEFF", 3) == 0 ||
+           starts_with_signature(text);
+}
+
 static bool add_name(Context *cx, RowFormat *format, size_t column, const char *name) {
     Bytes *text = format->is_json ? &format->leads : &format->header;
     TRY(vec_reserve(cx, text, text_room(format, strlen(name)) + FORMAT_ROOM));
@@ -239,7 +246,10 @@ static bool add_name(Context *cx, RowFormat *format, size_t column, const char *
         memset(out, 0, LEAD_STEP);
     } else {
         if (column) *out++ = format->options.delimiter;
+        bool adds_quotes = !column && is_misleading_start(name) && !needs_quotes(&format->options, name, strlen(name));
+        if (adds_quotes) *out++ = '"';
         out = put_csv_text(out, &format->options, name, strlen(name));
+        if (adds_quotes) *out++ = '"';
     }
     format->columns[column].lead = text->count;
     format->columns[column].lead_length = (size_t)(out - start);

@@ -146,7 +146,7 @@ bool writer_restart(Context *cx, Writer *writer, Schema schema) {
 }
 
 bool writer_complete(Context *cx, Writer *writer) {
-    return writer_flush(cx, writer);
+    return writer_flush(cx, writer) && destination_sync(cx, writer->destination);
 }
 
 bool writer_finish(Context *cx, Writer *writer) {
