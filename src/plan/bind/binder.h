@@ -84,6 +84,7 @@ struct Correlation {
     Keys roles;   /* each with the outer expression that its key must equal */
     Exprs pulled; /* conjuncts over both queries' columns */
     bool has_pulled;
+    List(const AstExpr *) early; /* conjuncts that can be decided before any outer row is at hand */
     size_t risks; /* expressions that can fail, and that pulling exposes to rows which the conjuncts would stop */
 };
 
@@ -117,6 +118,7 @@ typedef Visit AstVisitor(void *visitor, const AstExpr *ast);
 bool ast_visit(const AstExpr *ast, AstVisitor *visit, void *visitor);
 bool ast_has(const AstExpr *ast, bool (*test)(const AstExpr *ast));
 bool items_have(AstItems items, bool (*test)(const AstExpr *ast));
+bool is_conjunction(const AstExpr *ast);
 bool is_subquery(const AstExpr *ast);
 bool is_predicate_subquery(const AstExpr *ast);
 bool is_negated_subquery(const AstExpr *ast);
@@ -197,5 +199,8 @@ bool is_over_function(const char *name);
 Expr *bind_subquery(Binder *binder, Scope *scope, const AstExpr *ast, bool is_negated, bool is_conjunct);
 /* A column of the enclosing query as `rel` can read it. */
 Expr *bind_correlated(Binder *binder, Correlation *correlation, Rel *rel, Expr *outer_column);
+/* WHERE over a domain, for points that then accumulate: each must have its full lifetime when it is paired with the
+ * outer values, and yet be tested at its own instant by the conjuncts that do not read those. */
+bool bind_accumulating_filter(Binder *binder, Scope *scope, const AstExpr *where, Span span);
 /* Turns the pulled conjuncts into keys of `rel` if all are equalities; else counts them as unaccounted for. */
 bool bind_pulled_keys(Binder *binder, Correlation *correlation, Rel *rel);

@@ -293,17 +293,21 @@ static bool apply_filter(Binder *binder, Rel *rel, Exprs *conjuncts) {
 }
 
 static bool add_conjuncts(Binder *binder, Scope *scope, const AstExpr *ast, Correlation *correlation, Exprs *waiting) {
-    if (ast->kind == AST_CALL && name_equal(ast->text, "and")) {
+    if (is_conjunction(ast)) {
         FOR_EACH (arg, ast->args) TRY(add_conjuncts(binder, scope, *arg, correlation, waiting));
         return true;
     }
     /* A subquery is joined to the rows that have passed the conjuncts on its left. */
     bool joins = ast_has(ast, is_subquery);
-    size_t hits = correlation ? correlation->hits : 0, risks = correlation ? correlation->risks : 0;
+    Correlation *around = binder->place.correlation;
+    size_t hits = around ? around->hits : 0, risks = around ? around->risks : 0;
     if (joins) TRY(apply_filter(binder, scope->rel, waiting));
     bool is_join = is_predicate_subquery(ast) && !scope->known.count;
     Expr *conjunct = is_join ? bind_subquery(binder, scope, ast, false, true) : bind_condition(binder, scope, ast);
     TRY(conjunct);
+    if (around && !around->has_domain && around->hits == hits &&
+        (joins || !expr_can_fail(conjunct) || around->reads.count == 0))
+        TRY(list_push(binder->cx, &around->early, ast));
     /* Behind a pulled conjunct, one that can fail must not run first. */
     bool is_pulled =
         correlation && !joins && (correlation->hits > hits || (correlation->pulled.count && expr_can_fail(conjunct)));

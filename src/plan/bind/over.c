@@ -209,8 +209,9 @@ static bool sort_rows(Ordered *over, AstOrders order_by, bool is_reversed) {
     TRY(over->sort = bind_sort_keys(over->binder, order_by, by.count));
     for (size_t i = 0; is_reversed && i < by.count; i++)
         over->sort[i] = (SortKey){i, !over->sort[i].descending, !over->sort[i].nulls_first};
-    if (over->order.count == 0 && !is_reversed) return (over->position = rel->order);
-    TRY(rel->plan = plan_sort(b, PLAN_SORT, rel->plan, NO_EXPRS, by, over->sort, NO_LIMIT, span));
+    if (over->order.count || is_reversed || rel->plan->kind == KIND_WINDOWS)
+        TRY(rel->plan = plan_sort(b, PLAN_SORT, rel->plan, NO_EXPRS, by, over->sort, NO_LIMIT, span));
+    /* The events' own order will not do, as one event may be in several windows. */
     return (over->position = rel_number(b, rel, NO_EXPRS, span));
 }
 
@@ -240,7 +241,7 @@ Expr *bind_over(Binder *binder, Scope *scope, const AstExpr *ast) {
                   "lead cannot look ahead in a stream");
     TRY(sort_rows(&over, order_by, is_reversed));
     Expr *result = function ? function->bind(&over) : framed_aggregate(&over);
-    if (!result || !rel->order || over.position == rel->order) return result;
+    if (!result || !rel->order || (over.order.count == 0 && !is_reversed)) return result;
     TRY(rel->plan = plan_sort(binder->b, PLAN_SORT, rel->plan, NO_EXPRS, EXPRS(rel->order), NULL, NO_LIMIT, ast->span));
     rel->plan->orders_rows = true;
     return result;

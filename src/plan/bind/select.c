@@ -153,12 +153,14 @@ static bool bind_source(Binder *binder, const AstQuery *query, Usage *usage, Rel
                   "a SESSION window is for aggregates only");
     }
     Correlation *correlation = usage->correlation;
-    /* Rows that are paired with the outer query's values must have their full lifetimes by then. */
+    Scope scope = {rel, "WHERE", &select->items, .hides_aliases = true};
     bool gathers = is_aggregating(query) || select->distinct || query->has_limit;
-    if (binder->place.correlation && binder->place.correlation->has_domain && gathers)
-        TRY(rel_accumulate(binder->b, rel, query->span));
-    if (correlation && correlation->has_domain) correlation = NULL;
-    TRY(bind_filter(binder, &(Scope){rel, "WHERE", &select->items, .hides_aliases = true}, select->where, correlation));
+    if (binder->place.correlation && binder->place.correlation->has_domain) {
+        if (gathers && rel->plan->kind == KIND_POINTS)
+            return bind_accumulating_filter(binder, &scope, select->where, query->span);
+        correlation = NULL;
+    }
+    TRY(bind_filter(binder, &scope, select->where, correlation));
     return !correlation || (usage->pulls_any && is_row_by_row(query)) || bind_pulled_keys(binder, correlation, rel);
 }
 

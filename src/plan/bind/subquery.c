@@ -40,6 +40,22 @@ bool bind_pulled_keys(Binder *binder, Correlation *correlation, Rel *rel) {
     return (rel->plan = plan_filter_all(binder->b, rel->plan, later));
 }
 
+/* Applies the conjuncts that are early, or those that are not. */
+static bool filter_some(Binder *binder, Scope *scope, const AstExpr *ast, bool wants_early) {
+    if (ast && is_conjunction(ast)) {
+        FOR_EACH (arg, ast->args) TRY(filter_some(binder, scope, *arg, wants_early));
+        return true;
+    }
+    bool is_early = false;
+    FOR_EACH (early, binder->place.correlation->early) is_early |= *early == ast;
+    return is_early != wants_early || bind_filter(binder, scope, ast, NULL);
+}
+
+bool bind_accumulating_filter(Binder *binder, Scope *scope, const AstExpr *where, Span span) {
+    return filter_some(binder, scope, where, true) && rel_accumulate(binder->b, scope->rel, span) &&
+           filter_some(binder, scope, where, false);
+}
+
 /* The distinct values of the outer columns that the subquery reads, each for as long as a row has it. */
 static bool make_domain(Binder *binder, Correlation *correlation, Span span) {
     Rel values;

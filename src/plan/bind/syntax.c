@@ -32,6 +32,10 @@ bool items_have(AstItems items, bool (*test)(const AstExpr *ast)) {
     return false;
 }
 
+bool is_conjunction(const AstExpr *ast) {
+    return ast->kind == AST_CALL && name_equal(ast->text, "and");
+}
+
 bool is_subquery(const AstExpr *ast) {
     return ast->query;
 }
