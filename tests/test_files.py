@@ -221,3 +221,10 @@ def test_a_first_name_is_not_taken_for_the_mark_of_a_format(run, name):
     row = {name: 1, "b": 2}
     output(run("COPY (SELECT * FROM 'in.jsonl') TO 'out'", files={"in.jsonl": json.dumps(row)}))
     assert objects(run("SELECT * FROM 'out'", "--format", "jsonl")) == [row]
+
+
+@pytest.mark.parametrize("rows", [1, MANY])
+def test_a_decimal_comma_says_nothing_of_a_file_with_another_separator(run, rows):
+    files = {"1.csv": "k;v\n" + "a;1,5\n" * rows, "2.csv": "k,v\nb,1.234\n"}
+    assert "decimal" in error(run("SELECT max(v) FROM '?.csv'", files=files))
+    assert output(run("SELECT count(k) AS n FROM '?.csv'")) == f"n\n{rows + 1}\n"

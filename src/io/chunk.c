@@ -36,8 +36,9 @@ void chunk_observe(Chunk *chunk, Evidence *evidence, const Cell *cell, Extent ro
     if (evidence_add(evidence, cell, chunk->pass->options)) evidence->line = chunk_lines_before(chunk, row.start);
 }
 
-static const char *misfit_hint(const Pass *pass, size_t column) {
+static const char *misfit_hint(const Pass *pass, size_t column, const Cell *cell) {
     Type type = pass->schema.fields[column].type;
+    if (is_error_cell(cell)) return "correct the spreadsheet's formula, or read its error as NULL: WITH (null = '…')";
     if (!pass->declared.count && !pass->verdicts[column].has_strays) {
         return "the type was inferred from the first rows; declare the columns, as in CREATE STREAM s (v DOUBLE, …)";
     }
@@ -63,7 +64,7 @@ static bool reject_misfit(Context *cx, Chunk *chunk, size_t row, size_t column, 
                             : arena_printf(cx, "column %s", name.text);
     TRY(place);
     chunk->misfits.items[row] = true;
-    return chunk_reject(chunk, chunk->rows.items[row], misfit_hint(chunk->pass, column),
+    return chunk_reject(chunk, chunk->rows.items[row], misfit_hint(chunk->pass, column, cell),
                         arena_printf(cx, "\"%s\" in %s is not a valid %s", excerpt(cell->text, cell->length).text,
                                      place, type_name(field->type).text));
 }

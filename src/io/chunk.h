@@ -22,6 +22,7 @@ typedef struct Part {
 
     char delimiter;
     bool has_header, has_units;
+    Bytes header; /* as written, if a row just like it would be a second one */
     size_t width;
     NameTable names;   /* of the fields, until they are matched to columns */
     uint32_t *columns; /* for each field, its column or NAME_NONE */

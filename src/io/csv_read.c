@@ -3,6 +3,10 @@
 #include "io/chunk.h"
 #include "io/formula.h"
 
+enum { MARK_BYTES = sizeof "\uFEFF" - 1 };
+
+static const char NOT_DATA_HINT[] = "remove the row, or declare the columns if it is data";
+
 typedef struct Record {
     size_t first, count; /* fields */
     Extent extent;
@@ -39,6 +43,15 @@ static bool keep_row(Chunk *chunk, const Record *record) {
     return true;
 }
 
+/* As where files were joined end to end, each perhaps with its byte order mark. */
+static bool repeats_header(const Chunk *chunk, Extent extent) {
+    const Bytes *header = &chunk->part->header;
+    const char *text = chunk->text.items + extent.start;
+    size_t mark = strncmp(text, "\uFEFF", MARK_BYTES) == 0 ? MARK_BYTES : 0;
+    return header->count && extent.end - extent.start == mark + header->count &&
+           memcmp(text + mark, header->items, header->count) == 0;
+}
+
 static bool examine_record(Context *cx, Chunk *chunk, const Record *record, bool is_utf8) {
     size_t width = chunk->part->width;
     const char *text = chunk->text.items + record->extent.start;
@@ -46,6 +59,10 @@ static bool examine_record(Context *cx, Chunk *chunk, const Record *record, bool
     if ((width > 1 || record->count > 1) && is_empty_from(chunk, record, 0)) return true;
     if (!is_utf8 && !shim_is_utf8(text, record->extent.end - record->extent.start)) {
         return chunk_reject_encoding(chunk, record->extent);
+    }
+    if (repeats_header(chunk, record->extent)) {
+        return chunk_reject(chunk, record->extent, "read the files one by one with a pattern, such as 'day-*.csv'",
+                            arena_printf(cx, "the row repeats the header: %s", show(chunk, record->extent).text));
     }
     bool check_quotes = chunk->index.state.is_suspect || chunk->index.state.is_inside;
     for (size_t field = 0; check_quotes && field < record->count; field++) {
@@ -59,21 +76,47 @@ static bool examine_record(Context *cx, Chunk *chunk, const Record *record, bool
     return keep_row(chunk, record);
 }
 
+static Record record_of_row(const Chunk *chunk, size_t row) {
+    return (Record){chunk->first_fields.items[row], chunk->part->width, chunk->rows.items[row]};
+}
+
+/* Whether a row before the last has the same text in that field. */
+static bool is_category(const Chunk *chunk, size_t field, Cell label) {
+    for (size_t row = 0; row + 1 < chunk->rows.count; row++) {
+        Record record = record_of_row(chunk, row);
+        Cell cell = csv_trim(field_of(chunk, &record, field));
+        if (cell.length == label.length && memcmp(cell.text, label.text, cell.length) == 0) return true;
+    }
+    return false;
+}
+
+/* Whether the fields after the label are numbers. */
+static bool holds_sums(const Chunk *chunk, const Record *record, size_t label) {
+    for (size_t field = label + 1; field < record->count; field++) {
+        Cell cell = csv_trim(field_of(chunk, record, field));
+        if (cell.length >= 2 && *cell.text == '"') cell = (Cell){cell.text + 1, cell.length - 2, CELL_STRING};
+        TRY(cell_is_typed(&cell, TYPE(DOUBLE), chunk->pass->options));
+    }
+    return true;
+}
+
 /* A sum below a spreadsheet's rows would be counted twice. */
 static bool reject_totals(Context *cx, Chunk *chunk) {
     static const char *const LABELS[] = {"total", "totals", "total:", "grand total", "sum", "summe", "gesamt"};
-    size_t last = chunk->rows.count - 1;
-    Record record = {chunk->first_fields.items[last], chunk->part->width, chunk->rows.items[last]};
+    Record record = record_of_row(chunk, chunk->rows.count - 1);
     size_t first = 0;
     while (first + 1 < record.count && !csv_trim(field_of(chunk, &record, first)).length) first++;
-    Cell label = csv_trim(field_of(chunk, &record, first));
+    Cell written = csv_trim(field_of(chunk, &record, first)), label = written;
     TRY(csv_unquote(cx, cx->arena, &label));
     bool is_labelled = false, has_gap = first > 0;
     for (size_t i = 0; i < COUNT_OF(LABELS); i++) is_labelled |= is_word(label.text, label.length, LABELS[i]);
+    if (!is_labelled || first + 1 == record.count) return true;
     for (size_t field = 1; field < record.count; field++) has_gap |= !csv_trim(field_of(chunk, &record, field)).length;
-    if (!is_labelled || !has_gap || first + 1 == record.count) return true;
+    bool follows_rows = chunk->rows.count > 2 || !chunk->is_first;
+    if (!has_gap && (!follows_rows || !holds_sums(chunk, &record, first) || is_category(chunk, first, written)))
+        return true;
     chunk->rows.count--;
-    return chunk_reject(chunk, record.extent, "remove the row, or declare the columns if it is data",
+    return chunk_reject(chunk, record.extent, NOT_DATA_HINT,
                         arena_printf(cx, "the last row looks like totals: %s", show(chunk, record.extent).text));
 }
 
@@ -82,7 +125,7 @@ static bool reject_units(Context *cx, Chunk *chunk) {
     size_t count = --chunk->rows.count;
     memmove(chunk->rows.items, chunk->rows.items + 1, count * sizeof(Extent));
     memmove(chunk->first_fields.items, chunk->first_fields.items + 1, count * sizeof(uint32_t));
-    return chunk_reject(chunk, extent, "remove the row, or declare the columns if it is data",
+    return chunk_reject(chunk, extent, NOT_DATA_HINT,
                         arena_printf(cx, "the row looks like units or a second header: %s", show(chunk, extent).text));
 }
 
@@ -96,11 +139,19 @@ static bool find_rows(Context *cx, Chunk *chunk) {
     size_t usual_count = is_utf8 && !index->state.is_suspect && !index->state.is_inside ? chunk->part->width : 0;
     const uint32_t *marks = index->marks.items, *records = index->records.items;
     char delimiter = chunk->part->delimiter;
+    /* Only a row that begins like the header, or like a byte order mark, can repeat it. */
+    const Bytes *header = &chunk->part->header;
+    uint16_t header_start = 0, mark_start, row_start;
+    if (header->count >= sizeof header_start) memcpy(&header_start, header->items, sizeof header_start);
+    memcpy(&mark_start, "\uFEFF", sizeof mark_start);
     for (size_t i = 1, count = index->records.count; i < count; i++) {
         Record record = {
             records[i - 1] + 1, records[i] - records[i - 1], {marks[records[i - 1]] + 1, marks[records[i]]}};
         const char *start = text + record.extent.start;
-        if (record.count == usual_count && (unsigned char)*start > ' ' && *start != delimiter) {
+        memcpy(&row_start, start, sizeof row_start);
+        bool is_plain = (unsigned char)*start > ' ' && *start != delimiter && row_start != mark_start &&
+                        (row_start != header_start || record.extent.end - record.extent.start != header->count);
+        if (record.count == usual_count && is_plain) {
             keep_row(chunk, &record);
         } else if (*start != '\n' || start == text || start[-1] != '\r') {
             Record unusual = record;

@@ -1,5 +1,7 @@
 #include "io/evidence.h"
 
+#include "column/text_scan.h"
+
 #define BIT(n) (1U << (n))
 
 enum {
@@ -100,9 +102,21 @@ bool evidence_is_final(const Evidence *evidence) {
     return !evidence->readings && evidence->untyped + evidence->typed > UNTYPED_LIMIT && !is_mostly_timed(evidence);
 }
 
+bool is_error_cell(const Cell *cell) {
+    static const char *const ERRORS[] = {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"};
+    for (size_t i = 0; *cell->text == '#' && i < COUNT_OF(ERRORS); i++) {
+        if (is_word(cell->text, cell->length, ERRORS[i])) return true;
+    }
+    return false;
+}
+
 bool evidence_add(Evidence *evidence, const Cell *cell, const FileOptions *options) {
     evidence->has_nested |= cell->kind == CELL_NESTED;
     if (evidence_is_final(evidence) || cell_is_blank(cell, options)) return false;
+    if (is_error_cell(cell)) {
+        evidence->has_error_cells = true;
+        return false;
+    }
     bool is_declared = evidence->declared.id, differed = evidence->differs, was_typed = evidence->readings;
     uint32_t fits = fitting(cell, evidence->readings, is_declared, options, &evidence->differs);
     uint32_t own =
@@ -131,6 +145,7 @@ void evidence_merge(Evidence *evidence, const Evidence *later) {
     }
     evidence->readings &= later->readings;
     evidence->has_values |= later->has_values;
+    evidence->has_error_cells |= later->has_error_cells;
     evidence->has_nested |= later->has_nested;
     evidence->differs |= later->differs;
     evidence->time_readings &= later->time_readings;
@@ -181,6 +196,7 @@ static Verdict decide(const Evidence *evidence, uint32_t customs, char delimiter
     Spelling plain = {is_declared ? evidence->declared : TYPE(TEXT), STYLE_PLAIN, is_declared};
     uint32_t styles = styles_of(evidence);
     if (!is_declared && evidence->has_nested) return (Verdict){.spelling.type = TYPE(JSON)};
+    if (!is_declared && !evidence->has_values && evidence->has_error_cells) return (Verdict){.spelling = plain};
     if (!is_declared && !evidence->has_values) return (Verdict){.spelling = {TYPE(TEXT), STYLE_EMPTY, false}};
     if (!styles) styles = is_declared && type_is_numeric(plain.type) && options->decimal == ',' ? BIT(STYLE_COMMA) : 0;
     if (!styles || (!(customs & BIT(STYLE_COMMA)) && is_dotted_code(evidence, delimiter, options))) {

@@ -9,6 +9,7 @@ typedef struct Evidence {
     uint32_t allowed;  /* the readings at the start */
     uint32_t readings; /* those that are left */
     bool has_values, has_nested, has_strays;
+    bool has_error_cells;   /* such as #DIV/0!, which stand where a value of any type should be */
     bool differs;           /* two styles fit some value, and read it differently */
     size_t typed, untyped;  /* how many values fit some reading, and how many none */
     size_t timed;           /* how many are dates or times */
@@ -28,6 +29,8 @@ void evidence_merge(Evidence *evidence, const Evidence *later);
 bool evidence_is_final(const Evidence *evidence);
 /* If it is TEXT but most values are dates or times, forgets the others. */
 void evidence_forgive_strays(Evidence *evidence);
+/* Whether it is a spreadsheet's error, which says nothing of its column's type. */
+bool is_error_cell(const Cell *cell);
 /* Whether the cell is a value of that type in some style; of any type but text, for TYPE_NULL. */
 bool cell_is_typed(const Cell *cell, Type type, const FileOptions *options);
 

@@ -35,6 +35,7 @@ void feed_rewind(Feed *feed) {
     for (size_t i = 0; feed->parts && i < feed->files->paths.count; i++) {
         Part *part = &feed->parts[i];
         name_table_free(&part->names);
+        vec_free(&part->header);
         mem_free(part->columns);
         *part = (Part){.path = part->path};
     }
@@ -158,6 +159,9 @@ static bool find_csv_layout(Context *cx, Feed *feed, FileFormat format) {
     pass_over(feed, layout.top);
     feed->is_line_at_fault = !check_header(cx, feed->pending.items, layout.body - layout.top);
     TRY(!feed->is_line_at_fault);
+    size_t length = layout.width > 1 && !feed->declared.count ? layout.body - layout.top : 0;
+    if (length && is_line_end(feed->pending.items[length - 1])) length--;
+    if (length) TRY(bytes_append(cx, &part->header, feed->pending.items, length));
     pass_over(feed, layout.body - layout.top);
     return feed->file.has_layout = true;
 }

@@ -58,9 +58,25 @@ static bool match_declared(Context *cx, const Inference *inference, Part *part) 
     return true;
 }
 
+static bool match_layout(Context *cx, Inference *inference, const Part *part, bool may_add, bool *is_new) {
+    if (!inference->delimiter) {
+        inference->delimiter = part->delimiter;
+        inference->has_header = part->has_header;
+    }
+    if (part->has_header != inference->has_header && !inference->declared.count) {
+        FAIL_HINT(cx, WEIR_ERROR_DATA, (Span){0}, "declare the columns, or state WITH (header = true) or false",
+                  "%s has %s header, unlike the first file, so their columns cannot be matched", part->path,
+                  part->has_header ? "a" : "no");
+    }
+    if (part->delimiter == inference->delimiter || inference->has_mixed_delimiters) return true;
+    inference->has_mixed_delimiters = may_add;
+    *is_new |= !may_add;
+    return true;
+}
+
 bool inference_match(Context *cx, Inference *inference, Part *part, bool may_add, bool *is_new) {
     if (!part->width) return true;
-    if (!inference->delimiter) inference->delimiter = part->delimiter;
+    TRY(match_layout(cx, inference, part, may_add, is_new));
     TRY(part->columns = mem_alloc(cx, part->width * sizeof *part->columns));
     for (size_t field = 0; field < part->width; field++) part->columns[field] = NAME_NONE;
     if (inference->declared.count) TRY(match_declared(cx, inference, part));
@@ -129,6 +145,10 @@ bool inference_decide(Context *cx, Inference *inference, bool is_open, bool *cha
         char *copy = arena_bytes(cx, &inference->arena, name.length + 1);
         TRY(copy);
         if (is_open && verdicts[i].spelling.style == STYLE_EMPTY) verdicts[i].spelling.style = STYLE_PLAIN;
+        /* Files with different separators have different makers, so one's decimal comma says nothing of another's. */
+        if (inference->has_mixed_delimiters && verdicts[i].spelling.style == STYLE_COMMA &&
+            !inference->options->decimal)
+            verdicts[i].is_tentative = verdicts[i].is_ambiguous = true;
         if (inference->leaves_empty_untyped && verdicts[i].spelling.style == STYLE_EMPTY)
             verdicts[i].spelling.type = TYPE(NULL);
         fields[i] = (Field){.name = memcpy(copy, name.text, name.length + 1), .type = verdicts[i].spelling.type};

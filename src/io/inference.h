@@ -10,7 +10,9 @@ typedef struct Inference {
     bool leaves_empty_untyped; /* a column with no value has the type of NULL, and not TEXT */
     NameTable keys;            /* as the files name them */
     Vec(Evidence) evidence;
-    char delimiter; /* of the first file that has one */
+    char delimiter;  /* of the first file that has one */
+    bool has_header; /* of that file too */
+    bool has_mixed_delimiters;
 
     Schema schema;     /* the latest decision */
     Verdict *verdicts; /* for each of `keys` */
@@ -21,7 +23,7 @@ typedef struct Inference {
 bool inference_init(Context *cx, Inference *inference, Schema declared, const FileOptions *options);
 void inference_free(Inference *inference);
 
-/* Sets part->columns. A column that is new is added if `may_add`, and otherwise sets *is_new. */
+/* Sets part->columns. A column or a delimiter that is new is added if `may_add`, and otherwise sets *is_new. */
 bool inference_match(Context *cx, Inference *inference, Part *part, bool may_add, bool *is_new);
 bool inference_merge(Context *cx, Inference *inference, Chunk *chunk);
 /* Makes the schema. `is_open` says that values will follow which cannot change it. */
