@@ -266,6 +266,11 @@ void connection_wake(WeirConnection *connection) {
 /* ---- Writers ---- */
 
 bool open_writer(Context *cx, WeirConnection *connection, WriterSpec spec, OpenWriter *output) {
+    const char *rejects = output == &connection->rejects ? NULL : connection->settings.rejects;
+    if (rejects && spec.path && paths_meet(rejects, spec.path)) {
+        FAIL_HINT(cx, WEIR_ERROR_USAGE, spec.span, "give the rejects another path",
+                  "'%s' is both an output and the rejects file", spec.path);
+    }
     TRY(output->pool = thread_pool_new(cx, connection->settings.threads));
     spec.pool = output->pool;
     spec.cancelled = &connection->cancelled;

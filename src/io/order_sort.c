@@ -16,7 +16,8 @@ bool times_ascend(const Tick *times, size_t count) {
 
 bool parts_ascend(const Part *parts, size_t count, size_t key) {
     Tick last = TICK_MIN;
-    for (const Part *part = parts; part < parts + count; part++) {
+    for (size_t i = 0; i < count; i++) {
+        const Part *part = &parts[i];
         const Tick *times = part_times(part, key);
         if (times[0] < last || !times_ascend(times, part->count)) return false;
         last = times[part->count - 1];

@@ -5,6 +5,7 @@
 #include <zlib.h>
 #include <zstd.h>
 
+#include "column/text_scan.h"
 #include "io/destination.h"
 #include "io/input.h"
 #include "io/row_format.h"
@@ -157,7 +158,21 @@ bool writer_is_pipe_closed(const Writer *writer) {
     return writer->is_pipe_closed;
 }
 
+/* CSV under such a name would fail only later, in another program. */
+static bool check_ending(Context *cx, const char *path) {
+    static const char *const FOREIGN[] = {".parquet", ".arrow", ".feather", ".orc", ".avro", ".xlsx",
+                                          ".xls",     ".ods",   ".zip",     ".bz2", ".xz",   ".lz4"};
+    const char *dot = strrchr(path, '.');
+    for (size_t i = 0; dot && i < COUNT_OF(FOREIGN); i++) {
+        if (!is_word(dot, strlen(dot), FOREIGN[i])) continue;
+        FAIL_HINT(cx, WEIR_ERROR_QUERY, (Span){0}, "end the name with .csv, .tsv or .jsonl, and perhaps .gz or .zst",
+                  "Weir does not write %s files", FOREIGN[i]);
+    }
+    return true;
+}
+
 static bool complete_options(Context *cx, FileOptions *options, const char *path) {
+    if (path) TRY(check_ending(cx, path));
     if (!options->format && path) options->format = path_format(path);
     bool is_json = options->format == FILE_FORMAT_JSONL;
     const struct {
