@@ -1,26 +1,7 @@
 /* Merging by time. The place of each row is found first, and each column is then written in one pass. */
-#include "column/batch.h"
+#include "column/merge.h"
 
-/* Works from both ends at once: the two chains of comparisons overlap, and neither has a branch to mispredict. */
-static void find_places(const Tick *a, size_t a_count, const Tick *b, size_t b_count, Row *restrict a_places,
-                        Row *restrict b_places) {
-    size_t i = 0, j = 0, i_end = a_count, j_end = b_count;
-    for (size_t safe; (safe = MIN(i_end - i, j_end - j) / 2);) {
-        while (safe--) {
-            size_t takes_a = a[i] <= b[j], ends_with_a = a[i_end - 1] > b[j_end - 1];
-            a_places[i] = b_places[j] = (Row)(i + j);
-            a_places[i_end - 1] = b_places[j_end - 1] = (Row)(i_end + j_end - 1);
-            i += takes_a;
-            j += !takes_a;
-            i_end -= ends_with_a;
-            j_end -= !ends_with_a;
-        }
-    }
-    for (Row place = (Row)(i + j); i < i_end || j < j_end; place++) {
-        bool takes_a = j == j_end || (i < i_end && a[i] <= b[j]);
-        *(takes_a ? &a_places[i++] : &b_places[j++]) = place;
-    }
-}
+#include "column/batch.h"
 
 static bool scatter(Context *cx, Column *to, Column *from, const Row *restrict places, size_t count) {
     if (type_width(to->type) == 8) {
@@ -48,7 +29,7 @@ Batch *batch_merge(Context *cx, const Batch *a, const Batch *b) {
     AUTO_BATCH Batch *out = batch_new(cx, a->width, a->count + b->count);
     AUTO_FREE Row *places = mem_alloc(cx, (a->count + b->count) * sizeof *places);
     TRY(out && places);
-    find_places(a->time->ints, a->count, b->time->ints, b->count, places, places + a->count);
+    merge_places(a->time->ints, 1, a->count, b->time->ints, b->count, places, places + a->count);
     out->duration = a->duration;
     TRY(out->time = merge_columns(cx, a->time, a->count, b->time, b->count, places));
     if (a->diff) {

@@ -1,5 +1,12 @@
 #include "column/row_store.h"
 
+bool are_adjacent(const Row *rows, size_t count) {
+    if (count == 0 || rows[count - 1] - rows[0] != count - 1) return false;
+    Row strays = 0, first = rows[0];
+    for (size_t i = 0; i < count; i++) strays |= rows[i] ^ (first + (Row)i);
+    return !strays;
+}
+
 bool row_store_init(Context *cx, RowStore *store, const Type *types, size_t width) {
     *store = (RowStore){0};
     TRY(store->columns = mem_zalloc(cx, width * sizeof(Column *)));
@@ -98,10 +105,14 @@ static bool write_texts(Context *cx, Column *to, const Row *rows, const Column *
 
 bool row_store_write(Context *cx, RowStore *store, const Row *rows, Column *const *columns, const Row *from,
                      size_t count) {
+    bool is_run = !from && store->width && are_adjacent(rows, count);
     for (size_t c = 0; c < store->width; c++) {
         Column *to = store->columns[c];
         if (type_storage(to->type) == STORAGE_TEXT) {
             TRY(write_texts(cx, to, rows, columns[c], from, count));
+        } else if (is_run) {
+            memcpy((char *)to->values + rows[0] * type_width(to->type), columns[c]->values,
+                   count * type_width(to->type));
         } else if (type_width(to->type) == 8) {
             SCATTER(int64_t, to->ints, columns[c]->ints);
         } else {

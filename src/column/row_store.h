@@ -15,6 +15,9 @@ typedef struct RowStore {
     size_t free_head;
 } RowStore;
 
+/* Whether there are rows, and each follows the one before, so that a slice or a copy can stand in for a gather. */
+bool are_adjacent(const Row *rows, size_t count);
+
 bool row_store_init(Context *cx, RowStore *store, const Type *types, size_t width);
 void row_store_free(RowStore *store);
 

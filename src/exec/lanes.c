@@ -11,8 +11,8 @@
 
 enum {
     MOST_LANES = 8, /* one thread deals and merges all rows, so more do not pay */
-    BATCHES_A_TURN = 2,
-    BATCHES_QUEUED = 8, /* how far the input may run ahead of a lane, and a lane ahead of the merge */
+    BATCHES_A_TURN = 4,
+    BATCHES_QUEUED = 16, /* how far the input may run ahead of a lane, and a lane ahead of the merge */
 };
 
 typedef struct Lanes Lanes;
@@ -40,6 +40,7 @@ struct Lane {
 struct Lanes {
     Operator op;
     Memory *memory;
+    Horizon horizon; /* the lanes' own copy; the input is finite, so it never changes */
     Lane lanes[MOST_LANES];
     size_t count;
     pthread_t workers[MOST_LANES];
@@ -132,6 +133,8 @@ static void *work(void *owner) {
 static bool lanes_init(Context *cx, Operator *op) {
     Lanes *self = (Lanes *)op;
     self->memory = cx->memory;
+    self->horizon = *op->horizon;
+    op->horizon = &self->horizon;
     self->supplied[0] = self->supplied[1] = TICK_MIN;
     self->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     self->has_work = self->has_progress = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
@@ -156,7 +159,7 @@ static void lanes_free(Operator *op) {
     pthread_mutex_destroy(&self->lock);
 }
 
-static bool open_lanes(Context *cx, Lanes *self, size_t count) {
+static bool open_lanes(Context *cx, Lanes *self, size_t count, size_t workers) {
     self->count = count;
     for (Lane *lane = self->lanes; lane < self->lanes + count; lane++) {
         *lane = (Lane){.all = self, .output.watermark = TICK_MIN};
@@ -169,7 +172,7 @@ static bool open_lanes(Context *cx, Lanes *self, size_t count) {
         TRY(lane->pipeline = pipeline_new_lane(cx, &self->op, lane->cursors, options));
     }
     /* Without a worker, the caller runs that lane too. */
-    for (size_t i = 1; i < count; i++)
+    for (size_t i = 0; i < workers; i++)
         self->worker_count += thread_start(&self->workers[self->worker_count], work, self);
     return true;
 }
@@ -311,11 +314,31 @@ static bool coordinate(Context *cx, Lanes *self, Batches *parts) {
     bool is_hungry = wants_input(self);
     if (!is_hungry) TRY(take_mergeable(cx, self, parts));
     Lane *lane = runnable_lane(self);
-    bool helps = lane && !is_hungry && !parts->count;
+    /* A lone lane stays on its worker, and its state in that core's cache. */
+    bool helps = lane && !is_hungry && !parts->count && self->worker_count < self->count;
     if (lane) pthread_cond_signal(&self->has_work);
     self->op.has_worked = !is_hungry;
     if (helps) take_turn(self, lane, true);
     return helps || is_hungry || parts->count || self->op.watermark == TICK_MAX || wait_for_progress(cx, self);
+}
+
+/* Judges by the rows that wait: few keys leave most bits of a table of their hashes clear. */
+static bool has_many_keys(Context *cx, const Operator *op, bool *has_many) {
+    enum { BITS = 15 };
+    AUTO_FREE uint8_t *seen = mem_zalloc(cx, 1 << BITS);
+    AUTO_FREE uint64_t *hashes = NULL;
+    size_t distinct = 0;
+    TRY(seen);
+    for (size_t side = 0; side < op->input_count; side++) {
+        FOR_EACH (batch, op->inlets[side].queue) {
+            TRY(mem_grow(cx, &hashes, (*batch)->count));
+            rows_hash((*batch)->columns + op->plan->region->key_at[side], 1, (*batch)->count, 0, hashes);
+            for (size_t i = 0; i < (*batch)->count; i++) seen[hashes[i] >> (64 - BITS)] = 1;
+        }
+    }
+    for (size_t i = 0; i < 1 << BITS; i++) distinct += seen[i];
+    *has_many = distinct > (1 << BITS) / 4;
+    return true;
 }
 
 static bool lanes_step(Context *cx, Operator *op) {
@@ -324,7 +347,11 @@ static bool lanes_step(Context *cx, Operator *op) {
         /* A small input is not worth a thread. The bound falls steeply with the batch size, so that tests reach it. */
         bool is_large = op->inlets[0].rows + op->inlets[1].rows > op->batch_rows * op->batch_rows / 256;
         if (!is_large && op->inlets[operator_lagging_input(op)].watermark != TICK_MAX) return true;
-        TRY(open_lanes(cx, self, is_large ? MIN(op->options->threads, MOST_LANES) : 1));
+        size_t count = is_large ? MIN(op->options->threads, MOST_LANES) : 1;
+        bool is_dealt = count > 1;
+        if (is_dealt && op->plan->region->is_light && op->batch_rows >= BATCH_ROWS)
+            TRY(has_many_keys(cx, op, &is_dealt));
+        TRY(is_dealt ? open_lanes(cx, self, count, count - 1) : open_lanes(cx, self, 1, is_large));
     }
     for (size_t side = 0; side < op->input_count; side++) TRY(supply_lanes(cx, self, side));
     CLEANUP(batches_free) Batches parts = {0};

@@ -83,13 +83,6 @@ Batch *operator_carry(Context *cx, const Operator *op, const Batch *batch) {
     return out;
 }
 
-bool are_adjacent(const Row *rows, size_t count) {
-    if (count == 0 || rows[count - 1] - rows[0] != count - 1) return false;
-    Row strays = 0, first = rows[0];
-    for (size_t i = 0; i < count; i++) strays |= rows[i] ^ (first + (Row)i);
-    return !strays;
-}
-
 Batch *operator_carry_rows(Context *cx, const Operator *op, const Batch *batch, const Row *rows, size_t count) {
     AUTO_BATCH Batch *carried = operator_carry(cx, op, batch);
     TRY(carried);
@@ -136,12 +129,6 @@ bool input_init_keys(Context *cx, const PlanInput *input, size_t first, size_t c
     return types && key_table_init(cx, keys, types, count);
 }
 
-Column *column_of_ints(Context *cx, Type type, const int64_t *values, size_t count) {
-    Column *column = column_new(cx, type, count);
-    if (column && count) memcpy(column->ints, values, count * sizeof *values);
-    return column;
-}
-
 static bool is_open(Tick time) {
     return (uint64_t)time - (uint64_t)TICK_MAX <= 1;
 }
@@ -154,8 +141,9 @@ VECTORISED(bool, any_is_open, (const Tick *times, size_t count), (times, count))
 
 Column *column_of_bounds(Context *cx, Column *times) {
     if (!any_is_open(times->ints, times->length)) return column_retain(times);
-    Column *bounds = column_of_ints(cx, TYPE(TIMESTAMP), times->ints, times->length);
+    Column *bounds = column_new(cx, TYPE(TIMESTAMP), times->length);
     for (size_t row = 0; bounds && row < times->length; row++) {
+        bounds->ints[row] = times->ints[row];
         if (is_open(times->ints[row])) column_set_null(bounds, row);
     }
     return bounds;

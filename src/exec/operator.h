@@ -75,10 +75,6 @@ Batch *operator_new_batch(Context *cx, const Operator *op, size_t count);
 bool input_init_store(Context *cx, const PlanInput *input, size_t first, size_t count, RowStore *store);
 bool input_init_keys(Context *cx, const PlanInput *input, size_t first, size_t count, KeyTable *keys);
 
-/* Whether there are rows, and each follows the one before, so that a slice can stand in for a gather. */
-bool are_adjacent(const Row *rows, size_t count);
-/* A copy of `values`. */
-Column *column_of_ints(Context *cx, Type type, const int64_t *values, size_t count);
 /* Times as users see them: an open start or end is NULL. */
 Column *column_of_bounds(Context *cx, Column *times);
 

@@ -103,6 +103,7 @@ typedef struct Region {
     Plan *leaves[2];
     size_t key_at[2]; /* among each leaf's columns */
     size_t leaf_count;
+    bool is_light; /* while its state fits the cache, a row costs less than dealing it to a partition */
 } Region;
 
 struct Plan {

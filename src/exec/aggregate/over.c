@@ -9,7 +9,7 @@ typedef struct Over {
     RowStore arguments; /* of the rows in frames that have a bound */
     Expiry expiry;      /* by position */
     Chains recent;      /* FRAME_BY_ROWS */
-    Vec(Step) steps;
+    Schedule schedule;
     Vec(Row) retired;
     Row *rows;
     Tick rank;
@@ -32,54 +32,57 @@ static void over_free(Operator *op) {
     row_store_free(&self->arguments);
     expiry_free(&self->expiry);
     chains_free(&self->recent);
-    vec_free(&self->steps);
+    schedule_free(&self->schedule);
     vec_free(&self->retired);
     mem_free(self->rows);
 }
 
 static bool schedule_by_rows(Context *cx, Over *self, size_t count) {
-    TRY(vec_reserve(cx, &self->steps, 2 * count) && vec_reserve(cx, &self->retired, count));
+    TRY(schedule_reset(cx, &self->schedule, 2 * count) && vec_reserve(cx, &self->retired, count));
     if (is_bounded(self)) TRY(chains_reserve(cx, &self->recent, self->groups.keys.keys.limit, self->arguments.limit));
     for (size_t i = 0; i < count; i++) {
         Slot slot = self->groups.slots[i];
         if (is_bounded(self)) {
             if (self->recent.of_slot[slot].count >= self->op.plan->frame.extent) {
                 Row oldest = self->retired.items[self->retired.count++] = chains_pop(&self->recent, slot);
-                self->steps.items[self->steps.count++] = (Step){slot, oldest, STEP_REMOVE};
+                schedule_add(&self->schedule, 0, (Step){slot, oldest, STEP_REMOVE});
             }
             chains_append(&self->recent, slot, self->rows[i]);
         }
         self->groups.of_slot[slot].rows = 1;
-        self->steps.items[self->steps.count++] = (Step){slot, self->rows[i], STEP_ADD | STEP_FINISH};
+        schedule_add(&self->schedule, 0, (Step){slot, self->rows[i], STEP_ADD | STEP_FINISH});
+    }
+    return true;
+}
+
+/* Gives each row a step that finishes it, after all its peers have been added. */
+static bool finish_after_peers(Context *cx, Over *self, size_t rows) {
+    CLEANUP(schedule_free) Schedule changes = self->schedule;
+    self->schedule = (Schedule){0};
+    TRY(schedule_reset(cx, &self->schedule, changes.count + rows));
+    for (size_t first = 0, end; first < changes.count; first = end) {
+        end = instant_end(changes.times, first, changes.count);
+        for (size_t i = first; i < end; i++) schedule_add(&self->schedule, 0, changes.steps[i]);
+        for (size_t i = first; i < end; i++) {
+            Step step = changes.steps[i];
+            if (step.actions == STEP_ADD) schedule_add(&self->schedule, 0, (Step){step.slot, step.row, STEP_FINISH});
+        }
     }
     return true;
 }
 
 static bool schedule_by_position(Context *cx, Over *self, const Tick *positions, size_t count) {
-    int64_t extent = self->op.plan->frame.extent;
-    const Slot *slots = self->groups.slots;
-    const Row *rows = self->rows;
+    Arrivals arrivals = {positions, NULL, self->op.plan->frame.extent, self->groups.slots, self->rows, count};
     const Held *due;
-    size_t due_count, left = 0;
-    TRY(expiry_push_arrivals(cx, &self->expiry, &(Arrivals){positions, NULL, extent, slots, rows, count}));
-    TRY(expiry_take(cx, &self->expiry, tick_add(positions[count - 1], 1), &due, &due_count));
-    TRY(vec_reserve(cx, &self->steps, 2 * count + due_count) && vec_reserve(cx, &self->retired, due_count));
-    Step *restrict step = self->steps.items;
-    for (size_t first = 0, end; first < count; first = end) {
-        for (; left < due_count && due[left].time <= positions[first]; left++)
-            *step++ = (Step){due[left].slot, due[left].row, STEP_REMOVE};
-        end = instant_end(positions, first, count);
-        if (end - first == 1) {
-            *step++ = (Step){slots[first], rows[first], STEP_ADD | STEP_FINISH};
-            continue;
-        }
-        for (size_t i = first; i < end; i++) *step++ = (Step){slots[i], rows[i], STEP_ADD};
-        for (size_t i = first; i < end; i++) *step++ = (Step){slots[i], rows[i], STEP_FINISH};
-    }
-    self->steps.count = (size_t)(step - self->steps.items);
+    size_t due_count;
+    bool has_peers = !are_distinct(positions, count);
+    TRY(expiry_push_arrivals(cx, &self->expiry, &arrivals));
+    TRY(expiry_take(cx, &self->expiry, tick_add(positions[count - 1], 1), &due, &due_count) &&
+        vec_reserve(cx, &self->retired, due_count));
+    TRY(schedule_merge(cx, &self->schedule, due, due_count, &arrivals, has_peers ? STEP_ADD : STEP_ADD | STEP_FINISH));
     self->retired.count = due_count;
     for (size_t i = 0; i < due_count; i++) self->retired.items[i] = due[i].row;
-    return true;
+    return !has_peers || finish_after_peers(cx, self, count);
 }
 
 /* A frame by position is counted only when that is asked, since the queue already lists its rows. */
@@ -106,10 +109,10 @@ static bool annotate(Context *cx, Over *self, const Batch *batch, const Tick *po
         self->rows[i] = (Row)i;
         self->groups.of_slot[self->groups.slots[i]].rows = 1;
     }
-    self->steps.count = self->retired.count = 0;
+    self->retired.count = 0;
     TRY(positions ? schedule_by_position(cx, self, positions, count) : schedule_by_rows(cx, self, count));
     AUTO_BATCH Batch *out = operator_carry(cx, &self->op, batch);
-    TRY(out && groups_run(cx, &self->groups, arguments, self->steps.items, self->steps.count, count,
+    TRY(out && groups_run(cx, &self->groups, arguments, self->schedule.steps, self->schedule.count, count,
                           out->columns + input->carried));
     TRY(operator_emit(cx, &self->op, MOVE(out)) &&
         row_store_release(cx, &self->arguments, self->retired.items, self->retired.count));

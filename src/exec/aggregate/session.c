@@ -37,25 +37,30 @@ static bool schedule_events(Context *cx, Session *self, const Batch *batch, Tick
 
 /* Turns the removal that ends a session into its finish, and drops the others. Returns how many ended. */
 static size_t find_ends(Session *self, Slot *slots, Tick *starts, Tick *ends) {
-    enum { PREFETCH_DISTANCE = 16 };
+    enum { PREFETCH_DISTANCE = 16, CACHED_SLOTS = 16384 };
     Step *steps = self->schedule.steps;
     Group *groups = self->groups.of_slot;
+    const Tick *times = self->schedule.times;
+    Tick *open_since = self->starts;
     size_t count = self->schedule.count, kept = 0, ended = 0;
+    size_t prefetched =
+        self->groups.keys.keys.limit > CACHED_SLOTS && count > PREFETCH_DISTANCE ? count - PREFETCH_DISTANCE : 0;
     for (size_t i = 0; i < count; i++) {
-        if (i + PREFETCH_DISTANCE < count) {
+        if (i < prefetched) {
             __builtin_prefetch(&groups[steps[i + PREFETCH_DISTANCE].slot]);
-            __builtin_prefetch(&self->starts[steps[i + PREFETCH_DISTANCE].slot]);
+            __builtin_prefetch(&open_since[steps[i + PREFETCH_DISTANCE].slot]);
         }
-        Step step = steps[i];
-        Tick time = self->schedule.times[i], start = self->starts[step.slot];
-        uint32_t adds = step.actions & STEP_ADD, before = groups[step.slot].rows, after = before + 2 * adds - 1;
-        groups[step.slot].rows = after;
-        self->starts[step.slot] = before ? start : time;
-        slots[ended] = step.slot;
+        /* Masks in place of branches, which would go either way at random. */
+        Slot slot = steps[i].slot;
+        uint32_t adds = steps[i].actions & STEP_ADD, before = groups[slot].rows, after = before + 2 * adds - 1;
+        Tick time = times[i], start = open_since[slot];
+        groups[slot].rows = after;
+        open_since[slot] = start ^ ((start ^ time) & -(Tick)(before == 0));
+        slots[ended] = slot;
         starts[ended] = start;
         ends[ended] = time;
         ended += after == 0;
-        steps[kept] = (Step){step.slot, adds ? step.row : 0, adds ? STEP_ADD : STEP_FINISH | STEP_CLEAR};
+        steps[kept] = (Step){slot, steps[i].row & -adds, adds | ((STEP_FINISH | STEP_CLEAR) & (adds - 1))};
         kept += adds | (after == 0);
     }
     self->schedule.count = kept;

@@ -1,30 +1,60 @@
 #include "exec/state/expiry.h"
 
+#include "column/merge.h"
+
 void expiry_free(Expiry *expiry) {
-    vec_free(&expiry->queue);
+    mem_free(expiry->ring);
     vec_free(&expiry->heap);
     vec_free(&expiry->due);
-    expiry->head = 0;
+}
+
+static Held *queued(const Expiry *expiry, size_t index) {
+    size_t at = expiry->head + index;
+    return &expiry->ring[at < expiry->capacity ? at : at - expiry->capacity];
+}
+
+static Tick queued_time(const Expiry *expiry, size_t index) {
+    return index < expiry->count ? queued(expiry, index)->time : TICK_MAX;
+}
+
+/* How many of `count` places from `index` on come before the ring wraps. */
+static size_t unbroken(const Expiry *expiry, size_t index, size_t count) {
+    return MIN(count, (size_t)(expiry->ring + expiry->capacity - queued(expiry, index)));
+}
+
+static void copy_queued(const Expiry *expiry, size_t count, Held *to) {
+    if (count == 0) return;
+    size_t first = unbroken(expiry, 0, count);
+    memcpy(to, queued(expiry, 0), first * sizeof *to);
+    memcpy(to + first, expiry->ring, (count - first) * sizeof *to);
+}
+
+static void drop_queued(Expiry *expiry, size_t count) {
+    if (count) expiry->head = (size_t)(queued(expiry, count) - expiry->ring);
+    expiry->count -= count;
 }
 
 static bool queue_reserve(Context *cx, Expiry *expiry, size_t more) {
-    HeldRows *queue = &expiry->queue;
-    if (queue->count + more > queue->capacity && expiry->head > queue->count / 2) {
-        queue->count -= expiry->head;
-        memmove(queue->items, queue->items + expiry->head, queue->count * sizeof(Held));
-        expiry->head = 0;
-    }
-    return vec_reserve(cx, queue, more);
+    if (expiry->count + more <= expiry->capacity) return true;
+    size_t capacity = (expiry->count + more) * 3 / 2 + 8;
+    Held *ring = mem_alloc(cx, capacity * sizeof *ring);
+    TRY(ring);
+    copy_queued(expiry, expiry->count, ring);
+    mem_free(expiry->ring);
+    expiry->ring = ring;
+    expiry->head = 0;
+    expiry->capacity = capacity;
+    return true;
 }
 
 static bool queue_accepts(const Expiry *expiry, Tick time) {
-    return expiry->head == expiry->queue.count || expiry->queue.items[expiry->queue.count - 1].time <= time;
+    return expiry->count == 0 || queued_time(expiry, expiry->count - 1) <= time;
 }
 
 bool expiry_push(Context *cx, Expiry *expiry, Held entry) {
     if (queue_accepts(expiry, entry.time)) {
         TRY(queue_reserve(cx, expiry, 1));
-        expiry->queue.items[expiry->queue.count++] = entry;
+        *queued(expiry, expiry->count++) = entry;
         return true;
     }
     TRY(vec_reserve(cx, &expiry->heap, 1));
@@ -52,29 +82,34 @@ static Tick time_at(const HeldRows *entries, size_t at) {
 }
 
 Tick expiry_next(const Expiry *expiry) {
-    return MIN(time_at(&expiry->queue, expiry->head), time_at(&expiry->heap, 0));
+    return MIN(queued_time(expiry, 0), time_at(&expiry->heap, 0));
 }
 
 Tick expiry_reach(const Expiry *expiry, size_t most) {
-    return tick_after(MIN(time_at(&expiry->queue, expiry->head + most), time_at(&expiry->heap, most)));
+    return tick_after(MIN(queued_time(expiry, most), time_at(&expiry->heap, most)));
 }
 
 bool expiry_take(Context *cx, Expiry *expiry, Tick limit, const Held **due, size_t *count) {
-    const HeldRows *queue = &expiry->queue;
+    expiry->due.count = 0;
     if (time_at(&expiry->heap, 0) >= limit) {
-        size_t first = expiry->head, end = first;
-        for (size_t leap = 64; leap; leap /= 8) {
-            while (time_at(queue, end + leap - 1) < limit) end += leap;
+        /* Reading one entry of each cache line, in order, also fetches them for the caller. */
+        size_t found = 0;
+        while (queued_time(expiry, found + 3) < limit) found += 4;
+        while (queued_time(expiry, found) < limit) found++;
+        bool wraps = found && unbroken(expiry, 0, found) < found;
+        if (wraps) {
+            TRY(vec_reserve(cx, &expiry->due, found));
+            copy_queued(expiry, found, expiry->due.items);
         }
-        *due = end > first ? queue->items + first : NULL;
-        *count = end - first;
-        expiry->head = end;
+        *due = wraps ? expiry->due.items : found ? queued(expiry, 0) : NULL;
+        *count = found;
+        drop_queued(expiry, found);
         return true;
     }
-    expiry->due.count = 0;
     while (expiry_next(expiry) < limit) {
-        bool queued = time_at(queue, expiry->head) <= time_at(&expiry->heap, 0);
-        TRY(vec_push(cx, &expiry->due, queued ? queue->items[expiry->head++] : heap_pop(&expiry->heap)));
+        bool is_queued = queued_time(expiry, 0) <= time_at(&expiry->heap, 0);
+        TRY(vec_push(cx, &expiry->due, is_queued ? *queued(expiry, 0) : heap_pop(&expiry->heap)));
+        drop_queued(expiry, is_queued);
     }
     *due = expiry->due.items;
     *count = expiry->due.count;
@@ -89,9 +124,14 @@ bool expiry_push_arrivals(Context *cx, Expiry *expiry, const Arrivals *arrivals)
     bool is_plain = !arrivals->ends && times[0] != TICK_MIN && tick_add(times[count - 1], duration) != TICK_MAX;
     if (is_plain && queue_accepts(expiry, times[0] + duration)) {
         TRY(queue_reserve(cx, expiry, count));
-        Held *restrict out = expiry->queue.items + expiry->queue.count;
-        for (size_t i = 0; i < count; i++) out[i] = (Held){times[i] + duration, arrivals->slots[i], arrivals->rows[i]};
-        expiry->queue.count += count;
+        const Slot *slots = arrivals->slots;
+        const Row *rows = arrivals->rows;
+        for (size_t first = 0, run; first < count; first += run, expiry->count += run) {
+            Held *restrict out = queued(expiry, expiry->count);
+            run = unbroken(expiry, expiry->count, count - first);
+            for (size_t i = first; i < first + run; i++)
+                out[i - first] = (Held){times[i] + duration, slots[i], rows[i]};
+        }
         return true;
     }
     for (size_t i = 0; i < count; i++) {
@@ -101,32 +141,68 @@ bool expiry_push_arrivals(Context *cx, Expiry *expiry, const Arrivals *arrivals)
     return true;
 }
 
-bool expiry_schedule(Context *cx, Expiry *expiry, const Arrivals *arrivals, Tick limit, Schedule *schedule) {
-    const Held *due;
-    size_t due_count, count = arrivals->count, left = 0, came = 0;
-    TRY(expiry_push_arrivals(cx, expiry, arrivals) && expiry_take(cx, expiry, limit, &due, &due_count));
-    TRY(schedule_reset(cx, schedule, count + due_count));
+/* Rows that come at a steady rate alternate with those that leave in a pattern, and then branches are cheapest.
+ * Merges until the pattern has broken a few times, and tells how many rows have left and come. */
+static void merge_steady(Schedule *schedule, const Held *due, size_t due_count, const Arrivals *arrivals,
+                         uint32_t actions, size_t *left_so_far, size_t *came_so_far) {
+    enum { MOST_SURPRISES = 16 };
     Step *restrict steps = schedule->steps;
     Tick *restrict times = schedule->times;
     const Tick *starts = arrivals->times;
     const Slot *slots = arrivals->slots;
     const Row *rows = arrivals->rows;
-    for (; came <= count; came++) {
-        Tick start = came < count ? starts[came] : TICK_MAX;
-        for (; left < due_count && due[left].time <= start; left++) {
+    size_t left = 0, came = 0;
+    for (size_t count = arrivals->count, surprises = 0, usual = 0; came < count && surprises < MOST_SURPRISES; came++) {
+        size_t before = left;
+        for (; left < due_count && due[left].time <= starts[came]; left++) {
             times[came + left] = due[left].time;
             steps[came + left] = (Step){due[left].slot, due[left].row, STEP_REMOVE};
         }
-        if (came == count) break;
-        times[came + left] = start;
-        steps[came + left] = (Step){slots[came], rows[came], STEP_ADD};
+        times[came + left] = starts[came];
+        steps[came + left] = (Step){slots[came], rows[came], actions};
+        surprises += left - before != usual;
+        usual = left - before;
     }
-    schedule->count = count + due_count;
+    *left_so_far = left;
+    *came_so_far = came;
+}
+
+bool schedule_merge(Context *cx, Schedule *schedule, const Held *due, size_t due_count, const Arrivals *arrivals,
+                    uint32_t actions) {
+    size_t count = arrivals->count, left, came;
+    TRY(schedule_reset(cx, schedule, due_count + count));
+    schedule->count = due_count + count;
+    merge_steady(schedule, due, due_count, arrivals, actions, &left, &came);
+    AUTO_FREE Row *due_places = mem_alloc(cx, (schedule->count - left - came) * sizeof *due_places);
+    TRY(due_places);
+    Row *places = due_places + (due_count - left);
+    const Tick *starts = arrivals->times;
+    merge_places(left < due_count ? &due[left].time : NULL, sizeof(Held) / sizeof(Tick), due_count - left,
+                 came < count ? starts + came : NULL, count - came, due_places, places);
+    Step *restrict steps = schedule->steps + left + came;
+    Tick *restrict times = schedule->times + left + came;
+    for (size_t i = left; i < due_count; i++) {
+        times[due_places[i - left]] = due[i].time;
+        steps[due_places[i - left]] = (Step){due[i].slot, due[i].row, STEP_REMOVE};
+    }
+    const Slot *slots = arrivals->slots;
+    const Row *rows = arrivals->rows;
+    for (size_t i = came; i < count; i++) {
+        times[places[i - came]] = starts[i];
+        steps[places[i - came]] = (Step){slots[i], rows[i], actions};
+    }
     return true;
 }
 
+bool expiry_schedule(Context *cx, Expiry *expiry, const Arrivals *arrivals, Tick limit, Schedule *schedule) {
+    const Held *due;
+    size_t count;
+    return expiry_push_arrivals(cx, expiry, arrivals) && expiry_take(cx, expiry, limit, &due, &count) &&
+           schedule_merge(cx, schedule, due, count, arrivals, STEP_ADD);
+}
+
 bool expiry_list(Context *cx, const Expiry *expiry, HeldRows *rows) {
-    for (size_t i = expiry->head; i < expiry->queue.count; i++) TRY(vec_push(cx, rows, expiry->queue.items[i]));
+    for (size_t i = 0; i < expiry->count; i++) TRY(vec_push(cx, rows, *queued(expiry, i)));
     FOR_EACH (entry, expiry->heap) TRY(vec_push(cx, rows, *entry));
     return true;
 }

@@ -5,8 +5,8 @@
 #include "expr/aggregate.h"
 
 typedef struct Expiry {
-    HeldRows queue; /* from `head` on, by time */
-    size_t head;
+    Held *ring; /* the queue: `count` entries from `head` on, by time */
+    size_t head, count, capacity;
     HeldRows heap;
     HeldRows due;
 } Expiry;
@@ -48,6 +48,9 @@ bool expiry_restore(Context *cx, Expiry *expiry, Saved *saved, KeyTable *keys, R
 
 /* Empties it, with room for `most` steps. */
 bool schedule_reset(Context *cx, Schedule *schedule, size_t most);
+/* Replaces it with a removal for each row that is due, and a step with `actions` for each arrival. */
+bool schedule_merge(Context *cx, Schedule *schedule, const Held *due, size_t due_count, const Arrivals *arrivals,
+                    uint32_t actions);
 void schedule_free(Schedule *schedule);
 
 static inline void schedule_add(Schedule *schedule, Tick time, Step step) {

@@ -2,12 +2,12 @@
  * operator in it either takes rows one by one or only ever brings rows of equal keys together. */
 #include "plan/rewrite/rewrite.h"
 
-enum { KEYS_TRIED = 8 };
+enum { KEYS_TRIED = 8, COST_OF_DEALING = 8 };
 
 typedef struct Survey {
     Region *region;
     bool claims; /* otherwise it only weighs */
-    size_t forks, weight;
+    size_t forks, weight, cost;
 } Survey;
 
 static bool takes_rows_singly(const Plan *plan) {
@@ -44,6 +44,19 @@ static size_t weight_of(const Plan *plan) {
            plan->op == PLAN_TOP;
 }
 
+/* Roughly, in units of five nanoseconds a row, while the state fits the cache. */
+static size_t cost_of(const Plan *plan) {
+    const Plan *input = plan->inputs[0].plan;
+    size_t cost = plan->op == PLAN_TOP    ? COST_OF_DEALING
+                  : plan->op == PLAN_JOIN ? 4
+                                          : 2 * weight_of(plan) + plan->exprs.count + (plan->condition != NULL);
+    FOR_EACH (aggregate, plan->aggregates) {
+        bool leaves_at_random = plan->grouping == GROUPING_SNAPSHOT && !input->ends_in_order;
+        cost += !aggregate_merges(&aggregate->call) || leaves_at_random ? COST_OF_DEALING : 1;
+    }
+    return cost;
+}
+
 static void extend(Survey *survey, Plan *plan, Expr *key) {
     Expr *below[2] = {0};
     Region *region = survey->region;
@@ -53,6 +66,7 @@ static void extend(Survey *survey, Plan *plan, Expr *key) {
         return;
     }
     survey->weight += weight_of(plan);
+    survey->cost += cost_of(plan);
     if (survey->claims) plan->region = region;
     for (size_t i = 0; i < plan->input_count; i++) extend(survey, plan->inputs[i].plan, below[i]);
 }
@@ -78,7 +92,9 @@ static bool try_root(Builder *b, Plan *root) {
     TRY(region);
     region->root = root;
     for (Plan *plan = root; plan != top; plan = plan->inputs[0].plan) plan->region = region;
-    extend(&(Survey){.region = region, .claims = true}, top, best);
+    Survey survey = {.region = region, .claims = true};
+    extend(&survey, top, best);
+    region->is_light = survey.cost < COST_OF_DEALING;
     return true;
 }
 
