@@ -7,6 +7,7 @@
 #include "column/format.h"
 #include "io/formula.h"
 #include "io/input.h"
+#include "io/name_table.h"
 
 enum { GROUP_CELLS = 1024, LEAD_STEP = 16, NULL_ROOM = sizeof((FileOptions){0}.null) };
 
@@ -265,9 +266,13 @@ RowFormat *row_format_new(Context *cx, Schema schema, const FileOptions *options
     if (format->is_json) memcpy(format->options.null, "null", sizeof "null");
     format->null_length = strlen(format->options.null);
     format->width = schema.count;
+    CLEANUP(name_table_free) NameTable keys = {0};
     for (size_t i = 0; i < schema.count; i++) {
+        const char *name = schema.fields[i].name;
         format->columns[i].method = method_for(schema.fields[i].type, format);
-        if (add_name(cx, format, i, schema.fields[i].name)) continue;
+        /* Readers of JSON keep only one value of a repeated key. */
+        bool is_named = !format->is_json || name_table_add_distinct(cx, &keys, name, strlen(name));
+        if (is_named && add_name(cx, format, i, format->is_json ? keys.names.items[i].text : name)) continue;
         row_format_free(format);
         return NULL;
     }

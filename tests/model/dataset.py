@@ -85,7 +85,9 @@ class Dataset:
     def extent(self, names: frozenset[str]) -> tuple[int, int]:
         """The first event time and the horizon of these sources."""
         times = [time for name in names for row in self.rows[name] for time in row[4:] if time is not None]
-        return min(times, default=OPEN_END), max(times, default=OPEN_START)
+        # A row that holds at no instant is no event.
+        starts = [row[4] for name in names for row in self.rows[name] if len(row) > 4 and row[5:] != row[4:5]]
+        return min(starts, default=OPEN_END), max(times, default=OPEN_START)
 
 
 def random_dataset(rng: Random) -> Dataset:

@@ -24,7 +24,7 @@ def difference(case: Case, names: list[str], output: str) -> str | None:
     rows: list[Row] = []
     for line in output.splitlines():
         record = json.loads(line)
-        if list(record) != names:
+        if list(record) != [name + "_2" * (name in names[:i]) for i, name in enumerate(names)]:
             return f"wrong columns: {', '.join(record)}"
         values = zip(record.values(), answer.types, strict=True)
         rows.append(tuple(parse_time(v) if name == "time" and v is not None else v for v, name in values))

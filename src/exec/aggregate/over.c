@@ -174,7 +174,7 @@ static bool over_step(Context *cx, Operator *op) {
 static bool over_save(Context *cx, Operator *op, Saved *saved) {
     Over *self = (Over *)op;
     AUTO_VEC HeldRows listed = {0};
-    TRY(count_rows(cx, self) && groups_save(cx, &self->groups, saved, &listed));
+    TRY(saved_put_int(cx, saved, self->rank) && count_rows(cx, self) && groups_save(cx, &self->groups, saved, &listed));
     TRY(expiry_save(cx, &self->expiry, saved, &self->groups.keys, &self->arguments));
     listed.count = 0;
     TRY(chains_list(cx, &self->recent, self->groups.keys.keys.limit, &listed));
@@ -185,6 +185,7 @@ static bool over_restore(Context *cx, Operator *op, Saved *saved) {
     Over *self = (Over *)op;
     KeyTable *keys = &self->groups.keys;
     AUTO_VEC HeldRows listed = {0};
+    self->rank = saved_take_int(saved);
     TRY(groups_restore(cx, &self->groups, saved, &listed) &&
         expiry_restore(cx, &self->expiry, saved, keys, &self->arguments, &listed));
     TRY(saved_take_rows(cx, saved, keys, &self->arguments, &listed) &&

@@ -154,7 +154,9 @@ static bool bind_source(Binder *binder, const AstQuery *query, Usage *usage, Rel
     }
     Correlation *correlation = usage->correlation;
     Scope scope = {rel, "WHERE", &select->items, .hides_aliases = true};
-    bool gathers = is_aggregating(query) || select->distinct || query->has_limit;
+    /* OVER and subqueries in the select list must still see points, which then accumulate after it. */
+    bool lists_points = items_have(select->items, is_over_call) || items_have(select->items, is_subquery);
+    bool gathers = is_aggregating(query) || ((select->distinct || query->has_limit) && !lists_points);
     if (binder->place.correlation && binder->place.correlation->has_domain) {
         if (gathers && rel->plan->kind == KIND_POINTS)
             return bind_accumulating_filter(binder, &scope, select->where, query->span);
