@@ -80,11 +80,11 @@ static bool list_entries(Context *cx, const KeyTable *table, KeyEntries *list) {
 
 /* Indexes `list`, with room for `more` keys, which lie in `range` if they are integers. */
 static bool build_index(Context *cx, KeyTable *table, const KeyEntries *list, size_t more, Range range) {
-    const int64_t *keys = is_integer(table) ? table->keys.columns[0]->ints : NULL;
-    for (size_t i = 0; keys && i < list->count; i++) range = range_with(range, keys[list->items[i].slot_after - 1]);
+    const Column *keys = is_integer(table) ? table->keys.columns[0] : NULL;
+    for (size_t i = 0; keys && i < list->count; i++)
+        range = range_with(range, keys->ints[list->items[i].slot_after - 1]);
     uint64_t span = (uint64_t)range.high - (uint64_t)range.low;
-    bool direct =
-        is_integer(table) && range.low <= range.high && span < MAX(SMALL_RANGE, SPARSEST * (list->count + more));
+    bool direct = keys && range.low <= range.high && span < MAX(SMALL_RANGE, SPARSEST * (list->count + more));
     /* Margins on both sides make the rebuilds of a spreading range geometric. */
     size_t capacity = direct ? 2 * span + 16 : capacity_for(list->count + more);
     void *index = mem_zalloc(cx, capacity * (direct ? sizeof *table->direct : sizeof *table->entries));
@@ -96,8 +96,8 @@ static bool build_index(Context *cx, KeyTable *table, const KeyEntries *list, si
     table->capacity = capacity;
     table->base = (uint64_t)range.low - span / 2;
     FOR_EACH (entry, *list) {
-        if (direct && keys) {
-            table->direct[(uint64_t)keys[entry->slot_after - 1] - table->base] = entry->slot_after;
+        if (direct) {
+            table->direct[(uint64_t)keys->ints[entry->slot_after - 1] - table->base] = entry->slot_after;
         } else {
             KeyEntry *place = &table->entries[bucket_of(table, entry->hash)];
             while (place->slot_after) place = next_entry(table, place);

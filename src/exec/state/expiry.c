@@ -177,8 +177,9 @@ bool schedule_merge(Context *cx, Schedule *schedule, const Held *due, size_t due
     TRY(due_places);
     Row *places = due_places + (due_count - left);
     const Tick *starts = arrivals->times;
-    merge_places(left < due_count ? &due[left].time : NULL, sizeof(Held) / sizeof(Tick), due_count - left,
-                 came < count ? starts + came : NULL, count - came, due_places, places);
+    const Tick none = 0;
+    merge_places(left < due_count ? &due[left].time : &none, sizeof(Held) / sizeof(Tick), due_count - left,
+                 came < count ? starts + came : &none, count - came, due_places, places);
     Step *restrict steps = schedule->steps + left + came;
     Tick *restrict times = schedule->times + left + came;
     for (size_t i = left; i < due_count; i++) {
