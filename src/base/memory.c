@@ -20,6 +20,13 @@ typedef struct Header {
 /* Large blocks are keyed state, read at random: huge pages spare them most TLB misses. */
 #define HUGE_PAGE ((size_t)2 << 20)
 
+/* It does not see mremap, and would take the next owner of the old pages for a race. */
+#ifdef __SANITIZE_THREAD__
+#define UNDER_THREAD_SANITIZER 1
+#else
+#define UNDER_THREAD_SANITIZER 0
+#endif
+
 Memory *memory_new(size_t budget) {
     Memory *memory = malloc(sizeof *memory);
     if (memory) *memory = (Memory){.used = 1, .budget = budget};
@@ -129,11 +136,32 @@ size_t mem_size(const void *block) {
     return block ? ((const Header *)block - 1)->size : 0;
 }
 
+/* Moves the pages of a mapped block, which neither copies them nor has new ones cleared. */
+static void *grow_mapped(Context *cx, Header *header, size_t size) {
+    Memory *memory = header->memory;
+    size_t before = footprint(header->size), total = footprint(size);
+    TRY(charge(cx, memory, total - before));
+    Header *grown = total == before ? header : map_huge(total);
+    if (grown && grown != header && mremap(header, before, total, MREMAP_MAYMOVE | MREMAP_FIXED, grown) == MAP_FAILED) {
+        munmap(grown, total);
+        grown = NULL;
+    }
+    if (!grown) {
+        refund(memory, total - before);
+        FAIL(cx, WEIR_ERROR_MEMORY, "out of memory");
+    }
+    grown->size = size;
+    return grown + 1;
+}
+
 void *mem_resize(Context *cx, void *block, size_t size) {
     if (!block) return mem_alloc(cx, size);
-    void *moved = allocate(cx, ((Header *)block - 1)->memory, size);
+    Header *header = (Header *)block - 1;
+    if (footprint(header->size) >= HUGE_PAGE && size >= header->size && size <= SIZE_MAX / 4 && !UNDER_THREAD_SANITIZER)
+        return grow_mapped(cx, header, size);
+    void *moved = allocate(cx, header->memory, size);
     TRY(moved);
-    memcpy(moved, block, MIN(size, mem_size(block)));
+    memcpy(moved, block, MIN(size, header->size));
     mem_free(block);
     return moved;
 }

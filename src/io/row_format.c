@@ -258,6 +258,12 @@ static bool add_name(Context *cx, RowFormat *format, size_t column, const char *
     return true;
 }
 
+/* Readers of JSON keep only one value of a repeated key. */
+static bool add_key(Context *cx, NameTable *keys, const char *name) {
+    bool repeats = name_table_find(keys, name, strlen(name), false) != NAME_NONE;
+    return (repeats ? name_table_add_distinct : name_table_add)(cx, keys, name, strlen(name));
+}
+
 RowFormat *row_format_new(Context *cx, Schema schema, const FileOptions *options) {
     RowFormat *format = mem_zalloc(cx, sizeof *format + schema.count * sizeof(ColumnFormat));
     TRY(format);
@@ -270,8 +276,7 @@ RowFormat *row_format_new(Context *cx, Schema schema, const FileOptions *options
     for (size_t i = 0; i < schema.count; i++) {
         const char *name = schema.fields[i].name;
         format->columns[i].method = method_for(schema.fields[i].type, format);
-        /* Readers of JSON keep only one value of a repeated key. */
-        bool is_named = !format->is_json || name_table_add_distinct(cx, &keys, name, strlen(name));
+        bool is_named = !format->is_json || add_key(cx, &keys, name);
         if (is_named && add_name(cx, format, i, format->is_json ? keys.names.items[i].text : name)) continue;
         row_format_free(format);
         return NULL;

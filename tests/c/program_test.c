@@ -68,13 +68,16 @@ static void the_error_is_about_the_first_row(void **state) {
     assert_string_equal(fixture->cx.error.message, "division by zero: 10 / 0, in the row with n = 0");
 }
 
-static void a_shared_node_runs_once(void **state) {
+static void shared_nodes_run_until_they_are_too_many_to_walk(void **state) {
     Fixture *fixture = *state;
     Expr *sum = fixture->n;
-    for (int i = 0; i < 60; i++) sum = CALL("+", sum, sum);
+    for (int i = 0; i < 18; i++) sum = CALL("+", sum, sum);
     AUTO_COLUMN Column *result = run(fixture, sum, NULL);
     assert_non_null(result);
-    assert_true(result->ints[3] == INT64_C(5) << 60);
+    assert_true(result->ints[3] == INT64_C(5) << 18);
+    for (int i = 18; i < 60; i++) sum = CALL("+", sum, sum);
+    assert_null(sum);
+    assert_non_null(strstr(fixture->cx.error.message, "parts once it is written out"));
 }
 
 static void a_shared_node_runs_again_for_other_rows(void **state) {
@@ -107,7 +110,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(a_failed_row_is_null_and_flagged, set_up, tear_down),
         cmocka_unit_test_setup_teardown(the_error_is_about_the_first_row, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(a_shared_node_runs_once, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(shared_nodes_run_until_they_are_too_many_to_walk, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_shared_node_runs_again_for_other_rows, set_up, tear_down),
         cmocka_unit_test_setup_teardown(any_allocation_may_fail, set_up, tear_down),
     };
