@@ -1,12 +1,14 @@
-/* Top-k of a relation. Each partition has two trees, its top and the rest, and after an instant's changes rows move
- * across the border until the top has the right size. So the work follows the changes, whatever k is. */
+/* Top-k of a relation. Each partition has its top in a tree and the rest in a heap, and after an instant's changes rows
+ * move across the border until the top has the right size. So the work follows the changes, whatever k is. */
+#include "base/pairing_heap.h"
 #include "base/tree.h"
 #include "exec/order/sort_keys.h"
 #include "exec/state/timeline.h"
 
 typedef struct Partition {
     uint32_t rows;
-    Tree top, rest;
+    Tree top;
+    PairingHeap rest;
 } Partition;
 
 enum { IN_TOP = 1, SHOWN = 2 };
@@ -18,6 +20,7 @@ typedef struct Top {
     SortKey *all_keys;
     const SortKey *order;
     Forest forest;
+    PairingHeaps heaps;
     Partition *partitions;
     uint8_t *flags; /* for each row */
     Vec(Row) moved; /* in this instant */
@@ -37,6 +40,7 @@ static bool top_init(Context *cx, Operator *op) {
     TRY(self->all_keys = sort_keys_new(cx, op->plan));
     self->order = self->all_keys + input->keys.count;
     self->forest = (Forest){.compare = compare_rows, .owner = self};
+    self->heaps = (PairingHeaps){.compare = compare_rows, .owner = self};
     ColumnRange all = {0, input->reads.count};
     TRY(input_init_keys(cx, input, input->carried, input->keys.count, &self->keys));
     return timeline_init(cx, &self->timeline,
@@ -48,6 +52,7 @@ static void top_free(Operator *op) {
     key_table_free(&self->keys);
     timeline_free(&self->timeline);
     forest_free(&self->forest);
+    pairing_heaps_free(&self->heaps);
     mem_free(self->all_keys);
     mem_free(self->partitions);
     mem_free(self->flags);
@@ -57,13 +62,21 @@ static void top_free(Operator *op) {
 }
 
 static bool place(Context *cx, Top *self, Partition *partition, Row row, bool in_top) {
-    tree_insert(&self->forest, in_top ? &partition->top : &partition->rest, row);
+    if (in_top) {
+        tree_insert(&self->forest, &partition->top, row);
+    } else {
+        pairing_heap_insert(&self->heaps, &partition->rest, row);
+    }
     self->flags[row] = (uint8_t)((self->flags[row] & SHOWN) | (in_top ? IN_TOP : 0));
     return vec_push(cx, &self->moved, row);
 }
 
 static void displace(Top *self, Partition *partition, Row row) {
-    tree_remove(&self->forest, self->flags[row] & IN_TOP ? &partition->top : &partition->rest, row);
+    if (self->flags[row] & IN_TOP) {
+        tree_remove(&self->forest, &partition->top, row);
+    } else {
+        pairing_heap_remove(&self->heaps, &partition->rest, row);
+    }
     self->flags[row] &= SHOWN;
 }
 
@@ -83,7 +96,7 @@ static bool balance(Context *cx, Top *self, Partition *partition) {
         TRY(place(cx, self, partition, worst, false));
     }
     while (partition->rest) {
-        Row best = tree_at(&self->forest, partition->rest, 0);
+        Row best = pairing_heap_least(partition->rest);
         if (tree_size(&self->forest, partition->top) >= wanted && !ties_with_last_place(self, partition, best)) break;
         displace(self, partition, best);
         TRY(place(cx, self, partition, best, true));
@@ -98,7 +111,7 @@ static bool rows_never_leave(const Top *self) {
 /* Where no row ever leaves, one that has missed the top can never reach it. */
 static bool forget_rest(Context *cx, Top *self, Partition *partition) {
     while (partition->rest) {
-        Row row = tree_at(&self->forest, partition->rest, 0);
+        Row row = pairing_heap_least(partition->rest);
         displace(self, partition, row);
         partition->rows--;
         TRY(vec_push(cx, &self->timeline.retired, row));
@@ -138,8 +151,8 @@ static bool apply_instant(Context *cx, Top *self, const Step *steps, size_t coun
 static bool apply_schedule(Context *cx, Top *self) {
     const Schedule *schedule = &self->timeline.schedule;
     size_t rows = self->timeline.rows.limit;
-    TRY(forest_reserve(cx, &self->forest, rows) && mem_grow(cx, &self->flags, rows) &&
-        mem_grow(cx, &self->partitions, self->keys.keys.limit));
+    TRY(forest_reserve(cx, &self->forest, rows) && pairing_heaps_reserve(cx, &self->heaps, rows) &&
+        mem_grow(cx, &self->flags, rows) && mem_grow(cx, &self->partitions, self->keys.keys.limit));
     self->steps.count = self->times.count = 0;
     if (rows_never_leave(self)) self->timeline.open.count = 0;
     for (size_t first = 0, end; first < schedule->count; first = end) {

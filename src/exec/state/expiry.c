@@ -4,7 +4,7 @@
 
 void expiry_free(Expiry *expiry) {
     mem_free(expiry->ring);
-    vec_free(&expiry->heap);
+    time_heap_free(&expiry->heap);
     vec_free(&expiry->due);
 }
 
@@ -37,12 +37,14 @@ static void drop_queued(Expiry *expiry, size_t count) {
 static bool queue_reserve(Context *cx, Expiry *expiry, size_t more) {
     if (expiry->count + more <= expiry->capacity) return true;
     size_t capacity = (expiry->count + more) * 3 / 2 + 8;
-    Held *ring = mem_alloc(cx, capacity * sizeof *ring);
+    Held *ring = mem_resize(cx, expiry->ring, capacity * sizeof *ring);
     TRY(ring);
-    copy_queued(expiry, expiry->count, ring);
-    mem_free(expiry->ring);
     expiry->ring = ring;
-    expiry->head = 0;
+    if (expiry->head + expiry->count > expiry->capacity) {
+        size_t older = expiry->capacity - expiry->head;
+        memmove(ring + capacity - older, ring + expiry->head, older * sizeof *ring);
+        expiry->head = capacity - older;
+    }
     expiry->capacity = capacity;
     return true;
 }
@@ -57,41 +59,17 @@ bool expiry_push(Context *cx, Expiry *expiry, Held entry) {
         *queued(expiry, expiry->count++) = entry;
         return true;
     }
-    TRY(vec_reserve(cx, &expiry->heap, 1));
-    Held *heap = expiry->heap.items;
-    size_t at = expiry->heap.count++;
-    for (; at > 0 && heap[(at - 1) / 2].time > entry.time; at = (at - 1) / 2) heap[at] = heap[(at - 1) / 2];
-    heap[at] = entry;
-    return true;
-}
-
-static Held heap_pop(HeldRows *entries) {
-    Held *heap = entries->items, first = heap[0], last = heap[--entries->count];
-    size_t at = 0;
-    for (size_t child = 1; child < entries->count; at = child, child = 2 * at + 1) {
-        child += heap[child + 1].time < heap[child].time; /* one past the end still holds `last` */
-        if (heap[child].time >= last.time) break;
-        heap[at] = heap[child];
-    }
-    heap[at] = last;
-    return first;
-}
-
-static Tick time_at(const HeldRows *entries, size_t at) {
-    return at < entries->count ? entries->items[at].time : TICK_MAX;
-}
-
-Tick expiry_next(const Expiry *expiry) {
-    return MIN(queued_time(expiry, 0), time_at(&expiry->heap, 0));
+    return time_heap_push(cx, &expiry->heap, entry);
 }
 
 Tick expiry_reach(const Expiry *expiry, size_t most) {
-    return tick_after(MIN(queued_time(expiry, most), time_at(&expiry->heap, most)));
+    Tick in_queue = queued_time(expiry, most), in_heap = time_heap_reach(&expiry->heap, most);
+    return tick_after(MIN(in_queue, in_heap));
 }
 
 bool expiry_take(Context *cx, Expiry *expiry, Tick limit, const Held **due, size_t *count) {
     expiry->due.count = 0;
-    if (time_at(&expiry->heap, 0) >= limit) {
+    if (time_heap_next(&expiry->heap) >= limit) {
         /* Reading one entry of each cache line, in order, also fetches them for the caller. */
         size_t found = 0;
         while (queued_time(expiry, found + 3) < limit) found += 4;
@@ -106,10 +84,12 @@ bool expiry_take(Context *cx, Expiry *expiry, Tick limit, const Held **due, size
         drop_queued(expiry, found);
         return true;
     }
-    while (expiry_next(expiry) < limit) {
-        bool is_queued = queued_time(expiry, 0) <= time_at(&expiry->heap, 0);
-        TRY(vec_push(cx, &expiry->due, is_queued ? *queued(expiry, 0) : heap_pop(&expiry->heap)));
-        drop_queued(expiry, is_queued);
+    for (;;) {
+        Tick next = time_heap_next(&expiry->heap);
+        for (; queued_time(expiry, 0) < MIN(limit, tick_after(next)); drop_queued(expiry, 1))
+            TRY(vec_push(cx, &expiry->due, *queued(expiry, 0)));
+        if (next >= limit) break;
+        TRY(time_heap_take(cx, &expiry->heap, &expiry->due));
     }
     *due = expiry->due.items;
     *count = expiry->due.count;
@@ -204,8 +184,7 @@ bool expiry_schedule(Context *cx, Expiry *expiry, const Arrivals *arrivals, Tick
 
 bool expiry_list(Context *cx, const Expiry *expiry, HeldRows *rows) {
     for (size_t i = 0; i < expiry->count; i++) TRY(vec_push(cx, rows, *queued(expiry, i)));
-    FOR_EACH (entry, expiry->heap) TRY(vec_push(cx, rows, *entry));
-    return true;
+    return time_heap_list(cx, &expiry->heap, rows);
 }
 
 bool expiry_save(Context *cx, const Expiry *expiry, Saved *saved, const KeyTable *keys, const RowStore *store) {

@@ -1,13 +1,13 @@
 /* When rows end. Ends that come in order wait in a queue, and only the others need the heap. */
 #pragma once
 
-#include "exec/state/saved.h"
+#include "exec/state/time_heap.h"
 #include "expr/aggregate.h"
 
 typedef struct Expiry {
     Held *ring; /* the queue: `count` entries from `head` on, by time */
     size_t head, count, capacity;
-    HeldRows heap;
+    TimeHeap heap;
     HeldRows due;
 } Expiry;
 
@@ -20,8 +20,7 @@ typedef struct Schedule {
 
 void expiry_free(Expiry *expiry);
 bool expiry_push(Context *cx, Expiry *expiry, Held entry);
-/* The earliest time that waits, or TICK_MAX. */
-Tick expiry_next(const Expiry *expiry);
+
 /* A time before which about `most` entries are due, and at least one; TICK_MAX if that is all of them. */
 Tick expiry_reach(const Expiry *expiry, size_t most);
 /* Removes the entries before `limit`, and lists them by time. The list is valid until the next call. */
