@@ -99,15 +99,27 @@ static inline const char *text_bytes(const Text *text) {
     return text->length <= TEXT_INLINE ? text->bytes : text->pointer;
 }
 
-/* Long text is not copied: `bytes` must outlive the result. */
+/* Long text is not copied: `bytes` must outlive the result.
+ * Short text is put together from overlapping little-endian loads, as a memcpy of varying length is a call. */
 static inline Text text_view(const char *bytes, size_t length) {
-    Text text = {.length = (uint32_t)length};
-    if (length > TEXT_INLINE) {
-        memcpy(text.bytes, bytes, 4);
-        text.pointer = bytes;
-    } else if (length) {
-        memcpy(text.bytes, bytes, length);
+    uint32_t first = 0, last_four;
+    Text text = {.head = 0, .tail = 0};
+    if (length < 4) {
+        for (size_t i = 0; i < length; i++) first |= (uint32_t)(unsigned char)bytes[i] << (8 * i);
+    } else {
+        memcpy(&first, bytes, 4);
     }
+    if (length > TEXT_INLINE) {
+        text.pointer = bytes;
+    } else if (length >= 8) {
+        uint64_t last_eight;
+        memcpy(&last_eight, bytes + length - 8, 8);
+        text.tail = last_eight >> (8 * (TEXT_INLINE - length));
+    } else if (length > 4) {
+        memcpy(&last_four, bytes + length - 4, 4);
+        text.tail = last_four >> (8 * (8 - length));
+    }
+    text.head = (uint32_t)length | (uint64_t)first << 32;
     return text;
 }
 

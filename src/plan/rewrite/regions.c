@@ -50,6 +50,8 @@ static size_t cost_of(const Plan *plan) {
     size_t cost = plan->op == PLAN_TOP    ? COST_OF_DEALING
                   : plan->op == PLAN_JOIN ? 4
                                           : 2 * weight_of(plan) + plan->exprs.count + (plan->condition != NULL);
+    /* Several keys are dearer to intern, and make more groups than the one that is dealt by would show. */
+    if (weight_of(plan) && plan->inputs[0].keys.count > 1) cost += COST_OF_DEALING;
     FOR_EACH (aggregate, plan->aggregates) {
         bool leaves_at_random = plan->grouping == GROUPING_SNAPSHOT && !input->ends_in_order;
         cost += !aggregate_merges(&aggregate->call) || leaves_at_random ? COST_OF_DEALING : 1;
