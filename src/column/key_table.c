@@ -10,8 +10,6 @@ enum {
     CHUNK = 1024,
     PREFETCH_DISTANCE = 24,
     CACHED_BYTES = 128 << 10, /* an index below this needs no prefetching */
-    SMALL_RANGE = 4096,       /* integers are indexed directly if they span no more than this, */
-    SPARSEST = 8,             /* or this many times their number */
     FEWEST_TO_SWEEP = 4096,
 };
 
@@ -67,6 +65,12 @@ static size_t capacity_for(size_t keys) {
     return capacity;
 }
 
+/* How far integers may spread and still be indexed directly: sparsely while that takes only a few megabytes. */
+static uint64_t widest_direct(size_t keys) {
+    uint64_t sparse = MIN(64 * keys + 4096, (size_t)1 << 20);
+    return MAX(sparse, 8 * keys);
+}
+
 static bool list_entries(Context *cx, const KeyTable *table, KeyEntries *list) {
     TRY(list->items = mem_alloc(cx, (table->keys.count + 1) * sizeof *list->items));
     for (size_t at = 0; at < table->capacity; at++) {
@@ -84,7 +88,7 @@ static bool build_index(Context *cx, KeyTable *table, const KeyEntries *list, si
     for (size_t i = 0; keys && i < list->count; i++)
         range = range_with(range, keys->ints[list->items[i].slot_after - 1]);
     uint64_t span = (uint64_t)range.high - (uint64_t)range.low;
-    bool direct = keys && range.low <= range.high && span < MAX(SMALL_RANGE, SPARSEST * (list->count + more));
+    bool direct = keys && range.low <= range.high && span < widest_direct(list->count + more);
     /* Margins on both sides make the rebuilds of a spreading range geometric. */
     size_t capacity = direct ? 2 * span + 16 : capacity_for(list->count + more);
     void *index = mem_zalloc(cx, capacity * (direct ? sizeof *table->direct : sizeof *table->entries));

@@ -3,12 +3,14 @@
  * stops at the first that has, so nothing is ever unlinked. The left rows are either kept too, or only probe. */
 #include "exec/join/side.h"
 
-enum { PREFETCH_DISTANCE = 16 };
+enum { PREFETCH_DISTANCE = 32 };
 
 /* The end is offset so that a link of zeros leads nowhere. */
 typedef struct Lead {
     uint64_t end;
     Row row;
+    Row onward; /* its link in `older`; or 0, which leads nowhere and is cached, if no older row was alive when it came
+                 */
 } Lead;
 
 static inline uint64_t offset_time(Tick time) {
@@ -18,7 +20,7 @@ static inline uint64_t offset_time(Tick time) {
 typedef struct Trails {
     RowStore rows;
     Lead *newest; /* for each slot */
-    Lead *older;  /* for each row, unless only the newest counts */
+    Lead *older;  /* for each row, from 1 on, unless only the newest counts */
     Expiry expiry;
     Vec(Row) retired;
 
@@ -169,13 +171,14 @@ static Hand hand_of(const Trails *side) {
 ALWAYS_INLINE Lead keep(Hand *hand, bool only_newest) {
     size_t at = hand->at;
     Lead *newest = &hand->newest[hand->slots[at]],
-         own = {only_newest ? UINT64_MAX : offset_time(batch_end(hand->batch, at)), hand->stored[at]};
+         own = {only_newest ? UINT64_MAX : offset_time(batch_end(hand->batch, at)), hand->stored[at], 0};
     __builtin_prefetch(&hand->newest[hand->slots[at + PREFETCH_DISTANCE]]);
     if (only_newest) {
         *hand->retired = newest->row;
         hand->retired += newest->end != 0;
     } else {
-        hand->older[own.row] = *newest;
+        hand->older[own.row + 1] = *newest;
+        own.onward = (own.row + 1) & -(Row)(newest->end > offset_time(hand->times[at]));
     }
     *newest = own;
     return own;
@@ -198,7 +201,7 @@ ALWAYS_INLINE void note_pair(TrailJoin *self, Walk walk, size_t at, size_t side,
 
 /* Pairs an arrival with the rows from `lead` on. Returns where it paused, if the batch is full. */
 static Lead walk_on(TrailJoin *self, Walk walk, size_t side, Lead own, Lead lead, Tick time) {
-    for (; lead.end > offset_time(time); lead = self->sides[!side].older[lead.row]) {
+    for (; lead.end > offset_time(time); lead = self->sides[!side].older[lead.onward]) {
         if (self->count >= self->op.batch_rows) return lead;
         note_pair(self, walk, self->count++, side, own, lead.row, lead.end, time);
     }
@@ -215,9 +218,9 @@ ALWAYS_INLINE bool meet(TrailJoin *self, Walk walk, size_t side, const Hand *han
     note_pair(self, walk, *count, side, own, lead.row | is_dead, lead.end, time);
     *count += (is_dead + 1) | is_outer;
     if (walk == WALK_NEWEST) return true;
-    __builtin_prefetch(&other->older[other->newest[hand->slots[hand->at + PREFETCH_DISTANCE / 2]].row]);
-    Lead next = other->older[lead.row & ~is_dead];
-    if (!UNLIKELY((next.end & ((uint64_t)(is_dead & 1) - 1)) > offset_time(time))) return true;
+    __builtin_prefetch(&other->older[other->newest[hand->slots[hand->at + PREFETCH_DISTANCE / 2]].onward]);
+    Lead next = other->older[lead.onward & ~is_dead];
+    if (!UNLIKELY(next.end > offset_time(time))) return true;
     self->count = *count;
     self->pending = walk_on(self, walk, side, own, next, time);
     self->pending_side = side;
@@ -262,8 +265,8 @@ static void merge_arrivals(TrailJoin *self, Walk walk) {
 static void resume_walk(TrailJoin *self, Walk walk) {
     const Trails *side = &self->sides[self->pending_side];
     size_t at = side->at - 1;
-    Lead own =
-        walk == WALK_PAIR ? (Lead){offset_time(batch_end(side->batch, at)), side->stored[at]} : (Lead){.row = (Row)at};
+    Lead own = walk == WALK_PAIR ? (Lead){offset_time(batch_end(side->batch, at)), side->stored[at], 0}
+                                 : (Lead){.row = (Row)at};
     self->pending = walk_on(self, walk, self->pending_side, own, self->pending, side->batch->time->ints[at]);
 }
 
@@ -314,7 +317,7 @@ static bool trail_save(Context *cx, Operator *op, Saved *saved) {
         AUTO_VEC HeldRows rows = {0};
         for (Slot slot = 0; slot < self->keys.keys.limit; slot++) {
             for (Lead lead = side->newest[slot]; lead.end > self->now;
-                 lead = side->older ? side->older[lead.row] : (Lead){0}) {
+                 lead = side->older ? side->older[lead.onward] : (Lead){0}) {
                 TRY(vec_push(cx, &rows, (Held){(Tick)offset_time((Tick)lead.end), slot, lead.row}));
             }
         }
@@ -331,8 +334,8 @@ static bool trail_restore(Context *cx, Operator *op, Saved *saved) {
         TRY(saved_take_rows(cx, saved, &self->keys, &side->rows, &rows) && fit(cx, self));
         for (size_t i = rows.count; i-- > 0;) {
             Held entry = rows.items[i];
-            if (side->older) side->older[entry.row] = side->newest[entry.slot];
-            side->newest[entry.slot] = (Lead){offset_time(entry.time), entry.row};
+            if (side->older) side->older[entry.row + 1] = side->newest[entry.slot];
+            side->newest[entry.slot] = (Lead){offset_time(entry.time), entry.row, entry.row + 1};
             if (entry.time != TICK_MAX) TRY(expiry_push(cx, &side->expiry, entry));
         }
     }
