@@ -3,7 +3,6 @@
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
-#include <stdatomic.h>
 #include <unistd.h>
 
 #include "base/memory.h"
@@ -113,48 +112,4 @@ void thread_pool_wait(ThreadPool *pool, Task *task) {
     pthread_mutex_lock(&pool->lock);
     while (task->is_busy) run_or_sleep(pool, &pool->has_finished);
     pthread_mutex_unlock(&pool->lock);
-}
-
-typedef struct Loop {
-    bool (*run)(Context *cx, void *state, size_t index);
-    void *state;
-    size_t count;
-    _Atomic size_t next;
-} Loop;
-
-typedef struct LoopTask {
-    Task task;
-    Loop *loop;
-    size_t failed_at;
-    Context cx;
-} LoopTask;
-
-static void run_loop(Task *task) {
-    LoopTask *self = (LoopTask *)task;
-    Loop *loop = self->loop;
-    for (size_t index; (index = loop->next++) < loop->count;) {
-        if (loop->run(&self->cx, loop->state, index)) continue;
-        self->failed_at = index;
-        loop->next = loop->count;
-    }
-}
-
-bool thread_pool_for(Context *cx, ThreadPool *pool, size_t count, bool (*run)(Context *cx, void *state, size_t index),
-                     void *state) {
-    Loop loop = {.run = run, .state = state, .count = count};
-    size_t task_count = MIN(count, thread_pool_size(pool));
-    AUTO_FREE LoopTask *tasks = mem_zalloc(cx, task_count * sizeof *tasks);
-    TRY(tasks);
-    for (size_t i = 0; i < task_count; i++) {
-        tasks[i] = (LoopTask){.task.run = run_loop, .loop = &loop, .failed_at = SIZE_MAX, .cx.memory = cx->memory};
-        thread_pool_submit(pool, &tasks[i].task);
-    }
-    size_t failed_at = SIZE_MAX;
-    for (size_t i = 0; i < task_count; i++) {
-        thread_pool_wait(pool, &tasks[i].task);
-        if (tasks[i].failed_at >= failed_at) continue;
-        failed_at = tasks[i].failed_at;
-        cx->error = tasks[i].cx.error;
-    }
-    return failed_at == SIZE_MAX;
 }

@@ -32,8 +32,3 @@ size_t thread_pool_size(const ThreadPool *pool);
 void thread_pool_submit(ThreadPool *pool, Task *task);
 /* Returns once `task` has run, or at once if it was never submitted. */
 void thread_pool_wait(ThreadPool *pool, Task *task);
-
-/* Calls `run` for each index below `count`, and waits. After a failure it begins no more, and reports that of the
- * lowest index. Each call gets a context with cx->memory and no arena. */
-bool thread_pool_for(Context *cx, ThreadPool *pool, size_t count, bool (*run)(Context *cx, void *state, size_t index),
-                     void *state);

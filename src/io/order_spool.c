@@ -55,10 +55,6 @@ size_t spool_rows(const Spool *spool) {
     return spool->rows;
 }
 
-bool spool_has_spilled(const Spool *spool) {
-    return spool->has_spilled;
-}
-
 static bool store_piece(Context *cx, Spool *spool, const Piece *piece) {
     size_t row_bytes = batch_bytes(piece->batch) / piece->batch->count + 1;
     size_t step = piece_bytes(cx->memory) / row_bytes + 1;

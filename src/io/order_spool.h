@@ -21,7 +21,6 @@ size_t spool_rows(const Spool *spool);
 void spool_truncate(Spool *spool, size_t rows);
 /* Moves the rows to disk, and later ones too. */
 bool spool_spill(Context *cx, Spool *spool);
-bool spool_has_spilled(const Spool *spool);
 
 /* Some of the rows from `first` up to `end`, the first among them. */
 Batch *spool_read(Context *cx, const Spool *spool, size_t first, size_t end);

@@ -35,7 +35,7 @@ struct Writer {
     const _Atomic bool *cancelled;
     Destination *destination;
     RowFormat *format;
-    bool is_header_due, is_pipe_closed;
+    bool is_header_due;
     size_t ring_size, oldest, busy; /* the piece after the busy ones is being filled */
     Piece ring[];
 };
@@ -93,7 +93,6 @@ static bool write_oldest(Context *cx, Writer *writer) {
     }
     const Bytes *bytes = piece->compression ? &piece->packed : &piece->text;
     if (destination_write(cx, writer->destination, bytes->items, bytes->count)) return true;
-    writer->is_pipe_closed = cx->error.status == WEIR_ERROR_CLOSED;
     return false;
 }
 
@@ -152,10 +151,6 @@ bool writer_complete(Context *cx, Writer *writer) {
 
 bool writer_finish(Context *cx, Writer *writer) {
     return writer_flush(cx, writer) && destination_publish(cx, writer->destination);
-}
-
-bool writer_is_pipe_closed(const Writer *writer) {
-    return writer->is_pipe_closed;
 }
 
 /* CSV under such a name would fail only later, in another program. */

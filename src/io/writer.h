@@ -35,5 +35,4 @@ bool writer_finish(Context *cx, Writer *writer);
 /* Without writer_finish, queued rows and an unpublished file are discarded. Accepts NULL. */
 void writer_close(Writer *writer);
 
-/* Whether the failure was WEIR_ERROR_CLOSED: nobody reads the pipe any more. No SIGPIPE is raised. */
-bool writer_is_pipe_closed(const Writer *writer);
+/* A write fails with WEIR_ERROR_CLOSED when nobody reads the pipe any more. No SIGPIPE is raised. */
