@@ -3,20 +3,14 @@
 #include <math.h>
 
 #include "column/compare.h"
+#include "column/radix_sort.h"
 
-enum { INSERTION_LIMIT = 24, DEPTH_LIMIT = 64 };
-
-typedef struct Item {
-    uint64_t word;
-    Row row;
-} Item;
+enum { DEPTH_LIMIT = 64 };
 
 typedef struct Sorter {
     Column *const *columns;
     const SortKey *keys, *keys_end;
 } Sorter;
-
-#define SIGN_BIT (UINT64_C(1) << 63)
 
 /* Seven bytes from `offset` on, then how many there are, which is 8 if more follow. */
 static uint64_t text_word(const Text *text, size_t offset) {
@@ -39,47 +33,14 @@ static uint64_t value_word(const Column *column, Row row, size_t piece) {
     return piece == 0 ? (uint64_t)(wide >> 64) ^ SIGN_BIT : (uint64_t)wide;
 }
 
-static void insertion_sort(Item *items, size_t count) {
-    for (size_t i = 1; i < count; i++) {
-        Item item = items[i];
-        size_t at = i;
-        for (; at > 0 && items[at - 1].word > item.word; at--) items[at] = items[at - 1];
-        items[at] = item;
-    }
-}
-
-/* Splits by the highest eight bits that differ. */
-static void radix_sort(Item *items, Item *spare, size_t count) {
-    if (count <= INSERTION_LIMIT) {
-        insertion_sort(items, count);
-        return;
-    }
-    uint64_t differing = 0;
-    bool ordered = true;
-    for (size_t i = 1; i < count; i++) {
-        differing |= items[i].word ^ items[0].word;
-        ordered &= items[i - 1].word <= items[i].word;
-    }
-    if (ordered) return;
-    int shift = MAX(0, 56 - __builtin_clzll(differing));
-    uint32_t next[257] = {0};
-    for (size_t i = 0; i < count; i++) next[((items[i].word >> shift) & 255) + 1]++;
-    for (size_t b = 0; b < 256; b++) next[b + 1] += next[b];
-    for (size_t i = 0; i < count; i++) spare[next[(items[i].word >> shift) & 255]++] = items[i];
-    memcpy(items, spare, count * sizeof *items);
-    for (size_t b = 0, first = 0; shift > 0 && b < 256; first = next[b++]) {
-        if (next[b] - first > 1) radix_sort(items + first, spare, next[b] - first);
-    }
-}
-
 /* For few rows, and for those that stay equal so long that recursion would go too deep. */
-static void merge_sort(const Sorter *sorter, const SortKey *key, Item *items, Item *spare, size_t count) {
+static void merge_sort(const Sorter *sorter, const SortKey *key, SortEntry *items, SortEntry *spare, size_t count) {
     if (count < 2) return;
     size_t half = count / 2, left = 0, right = half, key_count = (size_t)(sorter->keys_end - key);
     merge_sort(sorter, key, items, spare, half);
     merge_sort(sorter, key, items + half, spare, count - half);
     memcpy(spare, items, half * sizeof *items);
-    for (Item *out = items; left < half; out++) {
+    for (SortEntry *out = items; left < half; out++) {
         bool right_first =
             right < count && rows_compare(sorter->columns, key, key_count, items[right].row, spare[left].row) < 0;
         *out = right_first ? items[right++] : spare[left++];
@@ -87,7 +48,7 @@ static void merge_sort(const Sorter *sorter, const SortKey *key, Item *items, It
 }
 
 /* Moves the NULL rows to their side, and returns how many there are. */
-static size_t split_nulls(const Column *column, bool nulls_first, Item *items, Item *spare, size_t count) {
+static size_t split_nulls(const Column *column, bool nulls_first, SortEntry *items, SortEntry *spare, size_t count) {
     size_t front = 0, back = 0;
     for (size_t i = 0; i < count; i++) {
         if (column->nulls[items[i].row] == nulls_first) {
@@ -100,8 +61,8 @@ static size_t split_nulls(const Column *column, bool nulls_first, Item *items, I
     return nulls_first ? front : back;
 }
 
-static void sort_from(const Sorter *sorter, const SortKey *key, size_t piece, size_t depth, Item *items, Item *spare,
-                      size_t count) {
+static void sort_from(const Sorter *sorter, const SortKey *key, size_t piece, size_t depth, SortEntry *items,
+                      SortEntry *spare, size_t count) {
     if (count < 2 || key == sorter->keys_end) return;
     if (count < 4 || depth == DEPTH_LIMIT) {
         merge_sort(sorter, key, items, spare, count);
@@ -115,12 +76,12 @@ static void sort_from(const Sorter *sorter, const SortKey *key, size_t piece, si
         if (key->nulls_first) items += nulls;
     }
     uint64_t flip = key->descending ? UINT64_MAX : 0;
-    for (size_t i = 0; i < count; i++) items[i].word = value_word(column, items[i].row, piece) ^ flip;
+    for (size_t i = 0; i < count; i++) items[i].key = value_word(column, items[i].row, piece) ^ flip;
     radix_sort(items, spare, count);
     bool is_text = type_storage(column->type) == STORAGE_TEXT;
     for (size_t first = 0, end = 0; first < count; first = end) {
-        uint64_t word = items[first].word;
-        while (end < count && items[end].word == word) end++;
+        uint64_t word = items[first].key;
+        while (end < count && items[end].key == word) end++;
         bool goes_on = is_text ? ((word ^ flip) & 255) == 8 : type_width(column->type) == 16 && piece == 0;
         sort_from(sorter, goes_on ? key : key + 1, goes_on ? piece + 1 : 0, depth + 1, items + first, spare,
                   end - first);
@@ -129,11 +90,11 @@ static void sort_from(const Sorter *sorter, const SortKey *key, size_t piece, si
 
 bool rows_sort(Context *cx, Column *const *columns, const SortKey *keys, size_t key_count, Row *rows, size_t count) {
     if (count < 2 || key_count == 0) return true;
-    Item few[2 * INSERTION_LIMIT];
-    AUTO_FREE Item *many = NULL;
+    SortEntry few[2 * INSERTION_LIMIT];
+    AUTO_FREE SortEntry *many = NULL;
     if (count > INSERTION_LIMIT) TRY(many = mem_alloc(cx, 2 * count * sizeof *many));
-    Item *items = many ? many : few;
-    for (size_t i = 0; i < count; i++) items[i] = (Item){.row = rows[i]};
+    SortEntry *items = many ? many : few;
+    for (size_t i = 0; i < count; i++) items[i] = (SortEntry){.row = rows[i]};
     sort_from(&(Sorter){columns, keys, keys + key_count}, keys, 0, 0, items, items + count, count);
     for (size_t i = 0; i < count; i++) rows[i] = items[i].row;
     return true;

@@ -2,18 +2,13 @@
 #pragma once
 
 #include "column/batch.h"
+#include "column/radix_sort.h"
 
 /* Some adjacent rows of a batch that has no stamps. */
 typedef struct Part {
     const Batch *batch;
     size_t first, count;
 } Part;
-
-/* Names a row, and carries its time in a form that compares unsigned. */
-typedef struct SortEntry {
-    uint64_t key;
-    uint32_t part, row;
-} SortEntry;
 
 /* What sorting needs beside the rows themselves. */
 enum { SORT_BYTES_PER_ROW = 2 * sizeof(SortEntry) };
