@@ -294,6 +294,22 @@ WEIR_API WeirStatus weir_result_subscribe(WeirResult *result, WeirRowsCallback *
  * all have ended. */
 WEIR_API WeirStatus weir_poll(WeirConnection *connection, int timeout_ms, WeirError *error);
 
+/* ---- Serving ----
+ *
+ * A served database keeps its views and sinks running on threads of its own, and logs every push before the call
+ * returns. A SELECT then reads what holds now, and ends; SUBSCRIBE is a live query that runs until it is cancelled. */
+
+/* Takes one line for the operator, with no line end and no secret in it. Any thread may call it. */
+typedef void WeirLogCallback(void *user, const char *line);
+
+/* Restores the last checkpoint of a stored database, replays its log, and starts its connectors. `log` may be NULL. */
+WEIR_API WeirStatus weir_serve(WeirConnection *connection, WeirLogCallback *log, void *user, WeirError *error);
+/* Stops the connectors, writes a last checkpoint, and ends all subscriptions. Later pushes are refused. */
+WEIR_API WeirStatus weir_serve_stop(WeirConnection *connection, WeirError *error);
+
+/* Another connection to the same database, with its own cancel flag and a copy of the settings: one for each client. */
+WEIR_API WeirStatus weir_connect_again(WeirConnection *connection, WeirConnection **other, WeirError *error);
+
 #ifdef __cplusplus
 }
 #endif
