@@ -3,7 +3,7 @@
  * Errors   A function that can fail returns a WeirStatus, and fills in the caller's WeirError, which may be NULL.
  *          A handle that it was to return is then NULL. The library never prints, exits or aborts.
  * Handles  Each is freed by its own function, which accepts NULL, in any order: a handle keeps alive what it needs.
- * Threads  Any thread may call any function. Calls on one connection, and on the handles made from it, take turns;
+ * Threads  Any thread may call any function. Calls on one database, and on the handles made from it, take turns;
  *          a call that waits for live input lets the others in meanwhile. One script, result or writer is used by
  *          one thread at a time. A callback runs on the thread of the call that caused it, and unless it says
  *          otherwise may call only weir_cancel and the weir_rows_ functions.

@@ -130,7 +130,7 @@ static Relation *find_bare(const Relations *relations, const char *path, AstObje
 
 /* A pipe stays with the connection, since checking a query has already read some of it. */
 static Relation *bare_file(Context *cx, Binding *binding, const char *path, AstObject object) {
-    Relations *pipes = &binding->connection->bare_pipes;
+    Relations *pipes = &binding->connection->database->bare_pipes;
     Relation *known = find_bare(&binding->named, path, object);
     if (!known) known = find_bare(pipes, path, object);
     if (known) return hold(cx, binding, known) ? known : NULL;
@@ -158,7 +158,7 @@ static Source *open_file(Catalog *catalog, Context *cx, const char *path, bool w
 }
 
 static const char *name_at(Catalog *catalog, size_t index) {
-    const Relations *relations = &((Binding *)catalog)->connection->relations;
+    const Relations *relations = &((Binding *)catalog)->connection->database->relations;
     return index < relations->count ? relations->items[index]->name.text : NULL;
 }
 

@@ -25,7 +25,7 @@ static bool offer_all(const WeirConnection *connection, const Completion *comple
     for (size_t i = 0; setting_name_at(i); i++) offer(completion, setting_name_at(i), WEIR_WORD_KEYWORD);
     for (size_t i = 0; function_name_at(i); i++) offer(completion, function_name_at(i), WEIR_WORD_FUNCTION);
     for (size_t i = 0; aggregate_name_at(i); i++) offer(completion, aggregate_name_at(i), WEIR_WORD_FUNCTION);
-    FOR_EACH (each, connection->relations) {
+    FOR_EACH (each, connection->database->relations) {
         const Relation *relation = *each;
         offer(completion, relation->name.text, WEIR_WORD_RELATION);
         offer_columns(completion, relation->frame ? arrow_frame_schema(relation->frame) : relation->schema);

@@ -18,23 +18,23 @@ const char *weir_version(void) {
 
 /* ---- Bells and clocks ---- */
 
-static bool bell_open(Context *cx, Bell *bell) {
+bool bell_open(Context *cx, Bell *bell) {
     if (pipe2(bell->ends, O_CLOEXEC | O_NONBLOCK) == 0) return true;
     FAIL(cx, WEIR_ERROR_IO, "cannot make a pipe: %s", strerror(errno));
 }
 
-static void bell_close(Bell *bell) {
+void bell_close(Bell *bell) {
     close(bell->ends[0]);
     close(bell->ends[1]);
 }
 
-/* A signal handler may call these two. A pipe that is full has rung already. */
-static void bell_ring(const Bell *bell) {
+/* A pipe that is full has rung already. */
+void bell_ring(const Bell *bell) {
     int saved = errno;
     if (write(bell->ends[1], "", 1) < 0) errno = saved;
 }
 
-static void bell_silence(const Bell *bell) {
+void bell_silence(const Bell *bell) {
     int saved = errno;
     char bytes[64];
     while (read(bell->ends[0], bytes, sizeof bytes) > 0) continue;
@@ -61,32 +61,31 @@ Tick deadline_after(int timeout_ms) {
 
 /* ---- Life and locking ---- */
 
-static void bury_documents(WeirConnection *connection) {
-    while (connection->dead) {
-        Document *document = connection->dead;
-        connection->dead = document->next_dead;
-        document_free(document);
-    }
-}
-
-static void connection_release(WeirConnection *connection) {
-    if (atomic_fetch_sub(&connection->references, 1) > 1) return;
-    standing_stop_sinks(connection);
-    vec_free(&connection->standing);
-    relations_free(&connection->relations);
-    relations_free(&connection->bare_pipes);
+static void connection_free(WeirConnection *connection) {
     close_writer(&connection->rejects);
     settings_free(&connection->settings);
-    bury_documents(connection);
     bell_close(&connection->cancel_bell);
-    pthread_mutex_destroy(&connection->lock);
     memory_release(connection->memory);
-    memory_release(connection->exports);
     mem_free(connection);
 }
 
-static void free_abandoned(WeirConnection *connection) {
-    for (Handle *handle = atomic_exchange(&connection->abandoned, NULL), *next; handle; handle = next) {
+/* Whoever holds the lock keeps the first connection alive, so that one never ends here. */
+void connection_drop(WeirConnection *connection) {
+    if (!connection || atomic_fetch_sub(&connection->references, 1) > 1) return;
+    standing_stop_sinks(connection);
+    connection->database->first->references--;
+    connection_free(connection);
+}
+
+static void first_release(WeirConnection *first) {
+    if (atomic_fetch_sub(&first->references, 1) > 1) return;
+    standing_stop_sinks(first);
+    database_close(first->database);
+    connection_free(first);
+}
+
+static void free_abandoned(Database *database) {
+    for (Handle *handle = atomic_exchange(&database->abandoned, NULL), *next; handle; handle = next) {
         next = handle->next;
         handle_free(handle);
     }
@@ -94,16 +93,20 @@ static void free_abandoned(WeirConnection *connection) {
 
 /* A handle abandoned just as the lock is let go must not be left behind, hence the loop. */
 static void unlock_and_release(WeirConnection *connection) {
+    Database *database = connection->database;
+    WeirConnection *first = database->first;
+    first->references++;
+    connection_drop(connection);
     do {
-        free_abandoned(connection);
-        bury_documents(connection);
-        pthread_mutex_unlock(&connection->lock);
-    } while (connection->abandoned && pthread_mutex_trylock(&connection->lock) == 0);
-    connection_release(connection);
+        free_abandoned(database);
+        database_bury(database);
+        pthread_mutex_unlock(&database->lock);
+    } while (database->abandoned && pthread_mutex_trylock(&database->lock) == 0);
+    first_release(first);
 }
 
 bool connection_enter(WeirConnection *connection, Context *cx) {
-    if (pthread_mutex_lock(&connection->lock) != 0) {
+    if (pthread_mutex_lock(&connection->database->lock) != 0) {
         FAIL_HINT(cx, WEIR_ERROR_USAGE, (Span){0}, "use the connection after the callback has returned",
                   "a callback cannot use the connection that called it");
     }
@@ -126,41 +129,49 @@ WeirStatus connection_leave(WeirConnection *connection, Context *cx, bool succee
     return status;
 }
 
-static WeirConnection *connection_new(Context *cx, const char *directory) {
-    if (directory) {
-        FAIL_HINT(cx, WEIR_ERROR_USAGE, (Span){0}, "leave out the directory; COPY … TO 'file' keeps rows between runs",
-                  "stored databases are not available in this version");
-    }
+static WeirConnection *connection_new(Context *cx, Settings settings) {
     AUTO_FREE WeirConnection *connection = mem_zalloc(cx, sizeof *connection);
-    TRY(connection);
+    TRY(connection && bell_open(cx, &connection->cancel_bell));
     connection->references = 1;
-    connection->exports = cx->memory;
-    connection->settings = settings_default();
-    TRY(bell_open(cx, &connection->cancel_bell));
-    connection->memory = memory_new(connection->settings.memory);
-    if (!connection->memory) {
-        bell_close(&connection->cancel_bell);
-        FAIL(cx, WEIR_ERROR_MEMORY, "out of memory");
-    }
-    /* This kind tells a thread that it holds the lock already, as it does in a callback. */
-    pthread_mutexattr_t attributes;
-    pthread_mutexattr_init(&attributes);
-    pthread_mutexattr_settype(&attributes, PTHREAD_MUTEX_ERRORCHECK);
-    pthread_mutex_init(&connection->lock, &attributes);
-    pthread_mutexattr_destroy(&attributes);
-    return MOVE(connection);
+    connection->settings = settings;
+    connection->memory = memory_new(settings.memory);
+    if (connection->memory) return MOVE(connection);
+    bell_close(&connection->cancel_bell);
+    FAIL(cx, WEIR_ERROR_MEMORY, "out of memory");
 }
 
 WeirStatus weir_connect(const char *directory, WeirConnection **connection, WeirError *error) {
     Context cx = {.memory = memory_new(SIZE_MAX), .error = {.status = WEIR_ERROR_MEMORY, .message = "out of memory"}};
-    *connection = cx.memory ? connection_new(&cx, directory) : NULL;
-    if (*connection) return WEIR_OK;
+    *connection = cx.memory ? connection_new(&cx, settings_default()) : NULL;
+    if (*connection && ((*connection)->database = database_open(&cx, *connection, directory))) return WEIR_OK;
+    if (*connection) connection_free(MOVE(*connection));
     memory_release(cx.memory);
     return error_publish(&cx, error);
 }
 
+WeirConnection *connection_clone(Context *cx, const WeirConnection *connection) {
+    Settings settings = connection->settings;
+    settings.rejects = NULL;
+    WeirConnection *clone = connection_new(cx, settings);
+    TRY(clone);
+    clone->database = connection->database;
+    clone->database->first->references++;
+    return clone;
+}
+
+WeirStatus weir_connect_again(WeirConnection *connection, WeirConnection **other, WeirError *error) {
+    *other = NULL;
+    return CALL(connection, error, (*other = connection_clone(cx, connection)) != NULL);
+}
+
 void weir_disconnect(WeirConnection *connection) {
-    if (connection) connection_release(connection);
+    if (!connection) return;
+    if (connection == connection->database->first) {
+        first_release(connection);
+    } else {
+        pthread_mutex_lock(&connection->database->lock);
+        unlock_and_release(connection);
+    }
 }
 
 void *handle_new(Context *cx, WeirConnection *connection, size_t size, void (*destroy)(Handle *)) {
@@ -171,24 +182,24 @@ void *handle_new(Context *cx, WeirConnection *connection, size_t size, void (*de
     return handle;
 }
 
-/* Whoever holds the lock holds a reference too, so this one is never the last. */
 void handle_free(Handle *handle) {
     if (!handle) return;
     handle->destroy(handle);
-    handle->connection->references--;
+    connection_drop(handle->connection);
     mem_free(handle);
 }
 
 void handle_dispose(Handle *handle, bool may_wait) {
     if (!handle) return;
-    WeirConnection *connection = handle->connection;
-    connection->references++;
-    handle->next = connection->abandoned;
-    while (!atomic_compare_exchange_weak(&connection->abandoned, &handle->next, handle)) continue;
-    if ((may_wait ? pthread_mutex_lock : pthread_mutex_trylock)(&connection->lock) == 0) {
-        unlock_and_release(connection);
+    Database *database = handle->connection->database;
+    WeirConnection *first = database->first;
+    first->references++;
+    handle->next = database->abandoned;
+    while (!atomic_compare_exchange_weak(&database->abandoned, &handle->next, handle)) continue;
+    if ((may_wait ? pthread_mutex_lock : pthread_mutex_trylock)(&database->lock) == 0) {
+        unlock_and_release(first);
     } else {
-        connection_release(connection);
+        first_release(first);
     }
 }
 
@@ -227,7 +238,7 @@ static int poll_timeout(const WeirConnection *connection, Tick deadline) {
 }
 
 static void forget_waiter(WeirConnection *connection, Bell *bell) {
-    Bell **place = &connection->waiters;
+    Bell **place = &connection->database->waiters;
     while (*place != bell) place = &(*place)->next;
     *place = bell->next;
     bell_close(bell);
@@ -242,17 +253,17 @@ bool connection_wait(Context *cx, WeirConnection *connection, Wait *wait) {
     struct pollfd *descriptors = wait->descriptors.items;
     size_t count = wait->descriptors.count;
     descriptors[count++] = (struct pollfd){.fd = connection->cancel_bell.ends[0], .events = POLLIN};
-    Bell bell = {.next = connection->waiters};
+    Bell bell = {.next = connection->database->waiters};
     bool wants_pushes = wait->wants_pushes;
     if (wants_pushes) {
         TRY(bell_open(cx, &bell));
         descriptors[count++] = (struct pollfd){.fd = bell.ends[0], .events = POLLIN};
-        connection->waiters = &bell;
+        connection->database->waiters = &bell;
     }
-    free_abandoned(connection);
-    pthread_mutex_unlock(&connection->lock);
+    free_abandoned(connection->database);
+    pthread_mutex_unlock(&connection->database->lock);
     int ready = poll(descriptors, count, timeout);
-    pthread_mutex_lock(&connection->lock);
+    pthread_mutex_lock(&connection->database->lock);
     if (wants_pushes) forget_waiter(connection, &bell);
     cx->memory = connection->memory;
     if (ready < 0) connection->progress_due = 0;
@@ -260,7 +271,7 @@ bool connection_wait(Context *cx, WeirConnection *connection, Wait *wait) {
 }
 
 void connection_wake(WeirConnection *connection) {
-    for (const Bell *bell = connection->waiters; bell; bell = bell->next) bell_ring(bell);
+    for (const Bell *bell = connection->database->waiters; bell; bell = bell->next) bell_ring(bell);
 }
 
 /* ---- Writers ---- */

@@ -1,18 +1,11 @@
-/* A connection's state, and what every public call does on the way in and out. All of the engine runs under the
- * connection's lock, so its reference counts are plain numbers. */
+/* A connection's state, and what every public call does on the way in and out. */
 #pragma once
 
 #include <poll.h>
-#include <pthread.h>
-#include <stdatomic.h>
 
-#include "engine/document.h"
+#include "engine/database.h"
 #include "engine/settings.h"
 #include "io/writer.h"
-
-typedef struct Relation Relation;
-typedef struct Standing Standing;
-typedef Vec(Relation *) Relations;
 
 /* The first member of whatever a caller holds. It keeps its connection alive. */
 typedef struct Handle {
@@ -27,6 +20,12 @@ typedef struct Bell {
     struct Bell *next;
 } Bell;
 
+bool bell_open(Context *cx, Bell *bell);
+void bell_close(Bell *bell);
+/* A signal handler may call these two. */
+void bell_ring(const Bell *bell);
+void bell_silence(const Bell *bell);
+
 /* A writer with the threads that it formats on. */
 typedef struct OpenWriter {
     Writer *writer;
@@ -35,25 +34,16 @@ typedef struct OpenWriter {
 
 struct WeirConnection {
     _Atomic size_t references;
-    pthread_mutex_t lock;
-    _Atomic(Handle *) abandoned; /* freed by callers that could not take the lock */
-    Document *dead;              /* freed once the call's error, which may point into them, is rendered */
-
+    Database *database;
     Memory *memory;
-    Memory *exports; /* has no budget: what it pays for belongs to the caller */
     Settings settings;
 
     _Atomic bool cancelled;
     Bell cancel_bell;
-    Bell *waiters;
     WeirProgressCallback *on_progress;
     void *progress_user;
     Tick progress_due;
 
-    Relations relations; /* in the order they were made */
-    Relations bare_pipes;
-    bool has_read_stdin;
-    Vec(Standing *) standing;
     OpenWriter rejects;
     _Atomic uint64_t reject_count;
 };
@@ -65,6 +55,10 @@ struct WeirConnection {
         Context context_, *cx = &context_;                                                                             \
         connection_enter(entered_, cx) ? connection_leave(entered_, cx, action, error) : error_publish(cx, error);     \
     })
+
+/* Another connection to the database, with a copy of the settings and a budget of its own. Both need the lock. */
+WeirConnection *connection_clone(Context *cx, const WeirConnection *connection);
+void connection_drop(WeirConnection *connection); /* accepts NULL */
 
 bool connection_enter(WeirConnection *connection, Context *cx);
 WeirStatus connection_leave(WeirConnection *connection, Context *cx, bool succeeded, WeirError *error);

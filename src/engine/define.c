@@ -161,7 +161,7 @@ bool define_create(Context *cx, WeirConnection *connection, Document *document, 
 }
 
 static bool check_unread(Context *cx, const WeirConnection *connection, AstName name) {
-    FOR_EACH (other, connection->relations) {
+    FOR_EACH (other, connection->database->relations) {
         FOR_EACH (read, (*other)->reads) {
             if (!name_equal(*read, name.text)) continue;
             FAIL_HINT(cx, WEIR_ERROR_QUERY, name.span, "drop that first, or use CREATE OR REPLACE",
@@ -242,7 +242,7 @@ static bool bind_arrow(Context *cx, WeirConnection *connection, ArrowFrame **fra
     const Relation *old = relation_find(connection, spec->name);
     if (old && old->home == HOME_NONE)
         FAIL(cx, WEIR_ERROR_QUERY, "%s \"%s\" already exists", object_name(old->object), spec->name);
-    AUTO_DOCUMENT Document *document = document_new(cx, &connection->dead, spec->name, "", 0);
+    AUTO_DOCUMENT Document *document = document_new(cx, &connection->database->dead, spec->name, "", 0);
     TRY(document);
     AUTO_RELATION Relation *relation = relation_new(cx, document, (AstName){.text = spec->name}, spec->object);
     TRY(relation);
@@ -255,7 +255,7 @@ static bool bind_arrow(Context *cx, WeirConnection *connection, ArrowFrame **fra
 /* The stream is read outside the lock, since it may be a result of this very connection. */
 static WeirStatus add_arrow(WeirConnection *connection, struct ArrowArrayStream *stream, ArrowSpec spec,
                             WeirError *error) {
-    Context reading = {.memory = connection->exports};
+    Context reading = {.memory = connection->database->exports};
     CLEANUP(arrow_frame_cleanup) ArrowFrame *frame = arrow_frame_read(&reading, spec.name, stream);
     if (stream->release) stream->release(stream);
     return frame ? CALL(connection, error, bind_arrow(cx, connection, &frame, &spec)) : error_publish(&reading, error);

@@ -51,7 +51,7 @@ bool push_advance(Context *cx, WeirConnection *connection, AstName name, Tick ti
 }
 
 bool push_flush(Context *cx, WeirConnection *connection) {
-    FOR_EACH (relation, connection->relations) {
+    FOR_EACH (relation, connection->database->relations) {
         Live *live = (*relation)->live;
         if (live) TRY(live_advance(cx, live, tick_add(live_status(live).marks.newest, 1)));
     }

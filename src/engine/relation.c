@@ -49,7 +49,7 @@ const char *object_name(AstObject object) {
 /* ---- Names ---- */
 
 static Relation **find_place(const WeirConnection *connection, const char *name) {
-    FOR_EACH (relation, connection->relations) {
+    FOR_EACH (relation, connection->database->relations) {
         if (name_equal((*relation)->name.text, name)) return relation;
     }
     return NULL;
@@ -64,21 +64,21 @@ Relation *relation_get(Context *cx, const WeirConnection *connection, AstName na
     Relation *found = relation_find(connection, name.text);
     if (found) return found;
     Suggestion suggestion = {.wanted = name.text};
-    FOR_EACH (relation, connection->relations) suggestion_offer(&suggestion, (*relation)->name.text);
+    FOR_EACH (relation, connection->database->relations) suggestion_offer(&suggestion, (*relation)->name.text);
     error_set(cx, WEIR_ERROR_QUERY, name.span, NULL, "there is no stream, table, view or sink \"%s\"", name.text);
     suggestion_hint(cx, &suggestion);
     return NULL;
 }
 
 bool relation_put(Context *cx, WeirConnection *connection, Relation *relation) {
-    TRY(vec_reserve(cx, &connection->relations, 1));
+    TRY(vec_reserve(cx, &connection->database->relations, 1));
     relation_remove(connection, relation->name.text);
-    connection->relations.items[connection->relations.count++] = relation_retain(relation);
+    connection->database->relations.items[connection->database->relations.count++] = relation_retain(relation);
     return true;
 }
 
 void relation_remove(WeirConnection *connection, const char *name) {
-    Relations *relations = &connection->relations;
+    Relations *relations = &connection->database->relations;
     Relation **place = find_place(connection, name);
     if (!place) return;
     relation_release(*place);
@@ -176,13 +176,13 @@ Reader *relation_open(Context *cx, WeirConnection *connection, Relation *relatio
                   "'%s' is both an input and the rejects file", path.text);
     }
     bool is_stdin = strcmp(path.text, "-") == 0;
-    if (is_stdin && connection->has_read_stdin) {
+    if (is_stdin && connection->database->has_read_stdin) {
         FAIL_HINT(cx, WEIR_ERROR_QUERY, path.span, "declare it once, and make views of it",
                   "standard input is already read under another name");
     }
     OpenReader *input = path_is_pipe(path.text) ? &relation->pipe : own;
     if (!input->pool) TRY(input->pool = thread_pool_new(cx, connection->settings.threads));
-    connection->has_read_stdin |= is_stdin;
+    connection->database->has_read_stdin |= is_stdin;
     ReaderSpec spec = {.path = path.text,
                        .span = path.span,
                        .options = relation->options,
@@ -190,7 +190,8 @@ Reader *relation_open(Context *cx, WeirConnection *connection, Relation *relatio
                        .is_finite = relation->object == AST_OBJECT_TABLE,
                        .wants_time = takes_time_from_column(relation),
                        .pool = input->pool,
-                       .cancelled = &connection->cancelled};
+                       /* A pipe's reader may outlive any connection but the first. */
+                       .cancelled = input == own ? &connection->cancelled : &connection->database->first->cancelled};
     return input->reader = reader_open(cx, &spec);
 }
 

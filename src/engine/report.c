@@ -82,7 +82,7 @@ static Cell query_cell(const Relation *relation) {
 /* The lowest watermark among the streams that have not ended. */
 static Tick lowest_watermark(const WeirConnection *connection) {
     Tick lowest = TICK_MAX;
-    FOR_EACH (relation, connection->relations) {
+    FOR_EACH (relation, connection->database->relations) {
         if (!(*relation)->live) continue;
         LiveStatus status = live_status((*relation)->live);
         if (!status.has_ended) lowest = MIN(lowest, status.marks.watermark);
@@ -158,7 +158,7 @@ static bool show(Context *cx, Sheet *sheet, const WeirConnection *connection, As
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         if (!name_equal(word.text, lists[i].word)) continue;
         sheet->report->schema = (Schema){(Field *)lists[i].fields, lists[i].field_count};
-        FOR_EACH (relation, connection->relations) {
+        FOR_EACH (relation, connection->database->relations) {
             if ((*relation)->object == lists[i].object) TRY(lists[i].show(cx, sheet, connection, *relation));
         }
         return true;

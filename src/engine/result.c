@@ -75,7 +75,7 @@ static bool start(Context *cx, WeirResult *result, const WeirQuery *query) {
     } else {
         TRY(start_run(cx, result, query));
     }
-    result->rows = (WeirRows){.schema = result->schema, .exports = connection->exports};
+    result->rows = (WeirRows){.schema = result->schema, .exports = connection->database->exports};
     TRY(result->type_names = mem_alloc(cx, result->schema.count * sizeof *result->type_names));
     for (size_t i = 0; i < result->schema.count; i++) result->type_names[i] = type_name(result->schema.fields[i].type);
     return true;

@@ -104,7 +104,7 @@ static bool check_fed(Context *cx, const Run *run) {
     FOR_EACH (input, run->binding.inputs) {
         const Relation *stream = (*input)->relation;
         if (stream->home != HOME_PUSHED || stream->intake.rows) continue;
-        FOR_EACH (other, run->binding.connection->relations) {
+        FOR_EACH (other, run->binding.connection->database->relations) {
             if (!(*other)->is_implied || (*other)->was_read) continue;
             error_set(cx, WEIR_ERROR_QUERY, stream->name.span, NULL,
                       "stream \"%s\" has no input, and the input \"%s\" is not used", stream->name.text,

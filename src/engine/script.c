@@ -166,7 +166,7 @@ static void script_destroy(Handle *handle) {
 
 static WeirScript *script_new(Context *cx, WeirConnection *connection, const char *name, const char *sql, size_t length,
                               unsigned flags) {
-    AUTO_DOCUMENT Document *document = document_new(cx, &connection->dead, name ? name : "sql", sql, length);
+    AUTO_DOCUMENT Document *document = document_new(cx, &connection->database->dead, name ? name : "sql", sql, length);
     TRY(document);
     document->flags = flags;
     USE_ARENA(cx, &document->arena);

@@ -87,7 +87,7 @@ bool sinks_start(Context *cx, WeirConnection *connection, Document *document) {
 
 /* Removes the next run of the document's sinks from the connection, and returns it, or NULL. */
 static Standing *take_standing(WeirConnection *connection, const Document *document) {
-    FOR_EACH (each, connection->standing) {
+    FOR_EACH (each, connection->database->standing) {
         Standing *standing = *each;
         if (!standing->is_sinks || standing->run->binding.document != document) continue;
         standing_remove(connection, standing);
@@ -116,7 +116,7 @@ void sinks_abandon(WeirConnection *connection, Document *document) {
 }
 
 bool sinks_check_published(Context *cx, const WeirConnection *connection, AstName path) {
-    FOR_EACH (standing, connection->standing) {
+    FOR_EACH (standing, connection->database->standing) {
         if (!run_is_fed_by_script((*standing)->run)) continue;
         FOR_EACH (target, (*standing)->run->targets) {
             if (!target->outlet || !is_same_file(target->path, path.text)) continue;
@@ -139,7 +139,7 @@ static Target *find_target(const Standing *standing, const char *name, size_t *o
 }
 
 bool sink_drop(Context *cx, WeirConnection *connection, const char *name) {
-    FOR_EACH (each, connection->standing) {
+    FOR_EACH (each, connection->database->standing) {
         Standing *standing = *each;
         size_t open_count;
         Target *target = find_target(standing, name, &open_count);

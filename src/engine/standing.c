@@ -2,10 +2,10 @@
 
 void standing_remove(WeirConnection *connection, const Standing *standing) {
     size_t count = 0;
-    FOR_EACH (other, connection->standing) {
-        if (*other != standing) connection->standing.items[count++] = *other;
+    FOR_EACH (other, connection->database->standing) {
+        if (*other != standing) connection->database->standing.items[count++] = *other;
     }
-    connection->standing.count = count;
+    connection->database->standing.count = count;
 }
 
 static bool serve(Context *cx, WeirConnection *connection, Standing *standing, bool pumps) {
@@ -18,7 +18,7 @@ static bool serve(Context *cx, WeirConnection *connection, Standing *standing, b
 }
 
 bool standing_add(Context *cx, WeirConnection *connection, Standing *standing) {
-    if (!vec_push(cx, &connection->standing, standing)) {
+    if (!vec_push(cx, &connection->database->standing, standing)) {
         standing->retire(standing, &cx->error);
         return false;
     }
@@ -29,13 +29,13 @@ bool standing_add(Context *cx, WeirConnection *connection, Standing *standing) {
 static bool serve_all(Context *cx, WeirConnection *connection, bool pumps) {
     bool succeeded = true;
     Error first;
-    for (size_t i = 0; i < connection->standing.count;) {
-        size_t count = connection->standing.count;
-        if (!serve(cx, connection, connection->standing.items[i], pumps) && succeeded) {
+    for (size_t i = 0; i < connection->database->standing.count;) {
+        size_t count = connection->database->standing.count;
+        if (!serve(cx, connection, connection->database->standing.items[i], pumps) && succeeded) {
             succeeded = false;
             first = cx->error;
         }
-        i += connection->standing.count == count;
+        i += connection->database->standing.count == count;
     }
     if (!succeeded) cx->error = first;
     return succeeded;
@@ -48,9 +48,9 @@ bool standing_serve(Context *cx, WeirConnection *connection) {
 
 void standing_stop_sinks(WeirConnection *connection) {
     Context cx = {.memory = connection->memory};
-    for (size_t i = connection->standing.count; i-- > 0;) {
-        Standing *standing = connection->standing.items[i];
-        if (!standing->is_sinks) continue;
+    for (size_t i = connection->database->standing.count; i-- > 0;) {
+        Standing *standing = connection->database->standing.items[i];
+        if (!standing->is_sinks || standing->run->binding.connection != connection) continue;
         FOR_EACH (target, standing->run->targets) (void)run_close_target(&cx, target);
         standing_remove(connection, standing);
         standing->retire(standing, NULL);
@@ -59,13 +59,13 @@ void standing_stop_sinks(WeirConnection *connection) {
 
 static bool poll_once(Context *cx, WeirConnection *connection, Tick deadline) {
     CLEANUP(mem_cleanup) Wait wait = {.deadline = deadline, .wants_pushes = true};
-    FOR_EACH (standing, connection->standing) TRY(run_plan_wait(cx, (*standing)->run, &wait));
+    FOR_EACH (standing, connection->database->standing) TRY(run_plan_wait(cx, (*standing)->run, &wait));
     return connection_wait(cx, connection, &wait) && serve_all(cx, connection, true);
 }
 
 static bool poll_until(Context *cx, WeirConnection *connection, Tick deadline) {
     do {
-        if (connection->standing.count == 0) break;
+        if (connection->database->standing.count == 0) break;
         TRY(poll_once(cx, connection, deadline));
     } while (clock_steady() < deadline);
     return true;

@@ -18,5 +18,5 @@ bool standing_add(Context *cx, WeirConnection *connection, Standing *standing);
 void standing_remove(WeirConnection *connection, const Standing *standing);
 /* After a stream has moved: wakes those who wait, and serves all. One that fails stops no other. */
 bool standing_serve(Context *cx, WeirConnection *connection);
-/* Completes the files of all standing sinks, as far as that can be done. */
+/* Completes the files of the connection's standing sinks, as far as that can be done. */
 void standing_stop_sinks(WeirConnection *connection);

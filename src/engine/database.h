@@ -1,0 +1,35 @@
+/* What the connections to one database share. All of the engine runs under its lock, so the reference counts of
+ * relations and documents are plain numbers. */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "engine/document.h"
+
+typedef struct Relation Relation;
+typedef struct Standing Standing;
+typedef struct Service Service;
+typedef Vec(Relation *) Relations;
+
+typedef struct Database {
+    WeirConnection *first; /* owns the database; each of the others keeps it alive */
+    pthread_mutex_t lock;
+    _Atomic(struct Handle *) abandoned; /* freed by callers that could not take the lock */
+    Document *dead;                     /* freed once the call's error, which may point into them, is rendered */
+    struct Bell *waiters;
+    Memory *exports; /* has no budget: what it pays for belongs to the caller */
+
+    Relations relations; /* in the order they were made */
+    Relations bare_pipes;
+    bool has_read_stdin;
+    Vec(Standing *) standing;
+    Service *service; /* NULL unless it is served */
+} Database;
+
+/* `directory` is NULL for a database in memory. It takes over cx->memory as its account for exports. */
+Database *database_open(Context *cx, WeirConnection *first, const char *directory);
+void database_close(Database *database);
+
+/* Frees the documents that nothing refers to any more. */
+void database_bury(Database *database);
