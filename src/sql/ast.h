@@ -61,6 +61,7 @@ typedef enum AstExprKind {
 struct AstExpr {
     AstExprKind kind;
     Span span;
+    Span written; /* of a whole item, key or condition: with any parentheses around it */
     const char *text;
     const char *qualifier;
     AstExprs args;
@@ -139,6 +140,7 @@ struct AstFrom {
     List(AstWindow) windows; /* in the order they apply */
     AstName alias;
     AstNames column_aliases;
+    Span written; /* with its windows and alias; of a join, the words before its right side */
 };
 
 /* Queries */
@@ -151,6 +153,9 @@ typedef struct AstSelect {
     AstExprs group_by;
     AstExpr *having;
     bool implies_last; /* in a CCL WINDOW: a column neither grouped nor aggregated means last(column) */
+    struct {
+        Span from, where, group_filter, group_by, having;
+    } written; /* each clause with its keywords */
 } AstSelect;
 
 typedef struct AstWith {
@@ -195,6 +200,7 @@ struct AstQuery {
 typedef struct AstColumn {
     AstName name;
     Type type;
+    Span type_span;
     bool not_null;
 } AstColumn;
 

@@ -28,6 +28,7 @@ static bool parse_column(Parser *p, AstStatement *statement) {
     AstColumn column = {0};
     int64_t length;
     TRY(parse_name(p, "a column", &column.name) && parse_type(p, &column.type, &length));
+    column.type_span = span_since(p, first + 1);
     for (first = p->next;; first = p->next) {
         if (take(p, "NOT NULL"))
             column.not_null = true;

@@ -272,7 +272,10 @@ static AstExpr *parse_level(Parser *p, Level lowest) {
 }
 
 AstExpr *parse_expr(Parser *p) {
-    return parse_level(p, LEVEL_OR);
+    const Token *first = p->next;
+    AstExpr *expr = parse_level(p, LEVEL_OR);
+    if (expr) expr->written = span_since(p, first);
+    return expr;
 }
 
 AstExpr *parse_term(Parser *p) {

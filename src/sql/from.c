@@ -117,6 +117,7 @@ static AstFrom *parse_applies(Parser *p, AstFrom *source, const Token *first) {
         apply->left = source;
         apply->span = span_since(p, first);
         TRY(branch_grow(p) && parse_trimmings(p, apply));
+        apply->written = span_since(p, first);
         source = apply;
     }
     return source;
@@ -132,7 +133,9 @@ static AstFrom *parse_operand(Parser *p) {
     } else {
         from = parse_bare_source(p);
     }
-    TRY(from && parse_trimmings(p, from) && (from = parse_applies(p, from, first)));
+    TRY(from && parse_trimmings(p, from));
+    if (from->kind != AST_FROM_JOIN) from->written = span_since(p, first);
+    TRY(from = parse_applies(p, from, first));
     branch_close(p, outer);
     return from;
 }
@@ -170,13 +173,16 @@ static AstFrom *parse_joins(Parser *p) {
     AstFrom *from = parse_operand(p);
     while (from) {
         AstJoinKind kind = AST_JOIN_INNER;
+        const Token *joiner = p->next;
         bool is_cross = take(p, "CROSS JOIN"), is_natural = !is_cross && take(p, "NATURAL");
         if (!is_cross && !take_join(p, &kind)) {
             if (is_natural) UNEXPECTED(p, "JOIN", NULL);
             if (next_is(p, "OUTER JOIN")) UNEXPECTED(p, "a kind of join", "write LEFT JOIN, RIGHT JOIN or FULL JOIN");
             break;
         }
+        Span words = span_since(p, joiner);
         TRY(from = join_node(p, from, parse_operand(p), first));
+        from->written = words;
         from->join = kind;
         from->natural = is_natural;
         if (!is_cross && !is_natural) TRY(parse_join_condition(p, from));
@@ -191,7 +197,11 @@ AstFrom *parse_from(Parser *p) {
     const Token *first = p->next;
     unsigned outer = branch_open(p);
     AstFrom *from = parse_joins(p);
-    while (from && take(p, ",")) from = join_node(p, from, parse_joins(p), first);
+    while (from && take(p, ",")) {
+        Span comma = token_span(p, p->next - 1);
+        TRY(from = join_node(p, from, parse_joins(p), first));
+        from->written = comma;
+    }
     branch_close(p, outer);
     return from;
 }

@@ -95,6 +95,7 @@ static bool parse_item(Parser *p, AstItem *item) {
     if (!take(p, "*")) return (item->expr = parse_expr(p)) && parse_alias(p, &item->alias);
     TRY(item->expr = ast_node(p, AST_STAR, span_since(p, first)));
     item->expr->qualifier = qualifier.text;
+    item->expr->written = item->expr->span;
     return true;
 }
 
@@ -112,11 +113,23 @@ static bool parse_items(Parser *p, AstSelect *select) {
     return true;
 }
 
+/* What has been taken since `first`, or no place if nothing has. */
+static Span taken_since(const Parser *p, const Token *first) {
+    return p->next == first ? (Span){0} : span_since(p, first);
+}
+
+static bool parse_condition(Parser *p, const char *phrase, AstExpr **condition, Span *written) {
+    const Token *first = p->next;
+    if (take(p, phrase)) TRY(*condition = parse_expr(p));
+    *written = taken_since(p, first);
+    return true;
+}
+
 static bool parse_filters(Parser *p, AstSelect *select) {
-    if (take(p, "WHERE")) TRY(select->where = parse_expr(p));
-    if (!take(p, "GROUP FILTER")) return true;
-    AstExpr *filter = parse_expr(p);
-    TRY(filter);
+    AstExpr *filter = NULL;
+    TRY(parse_condition(p, "WHERE", &select->where, &select->written.where));
+    TRY(parse_condition(p, "GROUP FILTER", &filter, &select->written.group_filter));
+    if (!filter) return true;
     select->where = select->where ? AST_CALL_OF(p, "and", filter->span, select->where, filter) : filter;
     return select->where != NULL;
 }
@@ -124,10 +137,14 @@ static bool parse_filters(Parser *p, AstSelect *select) {
 static bool parse_select(Parser *p, AstSelect *select) {
     p->overs.definitions.count = 0;
     TRY(parse_items(p, select));
+    const Token *first = p->next;
     if (take(p, "FROM")) TRY(select->from = parse_from(p));
+    select->written.from = taken_since(p, first);
     TRY(parse_filters(p, select) && reject_foreign(p, PLACE_CLAUSE));
+    first = p->next;
     if (take(p, "GROUP BY")) TRY(parse_expr_list(p, &select->group_by));
-    if (take(p, "HAVING")) TRY(select->having = parse_expr(p));
+    select->written.group_by = taken_since(p, first);
+    TRY(parse_condition(p, "HAVING", &select->having, &select->written.having));
     TRY(reject_foreign(p, PLACE_CLAUSE));
     if (take(p, "WINDOW")) TRY(parse_window_clause(p));
     return resolve_overs(p);
