@@ -48,7 +48,7 @@ pkg_check_modules(EDIT REQUIRED IMPORTED_TARGET libedit)
 set(WEIR_LIBRARIES simdjson cctz utf8proc md pcre2-8 zstd z xxhash stdc++ m)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c src/*.cpp)
-file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c)
+file(GLOB_RECURSE command_sources CONFIGURE_DEPENDS src/cli/*.c src/connect/*.c src/server/*.c)
 list(REMOVE_ITEM library_sources ${command_sources})
 
 add_library(weir_objects OBJECT ${library_sources})
@@ -64,6 +64,10 @@ target_link_libraries(weir_internal PUBLIC ${WEIR_LIBRARIES} Threads::Threads)
 
 add_executable(weir ${command_sources})
 target_link_libraries(weir PRIVATE weir_internal PkgConfig::EDIT)
+
+# Network and broker libraries belong to the command alone.
+pkg_check_modules(SERVER REQUIRED IMPORTED_TARGET openssl libevent_extra libevent_core libevent_openssl libevent_pthreads)
+target_link_libraries(weir PRIVATE PkgConfig::SERVER)
 
 if(WEIR_PYTHON)
   include(cmake/Python.cmake)

@@ -237,6 +237,8 @@ WEIR_API int64_t weir_rows_int(const WeirRows *rows, size_t row, size_t column);
 WEIR_API double weir_rows_double(const WeirRows *rows, size_t row, size_t column);
 /* Any value as text, unquoted and with no NUL at its end; NULL for NULL. It is valid until this is next called. */
 WEIR_API const char *weir_rows_text(WeirRows *rows, size_t row, size_t column, size_t *length);
+/* The rows as JSON Lines, one line for each. It is valid until this or weir_rows_text is next called. */
+WEIR_API WeirStatus weir_rows_to_json(WeirRows *rows, const char **text, size_t *length, WeirError *error);
 /* The rows as an Arrow record batch, which the caller releases. Either of `schema` and `array` may be NULL. */
 WEIR_API WeirStatus weir_rows_to_arrow(const WeirRows *rows, struct ArrowSchema *schema, struct ArrowArray *array,
                                        WeirError *error);
@@ -277,6 +279,34 @@ WEIR_API WeirStatus weir_push_rows(WeirConnection *connection, const char *name,
 /* Pushes one record batch, and releases `array`, also on failure. Columns match by name, and are cast. */
 WEIR_API WeirStatus weir_push_arrow(WeirConnection *connection, const char *name, const struct ArrowSchema *schema,
                                     struct ArrowArray *array, WeirError *error);
+
+typedef struct WeirTextOption {
+    const char *name, *value;
+} WeirTextOption;
+
+/* Rows as a file would hold them. Every member after `length` may be zero. */
+typedef struct WeirText {
+    const char *bytes;
+    size_t length;
+    const char *format; /* "csv", "tsv", "jsonl", or "text" for that of PostgreSQL's COPY; else told from the bytes */
+    const WeirTextOption *options; /* as in COPY … WITH (…): header, delimiter, null, time_zone and so on */
+    size_t option_count;
+    const char *const *columns; /* those that the text holds, in its order; the others are NULL */
+    size_t column_count;
+    const char *label; /* what errors call the text */
+    const char *key;   /* in a served database, a later push to the same name with the same key changes nothing */
+} WeirText;
+
+typedef struct WeirPushed {
+    uint64_t rows;  /* that the text holds */
+    bool is_repeat; /* its key had been seen */
+} WeirPushed;
+
+/* Pushes all of the text's rows, or none if one is malformed. Other calls go on while it decodes. `pushed` may be NULL.
+ */
+WEIR_API WeirStatus weir_push_text(WeirConnection *connection, const char *name, const WeirText *text,
+                                   WeirPushed *pushed, WeirError *error);
+
 /* As `ADVANCE name TO time`: promises that no later row is before `time`. */
 WEIR_API WeirStatus weir_advance(WeirConnection *connection, const char *name, int64_t time, WeirError *error);
 /* As `FLUSH`: moves every stream just past its newest event. */
@@ -306,6 +336,14 @@ typedef void WeirLogCallback(void *user, const char *line);
 WEIR_API WeirStatus weir_serve(WeirConnection *connection, WeirLogCallback *log, void *user, WeirError *error);
 /* Stops the connectors, writes a last checkpoint, and ends all subscriptions. Later pushes are refused. */
 WEIR_API WeirStatus weir_serve_stop(WeirConnection *connection, WeirError *error);
+
+/* For SQL that others send. From now on, on this connection and on those made from it, SQL reaches only regular files
+ * under `folder`, where relative paths start, and SET cannot raise `memory` or `threads`. Nothing undoes it. */
+WEIR_API WeirStatus weir_confine(WeirConnection *connection, const char *folder, WeirError *error);
+
+/* Copies SQL, a URL or a message with *** in place of its secrets: the literal values of options named like a password,
+ * token or key, and the credentials and query values of URLs. `out` is filled, and the length given, as by snprintf. */
+WEIR_API size_t weir_redact(const char *text, size_t length, char *out, size_t capacity);
 
 /* Another connection to the same database, with its own cancel flag and a copy of the settings: one for each client. */
 WEIR_API WeirStatus weir_connect_again(WeirConnection *connection, WeirConnection **other, WeirError *error);

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 LAYERS = ["shim", "base", "column", "sql", "expr", "plan", "exec", "io", "engine"]
-CLIENTS = ["cli"]  # These reach the engine through weir.h alone.
+CLIENTS = ["connect", "server", "cli"]  # These reach the engine through weir.h alone.
 
 
 def faults(sources: Path) -> Iterator[str]:
@@ -15,7 +15,8 @@ def faults(sources: Path) -> Iterator[str]:
         if layer not in LAYERS + CLIENTS:
             yield f"{path}: {layer}/ is not a known layer"
             continue
-        allowed = [layer] if layer in CLIENTS else LAYERS[: LAYERS.index(layer) + 1]
+        group = CLIENTS if layer in CLIENTS else LAYERS
+        allowed = group[: group.index(layer) + 1]
         for number, line in enumerate(path.read_text().splitlines(), 1):
             include = re.match(r'\s*#\s*include "(.*)"', line)
             if include and include[1] != "weir.h" and include[1].split("/")[0] not in allowed:
