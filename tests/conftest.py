@@ -1,10 +1,12 @@
 """Fixtures that name the builds under test. `make test` sets WEIR, WEIR_ASAN and WEIR_TSAN."""
 
 import os
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+import brokers
 from support import ROOT
 
 # A sanitizer's usual exit status is 1, which would pass for an expected error.
@@ -35,3 +37,26 @@ def weir_asan():
 @pytest.fixture(scope="session")
 def weir_tsan():
     return build_named_by("WEIR_TSAN")
+
+
+@pytest.fixture(scope="session")
+def certificates(tmp_path_factory):
+    return brokers.Certificates(tmp_path_factory.mktemp("certificates"))
+
+
+@pytest.fixture(scope="session")
+def kafka(tmp_path_factory, certificates):
+    with closing(brokers.Kafka(tmp_path_factory.mktemp("kafka"), certificates)) as broker:
+        yield broker
+
+
+@pytest.fixture
+def mosquitto(tmp_path_factory, certificates):
+    with closing(brokers.Mosquitto(tmp_path_factory.mktemp("mosquitto"), certificates)) as broker:
+        yield broker
+
+
+@pytest.fixture
+def receiver():
+    with closing(brokers.Receiver()) as server:
+        yield server
