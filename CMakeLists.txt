@@ -45,7 +45,7 @@ find_package(Threads REQUIRED)
 find_package(dragonbox REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(EDIT REQUIRED IMPORTED_TARGET libedit)
-set(WEIR_LIBRARIES simdjson cctz utf8proc md pcre2-8 zstd z xxhash stdc++ m)
+set(WEIR_LIBRARIES simdjson cctz utf8proc md pcre2-8 zstd z xxhash sqlite3 stdc++ m)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c src/*.cpp)
 file(GLOB_RECURSE command_sources CONFIGURE_DEPENDS src/cli/*.c src/connect/*.c src/server/*.c)

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-LAYERS = ["shim", "base", "column", "sql", "expr", "plan", "exec", "io", "engine"]
+LAYERS = ["shim", "base", "column", "sql", "expr", "plan", "exec", "io", "store", "engine"]
 CLIENTS = ["connect", "server", "cli"]  # These reach the engine through weir.h alone.
 
 

@@ -1,0 +1,73 @@
+/* An edit is one transaction as the engine sees it: rows of tables, and names. Every change to a table and every
+ * CREATE and DROP goes through one, under the database's lock. After any failure it is only good for freeing. */
+#pragma once
+
+#include "engine/relation.h"
+#include "store/transaction.h"
+
+typedef struct Edit Edit;
+
+/* Sees the change to one table. Make it the first member of the watcher's own state. */
+typedef struct Watcher Watcher;
+struct Watcher {
+    /* Rows that come (`diff` 1) or go (-1), with the table's own columns and no stamps. An UPDATE gives both. They
+     * come in batches of any size, and those that go were all there before the edit. */
+    bool (*see)(Watcher *watcher, Context *cx, const Batch *rows, int diff);
+    /* All rows have been seen, and transaction_pin gives the table as it will be. It may add to the transaction. */
+    bool (*prepare)(Watcher *watcher, Context *cx, Edit *edit);
+    /* Frees it: right after the commit, or with the edit. */
+    void (*close)(Watcher *watcher, bool has_committed);
+};
+
+typedef struct TableChange {
+    Edit *edit;
+    Relation *relation; /* whose `table` changes */
+    Vec(Watcher *) watchers;
+    TableWriter *writer;
+    uint64_t added, removed; /* rows */
+} TableChange;
+
+struct Edit {
+    WeirConnection *connection;
+    Transaction *transaction; /* for blobs, files and hidden tables */
+    Vec(TableChange *) changes;
+    Relations dropped; /* those that are replaced too */
+    Relations created;
+    bool only_checks; /* names change for this process alone, and nothing is written */
+};
+
+/* Call before looking up the names that an edit is to change: it makes this process the database's writer, and takes
+ * in what another has committed. `document` may be NULL; one that only checks claims nothing. */
+bool edit_claim(Context *cx, WeirConnection *connection, const Document *document);
+
+Edit *edit_begin(Context *cx, WeirConnection *connection, const Document *document);
+/* Prepares the watchers, commits, and then changes the names. */
+bool edit_commit(Context *cx, Edit *edit);
+void edit_free(Edit *edit); /* accepts NULL */
+
+static inline void edit_cleanup(Edit **edit) {
+    edit_free(*edit);
+}
+#define AUTO_EDIT CLEANUP(edit_cleanup)
+
+/* ---- Names ---- */
+
+/* Gives the relation its name, drops what had it, and keeps its declaration. If it has a `table`, that comes from
+ * transaction_create_table in this edit, under the relation's name, and is found again when the database opens. */
+bool edit_create(Context *cx, Edit *edit, Relation *relation);
+/* With its `table`, if it has one. */
+bool edit_drop(Context *cx, Edit *edit, Relation *relation);
+
+/* ---- Rows ---- */
+
+/* The edit's change to a table. The first call attaches the watchers. */
+TableChange *edit_table(Context *cx, Edit *edit, Relation *table);
+/* Takes over the watcher, also on failure. */
+bool table_change_watch(Context *cx, TableChange *change, Watcher *watcher);
+
+/* Appends rows that have the table's own columns. One that breaks NOT NULL is an error, or goes to the rejects. */
+bool table_change_add(Context *cx, TableChange *change, const Batch *rows);
+/* Puts `rows` (as for transaction_replace) in the place of a segment, from which `removed` go and to which `added`
+ * come. Any of the three may be NULL, and `removed` need only be given where there are watchers. */
+bool table_change_replace(Context *cx, TableChange *change, const Segment *segment, const Batch *rows,
+                          const Batch *removed, const Batch *added);

@@ -1,0 +1,27 @@
+/* Reads a version in row order, decoding the segments ahead on other threads. Any thread may do so, with no lock. */
+#pragma once
+
+#include "expr/expr.h"
+#include "io/order_blocks.h"
+#include "store/table.h"
+
+/* Conditions that the reader applies to each row afterwards. Segments in which no row can meet them are skipped. */
+typedef struct ScanFilter {
+    Exprs conjuncts;
+    ColumnId first_column; /* what they call the table's first column; the others follow it */
+    const Expr *partition; /* what the table's last column holds, where field i is column i + 1; or NULL */
+} ScanFilter;
+
+/* One flag for each segment of the version, set if some row of it may pass. The caller frees them. */
+uint8_t *version_select(Context *cx, const Version *version, const ScanFilter *filter);
+
+typedef struct ScanSpec {
+    const size_t *columns; /* NULL for the first `column_count` */
+    size_t column_count;
+    ScanFilter filter;
+    size_t threads;
+} ScanSpec;
+
+/* Gives one block for each segment. It pins the version, and keeps nothing of `spec`. Sets *rows, unless that is NULL,
+ * to how many it will give. */
+Blocks *version_scan(Context *cx, Version *version, const ScanSpec *spec, uint64_t *rows);
