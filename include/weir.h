@@ -44,6 +44,7 @@ typedef enum WeirStatus {
 typedef struct WeirError {
     WeirStatus status;
     uint32_t line, column; /* in the SQL, from 1, in characters; 0 if it has no place there */
+    char sqlstate[6];      /* the code that PostgreSQL would give, such as "42703" */
     char message[1024];    /* the cause; for a bad row, also its file, line and column */
     char hint[512];        /* the likely cure, or empty */
     char text[4096];       /* all of it for a terminal, from "error: " to a line end, with a caret under the place */
@@ -161,6 +162,17 @@ WEIR_API WeirStatus weir_script_new(WeirConnection *connection, const char *name
 /* Runs statements up to the next one that gives rows (a query, SHOW, DESCRIBE or EXPLAIN), and returns that one
  * for the caller to run and free. *query is NULL when the script has ended and its sinks have run. */
 WEIR_API WeirStatus weir_script_next(WeirScript *script, WeirQuery **query, WeirError *error);
+
+typedef struct WeirStep {
+    const char
+        *command; /* "SELECT", "INSERT", "CREATE VIEW", …; NULL when the script has ended and its sinks have run */
+    size_t offset, length; /* of the statement in the script, in bytes */
+    uint64_t rows;         /* that it changed */
+    WeirQuery *query;      /* if it gives rows: for the caller to run and free */
+} WeirStep;
+
+/* Runs just the next statement. If that fails, `step` still says which it was. */
+WEIR_API WeirStatus weir_script_step(WeirScript *script, WeirStep *step, WeirError *error);
 WEIR_API void weir_script_free(WeirScript *script);
 
 /* Runs a script to its end. Its queries are checked, and not run. */
@@ -170,6 +182,25 @@ WEIR_API WeirStatus weir_prepare(WeirConnection *connection, const char *sql, We
 
 /* For a shell: whether the text ends with a semicolon outside quotes and comments. */
 WEIR_API bool weir_sql_is_complete(const char *sql, size_t length);
+
+typedef enum WeirTokenKind {
+    WEIR_TOKEN_END,
+    WEIR_TOKEN_WORD,
+    WEIR_TOKEN_QUOTED, /* a name in double quotes */
+    WEIR_TOKEN_STRING,
+    WEIR_TOKEN_NUMBER,
+    WEIR_TOKEN_SYMBOL,
+    WEIR_TOKEN_PARAMETER,
+    WEIR_TOKEN_UNCLOSED, /* a quote or comment that runs to the end of the text */
+} WeirTokenKind;
+
+typedef struct WeirToken {
+    WeirTokenKind kind;
+    size_t offset, length; /* in bytes */
+} WeirToken;
+
+/* The first token at or after the byte `from`, past any spaces and comments. */
+WEIR_API WeirToken weir_sql_token(const char *sql, size_t length, size_t from);
 
 typedef enum WeirWord { WEIR_WORD_KEYWORD, WEIR_WORD_FUNCTION, WEIR_WORD_RELATION, WEIR_WORD_COLUMN } WeirWord;
 typedef void WeirWordCallback(void *user, const char *word, WeirWord kind);
@@ -197,6 +228,16 @@ typedef enum WeirType {
     WEIR_TYPE_JSON,
 } WeirType;
 
+typedef struct WeirColumn {
+    const char *name;
+    WeirType type;
+    unsigned precision, scale; /* of a DECIMAL */
+} WeirColumn;
+
+typedef struct WeirInterval {
+    int64_t months, nanoseconds;
+} WeirInterval;
+
 /* Whether it reads a pipe or pushed rows, so that its rows should be shown as they come. */
 WEIR_API bool weir_query_is_live(const WeirQuery *query);
 /* Whether it is an EXPLAIN: one TEXT column whose rows are lines, best printed as they are. */
@@ -211,6 +252,7 @@ WEIR_API void weir_result_free(WeirResult *result);
 WEIR_API size_t weir_result_column_count(const WeirResult *result);
 WEIR_API const char *weir_result_column_name(const WeirResult *result, size_t column);
 WEIR_API WeirType weir_result_column_type(const WeirResult *result, size_t column);
+WEIR_API WeirColumn weir_result_column(const WeirResult *result, size_t column);
 /* As in SQL: "DECIMAL(10,2)". */
 WEIR_API const char *weir_result_column_type_name(const WeirResult *result, size_t column);
 
@@ -235,6 +277,8 @@ WEIR_API bool weir_rows_is_null(const WeirRows *rows, size_t row, size_t column)
 WEIR_API int64_t weir_rows_int(const WeirRows *rows, size_t row, size_t column);
 /* Any number. Otherwise 0. */
 WEIR_API double weir_rows_double(const WeirRows *rows, size_t row, size_t column);
+/* An INTERVAL. Otherwise zero. */
+WEIR_API WeirInterval weir_rows_interval(const WeirRows *rows, size_t row, size_t column);
 /* Any value as text, unquoted and with no NUL at its end; NULL for NULL. It is valid until this is next called. */
 WEIR_API const char *weir_rows_text(WeirRows *rows, size_t row, size_t column, size_t *length);
 /* The rows as JSON Lines, one line for each. It is valid until this or weir_rows_text is next called. */
@@ -323,6 +367,48 @@ WEIR_API WeirStatus weir_result_subscribe(WeirResult *result, WeirRowsCallback *
 /* Serves subscribers and sinks whose input moves by itself (a pipe, IDLE or ARRIVAL), for `timeout_ms` or until
  * all have ended. */
 WEIR_API WeirStatus weir_poll(WeirConnection *connection, int timeout_ms, WeirError *error);
+
+/* ---- Statements with parameters ----
+ *
+ * One statement, which may run many times. $1, $2, … stand for values, which are never read as SQL. */
+
+typedef struct WeirStatement WeirStatement;
+
+typedef enum WeirStatementKind {
+    WEIR_STATEMENT_ACTION,   /* CREATE, DROP, SET, ADVANCE, FLUSH */
+    WEIR_STATEMENT_CHANGE,   /* counts its rows: INSERT, UPDATE, DELETE, and COPY with a path */
+    WEIR_STATEMENT_QUERY,    /* gives rows: a query, SUBSCRIBE, SHOW, DESCRIBE, EXPLAIN */
+    WEIR_STATEMENT_COPY_OUT, /* COPY … TO STDOUT: gives rows, which the caller writes as its options say */
+    WEIR_STATEMENT_COPY_IN,  /* COPY … FROM STDIN: is not run; the caller pushes its columns to its target */
+} WeirStatementKind;
+
+/* Parses it. Names are looked up each time that it is described or run. */
+WEIR_API WeirStatus weir_statement_new(WeirConnection *connection, const char *sql, size_t length,
+                                       WeirStatement **statement, WeirError *error);
+WEIR_API void weir_statement_free(WeirStatement *statement);
+
+WEIR_API WeirStatementKind weir_statement_kind(const WeirStatement *statement);
+/* "SELECT", "INSERT", "CREATE VIEW", … */
+WEIR_API const char *weir_statement_command(const WeirStatement *statement);
+/* The name that it makes, drops, changes or copies, or NULL. */
+WEIR_API const char *weir_statement_target(const WeirStatement *statement);
+/* The name of its index-th option, or NULL past the last. */
+WEIR_API const char *weir_statement_option(const WeirStatement *statement, size_t index, const char **value);
+
+/* The highest n of its $n. The two functions after this count from 0. */
+WEIR_API size_t weir_statement_parameter_count(const WeirStatement *statement);
+/* WEIR_TYPE_NULL until it is set or inferred. A TEXT value is then read as a quoted literal is, by its use. */
+WEIR_API WeirType weir_statement_parameter_type(const WeirStatement *statement, size_t index);
+WEIR_API void weir_statement_set_parameter_type(WeirStatement *statement, size_t index, WeirType type);
+
+/* Runs nothing. Gives each parameter with no type the one that its use asks for, else TEXT, and lists the columns
+ * that the statement gives or that COPY FROM STDIN takes. They are valid until it is next described. */
+WEIR_API WeirStatus weir_statement_describe(WeirStatement *statement, const WeirColumn **columns, size_t *count,
+                                            WeirError *error);
+/* Runs it with one value for each parameter, which is cast to that parameter's type. *rows is how many it changed.
+ * One that gives rows sets *query, for the caller to run and free. */
+WEIR_API WeirStatus weir_statement_run(WeirStatement *statement, const WeirValue *values, size_t count, uint64_t *rows,
+                                       WeirQuery **query, WeirError *error);
 
 /* ---- Serving ----
  *

@@ -11,6 +11,7 @@ typedef struct Document {
     AstStatements statements;
     AstStatements waiting_sinks; /* declared, and not yet started */
     unsigned flags;              /* WeirScriptFlags */
+    uint64_t changed_rows;       /* by the statement that ran last */
 } Document;
 
 /* Copies the text, and parses nothing. When its last reference goes, it joins the list at `graveyard`. */

@@ -5,6 +5,8 @@
 #include <string.h>
 #include <utf8proc.h>
 
+#include "engine/sqlstate.h"
+
 /* Of a long line, only this many characters before and after the place are shown. */
 enum { SHOWN_BEFORE = 80, SHOWN_AFTER = 100 };
 
@@ -103,6 +105,7 @@ static void put_place(Page *page, Span span, WeirError *out) {
 
 void error_render(const Error *error, WeirError *out) {
     out->status = error->status;
+    memcpy(out->sqlstate, error_sqlstate(error), sizeof out->sqlstate);
     out->line = out->column = 0;
     Page page = page_on(out->message, sizeof out->message);
     put_string(&page, error->message);

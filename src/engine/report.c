@@ -168,6 +168,9 @@ static bool show(Context *cx, Sheet *sheet, const WeirConnection *connection, As
 
 /* ---- DESCRIBE and EXPLAIN ---- */
 
+static const Field describe_fields[] = {FIELD("column", TEXT), FIELD("type", TEXT), FIELD("role", TEXT)};
+static const Field explain_fields[] = {FIELD("plan", TEXT)};
+
 /* Plans what the statement is about. Sets *declared if that is a stream or a table. */
 static bool plan_subject(Context *cx, Run *run, const AstStatement *statement, bool *declared) {
     Request request = {.query = statement->query};
@@ -193,8 +196,7 @@ static const char *column_role(const Input *input, size_t column) {
 }
 
 static bool describe(Context *cx, Sheet *sheet, Run *run, bool declared) {
-    static const Field fields[] = {FIELD("column", TEXT), FIELD("type", TEXT), FIELD("role", TEXT)};
-    SET_FIELDS(sheet, fields);
+    SET_FIELDS(sheet, describe_fields);
     bool changed;
     TRY(binding_survey(cx, &run->binding, &changed) && (!changed || run_plan(cx, run)));
     const Input *input = declared ? run->binding.inputs.items[0] : NULL;
@@ -210,8 +212,7 @@ static bool describe(Context *cx, Sheet *sheet, Run *run, bool declared) {
 }
 
 static bool explain(Context *cx, Sheet *sheet, Run *run, bool analyze) {
-    static const Field fields[] = {FIELD("plan", TEXT)};
-    SET_FIELDS(sheet, fields);
+    SET_FIELDS(sheet, explain_fields);
     run->profiles = analyze;
     if (analyze) TRY(run_whole(cx, run));
     AUTO_VEC Bytes bytes = {0};
@@ -237,9 +238,16 @@ bool report_make(Context *cx, WeirConnection *connection, Document *document, co
     return finish(cx, &sheet);
 }
 
-bool report_check(Context *cx, WeirConnection *connection, Document *document, const AstStatement *statement) {
+bool report_check(Context *cx, WeirConnection *connection, Document *document, const AstStatement *statement,
+                  Schema *schema) {
     CLEANUP(report_free) Report report = {0};
-    if (statement->kind == AST_SHOW) return report_make(cx, connection, document, statement, &report);
+    if (statement->kind == AST_SHOW) {
+        TRY(report_make(cx, connection, document, statement, &report));
+        *schema = report.schema;
+        return true;
+    }
+    *schema = statement->kind == AST_DESCRIBE ? (Schema){(Field *)describe_fields, COUNT_OF(describe_fields)}
+                                              : (Schema){(Field *)explain_fields, COUNT_OF(explain_fields)};
     USE_ARENA(cx, &report.arena);
     AUTO_RUN Run *run = run_new(cx, connection, document);
     bool declared;

@@ -12,6 +12,7 @@ typedef struct Report {
 /* `report` starts as {0}, and is to be freed after a failure too. */
 bool report_make(Context *cx, WeirConnection *connection, Document *document, const AstStatement *statement,
                  Report *report);
-/* Finds what report_make would refuse, without reading whole files or running anything. */
-bool report_check(Context *cx, WeirConnection *connection, Document *document, const AstStatement *statement);
+/* Finds what report_make would refuse, without reading whole files or running anything, and gives its columns. */
+bool report_check(Context *cx, WeirConnection *connection, Document *document, const AstStatement *statement,
+                  Schema *schema);
 void report_free(Report *report);

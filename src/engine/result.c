@@ -15,19 +15,38 @@ static bool is_report(const AstStatement *statement) {
 
 static void query_destroy(Handle *handle) {
     document_release(((WeirQuery *)handle)->document);
+    arena_free(&((WeirQuery *)handle)->arena);
+}
+
+static bool keep_schema(Context *cx, WeirQuery *query, Schema schema) {
+    USE_ARENA(cx, &query->arena);
+    query->schema = (Schema){NEW_ARRAY(cx, Field, schema.count), schema.count};
+    TRY(query->schema.fields);
+    for (size_t i = 0; i < schema.count; i++) {
+        Field *field = memcpy(&query->schema.fields[i], &schema.fields[i], sizeof *field);
+        TRY(field->name = arena_string(cx, field->name, strlen(field->name)));
+    }
+    return true;
 }
 
 WeirQuery *query_new(Context *cx, WeirConnection *connection, Document *document, const AstStatement *statement) {
     AUTO_BINDING Binding binding;
     binding_init(&binding, connection, document);
-    TRY(is_report(statement) ? report_check(cx, connection, document, statement)
-                             : binding_plan(cx, &binding, &(Request){.query = statement->query}, 1) != NULL);
+    Schema schema;
+    if (is_report(statement)) {
+        TRY(report_check(cx, connection, document, statement, &schema));
+    } else {
+        const Job *job = binding_plan(cx, &binding, &(Request){.query = statement->query}, 1);
+        TRY(job);
+        schema = job->outputs.items[0].schema;
+    }
     WeirQuery *query = handle_new(cx, connection, sizeof *query, query_destroy);
     TRY(query);
     query->document = document_retain(document);
     query->statement = statement;
     query->is_live = binding_is_live(&binding);
     query->reads_pipe = binding_reads_pipe(&binding);
+    if (!keep_schema(cx, query, schema)) handle_free((Handle *)MOVE(query));
     return query;
 }
 
@@ -112,6 +131,11 @@ const char *weir_result_column_name(const WeirResult *result, size_t column) {
 
 WeirType weir_result_column_type(const WeirResult *result, size_t column) {
     return (WeirType)result->schema.fields[column].type.id;
+}
+
+WeirColumn weir_result_column(const WeirResult *result, size_t column) {
+    const Field *field = &result->schema.fields[column];
+    return (WeirColumn){field->name, (WeirType)field->type.id, field->type.precision, field->type.scale};
 }
 
 const char *weir_result_column_type_name(const WeirResult *result, size_t column) {
@@ -238,6 +262,12 @@ double weir_rows_double(const WeirRows *rows, size_t row, size_t column) {
     Value value = column_value(values, row);
     size_t length = (size_t)(value_format(values->type, &value, text) - text);
     return value_parse(TYPE(DOUBLE), text, length, &value) ? value.real : 0;
+}
+
+WeirInterval weir_rows_interval(const WeirRows *rows, size_t row, size_t column) {
+    const Column *values = rows->batch->columns[column];
+    if (values->type.id != TYPE_INTERVAL || column_is_null(values, row)) return (WeirInterval){0};
+    return (WeirInterval){values->intervals[row].months, values->intervals[row].ticks};
 }
 
 const char *weir_rows_text(WeirRows *rows, size_t row, size_t column, size_t *length) {

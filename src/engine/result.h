@@ -9,6 +9,8 @@ struct WeirQuery {
     Handle handle;
     Document *document;
     const AstStatement *statement; /* a query, a view or a report */
+    Arena arena;
+    Schema schema; /* as it was when the query was checked */
     bool is_live, reads_pipe;
 };
 

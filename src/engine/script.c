@@ -1,7 +1,10 @@
 /* Runs a script statement by statement, and hands the caller those that give rows. */
+#include "engine/script.h"
+
 #include "base/name.h"
 #include "engine/change.h"
 #include "engine/define.h"
+#include "engine/insert_values.h"
 #include "engine/push.h"
 #include "engine/result.h"
 #include "engine/sinks.h"
@@ -71,7 +74,7 @@ static bool (*const actions[])(Context *, WeirConnection *, Document *, const As
     [AST_CREATE_VIEW] = define_create,
     [AST_CREATE_SINK] = define_create,
     [AST_DROP] = define_drop,
-    [AST_INSERT] = change_insert,
+    [AST_INSERT] = insert_values,
     [AST_UPDATE] = change_rewrite,
     [AST_DELETE] = change_rewrite,
     [AST_COPY_FROM] = change_copy_from,
@@ -125,6 +128,7 @@ static bool run_statement(Context *cx, WeirScript *script, const AstStatement *s
     Document *document = script->document;
     if (connection->cancelled) FAIL(cx, WEIR_ERROR_CANCELLED, "cancelled");
     cx->now = 0;
+    document->changed_rows = 0;
     TRY(check_options(cx, statement));
     if (!only_declares(document, statement) && !shares_pass(cx, connection, document, statement)) {
         TRY(sinks_start(cx, connection, document));
@@ -158,6 +162,12 @@ static bool script_next(Context *cx, WeirScript *script, WeirQuery **query) {
     return *query || end_script(cx, script, query);
 }
 
+bool script_run_one(Context *cx, WeirConnection *connection, Document *document, WeirQuery **query) {
+    if (script_next(cx, &(WeirScript){.handle.connection = connection, .document = document}, query)) return true;
+    sinks_abandon(connection, document);
+    return false;
+}
+
 static void script_destroy(Handle *handle) {
     Document *document = ((WeirScript *)handle)->document;
     if (document) sinks_abandon(handle->connection, document);
@@ -186,6 +196,21 @@ WeirStatus weir_script_new(WeirConnection *connection, const char *name, const c
 WeirStatus weir_script_next(WeirScript *script, WeirQuery **query, WeirError *error) {
     *query = NULL;
     return CALL(script->handle.connection, error, script_next(cx, script, query));
+}
+
+static bool script_step(Context *cx, WeirScript *script, WeirStep *step) {
+    const Document *document = script->document;
+    if (script->next == document->statements.count) return end_script(cx, script, &step->query);
+    const AstStatement *statement = document->statements.items[script->next++];
+    *step = (WeirStep){statement_command(statement), statement->span.offset, statement->span.length, 0, NULL};
+    TRY(run_statement(cx, script, statement, &step->query));
+    step->rows = document->changed_rows;
+    return true;
+}
+
+WeirStatus weir_script_step(WeirScript *script, WeirStep *step, WeirError *error) {
+    *step = (WeirStep){0};
+    return CALL(script->handle.connection, error, script_step(cx, script, step));
 }
 
 void weir_script_free(WeirScript *script) {

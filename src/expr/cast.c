@@ -256,6 +256,8 @@ static Expr *fail_literal(Context *cx, const Expr *literal, Type type) {
 
 Expr *expr_cast(Context *cx, Expr *expr, Type type, bool or_null, Span span) {
     TRY(expr);
+    if (expr->kind == EXPR_CONSTANT && expr->inferred_type && expr->inferred_type->id == TYPE_NULL)
+        *expr->inferred_type = type;
     bool is_literal = expr->kind == EXPR_CONSTANT && expr->is_untyped;
     if (type_equal(expr->type, type)) return is_literal ? expr_constant(cx, type, &expr->value, expr->span) : expr;
     if (expr->type.id == TYPE_JSON && type.id != TYPE_TEXT) {

@@ -28,6 +28,7 @@ Expr *expr_constant(Context *cx, Type type, const Value *value, Span span) {
     TRY(expr);
     expr->is_null = !value;
     expr->is_untyped = false;
+    expr->inferred_type = NULL;
     expr->value.decimal = 0;
     if (value) memcpy(&expr->value, value, type_width(type));
     if (value && type_storage(type) == STORAGE_TEXT && value->text.length > TEXT_INLINE) {

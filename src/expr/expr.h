@@ -24,7 +24,8 @@ struct Expr {
         struct { /* EXPR_CONSTANT */
             Value value;
             bool is_null;
-            bool is_untyped; /* a quoted literal: TEXT, unless its use asks for another type */
+            bool is_untyped;     /* a quoted literal: TEXT, unless its use asks for another type */
+            Type *inferred_type; /* of a NULL that stands for a parameter: receives the type of its first cast */
         };
         const Function *function; /* EXPR_CALL */
     };

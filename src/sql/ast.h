@@ -73,6 +73,7 @@ struct AstExpr {
     bool distinct;   /* f(DISTINCT …) */
     AstExpr *filter; /* f(…) FILTER (WHERE …) */
     AstOver *over;
+    Type *inferred_type; /* of an AST_NULL that stands for a parameter: receives the type that its use asks for */
 };
 
 /* A select item, a key of GROUP APPLY, or an assignment of UPDATE. */
@@ -258,6 +259,7 @@ typedef struct AstStatement {
     Span span; /* its whole text, without the semicolon */
     AstName name;
     AstObject object; /* of CREATE and DROP */
+    bool subscribes;  /* COPY (SUBSCRIBE query) TO STDOUT */
     bool or_replace, if_not_exists, if_exists, analyze;
     List(AstColumn) columns;
     AstNames names;
@@ -272,3 +274,10 @@ typedef struct AstStatement {
 } AstStatement;
 
 typedef List(AstStatement *) AstStatements;
+
+/* What $1, $2, … stand for. The parser raises `count` to the highest of them. */
+typedef struct SqlParameters {
+    Type *types;              /* TYPE_NULL is that of a quoted literal; a NULL pointer only counts the parameters */
+    const char *const *texts; /* the values, or a NULL pointer to infer the types that are missing */
+    size_t count;
+} SqlParameters;

@@ -21,6 +21,7 @@ AstFrom *ast_from(Parser *p, AstFromKind kind, Span span) {
 }
 
 static bool parse_named(Parser *p, AstFrom *from) {
+    skip_schema(p);
     if (!token_is_name(p->next) || next_is(p, "GROUP BY") || next_is(p, "ORDER BY")) {
         UNEXPECTED(p, "a stream, a table, a 'file' or a (query)",
                    next_is(p, "SELECT") ? "a subquery goes in parentheses" : NULL);

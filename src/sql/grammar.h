@@ -28,6 +28,7 @@ typedef struct Parser {
     size_t nodes;            /* expression nodes so far, a shared one counted once for each parent */
     size_t node_limit;
     OverScope overs;
+    SqlParameters *parameters; /* NULL where there may be none */
 } Parser;
 
 #define SYNTAX_ERROR(p, span, hint, ...) FAIL_HINT((p)->cx, WEIR_ERROR_SYNTAX, span, hint, __VA_ARGS__)
@@ -67,6 +68,8 @@ void report_unexpected(Parser *p, const char *wanted, const char *hint);
 
 /* Takes the next token, whatever it is, as text. */
 bool take_value(Parser *p, AstName *value);
+/* Passes over `public.`, the one schema, which SQL tools put before a relation's name. */
+void skip_schema(Parser *p);
 bool parse_name(Parser *p, const char *wanted, AstName *name);
 /* A name where even a reserved word is one. */
 bool parse_label(Parser *p, const char *wanted, AstName *name);
@@ -122,6 +125,12 @@ AstExpr *parse_term(Parser *p);
 bool parse_expr_list(Parser *p, AstExprs *list);
 /* What follows `(a, b)`, which has `weight` nodes: a comparison or IN. */
 AstExpr *parse_row_test(Parser *p, AstExprs row, size_t weight, const Token *first);
+
+/* parameter.c */
+
+AstExpr *parse_parameter(Parser *p);
+/* Where the grammar needs the value itself. While there is none it is `stand_in`, and its type is `usual`. */
+bool take_parameter_text(Parser *p, Type usual, const char *stand_in, AstName *value);
 
 /* primary.c */
 

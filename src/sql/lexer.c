@@ -32,6 +32,10 @@ static bool skip_text(Scanner *s, const char *text) {
 /* The width of the next character, which is negative where the text is not UTF-8. */
 static size_t decode(const Scanner *s, int32_t *character) {
     const uint8_t *bytes = (const uint8_t *)s->text + s->at;
+    if (s->at < s->length && *bytes < 0x80) {
+        *character = *bytes;
+        return 1;
+    }
     utf8proc_ssize_t width = utf8proc_iterate(bytes, (utf8proc_ssize_t)(s->length - s->at), character);
     return width > 0 ? (size_t)width : 1;
 }
@@ -53,7 +57,8 @@ static bool is_digit(int32_t c) {
 }
 
 static bool is_space(int32_t c) {
-    return (c >= '\t' && c <= '\r') || c == BYTE_ORDER_MARK || utf8proc_category(c) == UTF8PROC_CATEGORY_ZS;
+    if (c < 0x80) return c == ' ' || (c >= '\t' && c <= '\r');
+    return c == BYTE_ORDER_MARK || utf8proc_category(c) == UTF8PROC_CATEGORY_ZS;
 }
 
 /* Beyond ASCII, anything but spaces, quotation marks, dashes and controls: `temp_°C` is a name. */
@@ -108,6 +113,10 @@ static TokenKind scan_kind(Scanner *s) {
     if (skip_text(s, "'")) return scan_quoted(s, '\'', false);
     if (skip_text(s, "\"")) return scan_quoted(s, '"', false);
     if (skip_text(s, "E'") || skip_text(s, "e'")) return scan_quoted(s, '\'', true);
+    if (is_digit(byte_at(s, 1)) && skip_text(s, "$")) {
+        skip_while(s, is_digit);
+        return TOKEN_PARAMETER;
+    }
     if (skip_if(s, starts_word)) {
         skip_while(s, continues_word);
         return TOKEN_WORD;
@@ -134,6 +143,10 @@ static Token scan(Scanner *s) {
         token.length = (uint32_t)(s->at - token.offset);
         return token;
     }
+}
+
+Token token_from(const char *text, size_t length, size_t offset) {
+    return scan(&(Scanner){text, length, MIN(offset, length)});
 }
 
 bool sql_is_complete(const char *text, size_t length) {

@@ -10,7 +10,8 @@ typedef enum TokenKind {
     TOKEN_STRING,
     TOKEN_NUMBER,
     TOKEN_SYMBOL,
-    TOKEN_UNCLOSED, /* a quote or comment that runs to the end of the text */
+    TOKEN_PARAMETER, /* $1 */
+    TOKEN_UNCLOSED,  /* a quote or comment that runs to the end of the text */
 } TokenKind;
 
 /* Where a word may stand for a name without quotes. After AS or a dot, every word may. */
@@ -31,6 +32,8 @@ typedef Vec(Token) Tokens;
 
 /* The last token is TOKEN_END, and none is TOKEN_UNCLOSED. */
 bool lex_script(Context *cx, const Script *script, Tokens *tokens);
+/* The first token at or after `offset`, with no word class. */
+Token token_from(const char *text, size_t length, size_t offset);
 /* The token's text in cx->arena, with quotes and escapes undone. */
 char *token_value(Context *cx, const Script *script, const Token *token);
 WordClass word_class(const char *word, size_t length);

@@ -295,11 +295,21 @@ AstExpr *parse_literal(Parser *p) {
     return text ? cast_node(p, text, first, type, false, span_since(p, first)) : NULL;
 }
 
+/* A duration, or the amount of the unit that follows. */
+static AstExpr *parse_duration_parameter(Parser *p) {
+    Parser ahead = *p;
+    ahead.next++;
+    AstName value;
+    TRY(take_unit(&ahead) ? take_parameter_text(p, TYPE(DOUBLE), "1", &value)
+                          : take_parameter_text(p, TYPE(INTERVAL), "1 second", &value));
+    return ast_text_node(p, AST_STRING, value.text, value.span);
+}
+
 AstExpr *parse_duration(Parser *p) {
     const Token *first = p->next;
     if (first->kind == TOKEN_END || next_is(p, "]"))
         UNEXPECTED(p, "a duration", "write a number and a unit, such as 10 MINUTES");
-    AstExpr *amount = parse_term(p);
+    AstExpr *amount = first->kind == TOKEN_PARAMETER ? parse_duration_parameter(p) : parse_term(p);
     TRY(amount);
     const Unit *unit = amount->kind == AST_DURATION ? NULL : take_unit(p);
     if (unit || amount->kind == AST_NUMBER) return with_unit(p, amount, unit ? unit : SECOND, span_since(p, first));

@@ -5,6 +5,8 @@
 
 /* Appends every statement of the script. Semicolons part them, and empty ones are passed over. */
 bool sql_parse(Context *cx, const Script *script, AstStatements *statements);
+/* The same, for a script that may have parameters. */
+bool sql_parse_with(Context *cx, const Script *script, SqlParameters *parameters, AstStatements *statements);
 
 /* A script that is one expression and nothing else. */
 AstExpr *sql_parse_expr(Context *cx, const Script *script);

@@ -170,6 +170,7 @@ static AstExpr *parse_nested(Parser *p, FormParser *parse, const Token *first) {
 
 AstExpr *parse_primary(Parser *p) {
     const Token *first = p->next;
+    if (first->kind == TOKEN_PARAMETER) return parse_parameter(p);
     if (next_is_literal(p)) return parse_literal(p);
     if (next_is_subquery(p)) return parse_query_node(p, AST_SUBQUERY, first);
     if (next_is(p, "EXISTS (") && take(p, "EXISTS")) return parse_query_node(p, AST_EXISTS, first);

@@ -53,6 +53,7 @@ static bool parse_statement_query(Parser *p, AstStatement *statement) {
 
 /* A query, or a name or path that stands for all its rows. */
 static bool parse_query_or_name(Parser *p, AstStatement *statement) {
+    skip_schema(p);
     bool is_name = token_is_name(p->next) && !next_is_conversion(p) && !next_is(p, "VALUES (");
     if (!is_name && p->next->kind != TOKEN_STRING) return parse_statement_query(p, statement);
     AstFrom *from = ast_from(p, is_name ? AST_FROM_NAME : AST_FROM_FILE, token_span(p, p->next));
@@ -97,9 +98,34 @@ static bool select_copied_columns(Parser *p, AstStatement *statement) {
     return true;
 }
 
+/* PostgreSQL's options without parentheses, as in CSV HEADER DELIMITER ';'. */
+static bool parse_bare_options(Parser *p, AstStatement *statement) {
+    static const struct {
+        const char *word, *name, *value;
+    } WORDS[] = {{"CSV", "format", "csv"},         {"BINARY", "format", "binary"}, {"HEADER", "header", "true"},
+                 {"DELIMITER", "delimiter", NULL}, {"NULL", "null", NULL},         {"QUOTE", "quote", NULL},
+                 {"ESCAPE", "escape", NULL},       {"ENCODING", "encoding", NULL}};
+    for (;;) {
+        Span span = token_span(p, p->next);
+        size_t i = 0;
+        while (i < COUNT_OF(WORDS) && !take(p, WORDS[i].word)) i++;
+        if (i == COUNT_OF(WORDS)) return true;
+        AstOption option = {.name = {WORDS[i].name, span}, .value = {WORDS[i].value, span}};
+        if (!option.value.text) {
+            take(p, "AS");
+            TRY(parse_string(p, "a value", &option.value));
+        }
+        TRY(list_push(p->cx, &statement->options, option));
+    }
+}
+
 static bool parse_copy(Parser *p, AstStatement *statement) {
     if (take(p, "(")) {
-        TRY(parse_statement_query(p, statement) && expect_phrase(p, ")"));
+        statement->subscribes = take(p, "SUBSCRIBE");
+        TRY((statement->subscribes ? parse_query_or_name : parse_statement_query)(p, statement) &&
+            expect_phrase(p, ")"));
+        if (statement->subscribes && !next_is(p, "TO STDOUT"))
+            UNEXPECTED(p, "TO STDOUT", "to keep writing a file, use CREATE SINK name TO 'path' AS query");
     } else {
         TRY(parse_name(p, "a table, a stream or a (query)", &statement->name));
         if (next_is(p, "(")) TRY(parse_name_list(p, "a column", &statement->names));
@@ -116,10 +142,8 @@ static bool parse_copy(Parser *p, AstStatement *statement) {
         statement->path = (AstName){"-", token_span(p, p->next - 1)};
     else
         TRY(parse_string(p, "a path", &statement->path));
-    if (next_is(p, "CSV") || next_is(p, "WITH CSV") || next_is(p, "DELIMITER")) {
-        UNEXPECTED(p, "options in parentheses", "write WITH (format = 'csv', header = true)");
-    }
-    return !(take(p, "WITH") || next_is(p, "(")) || parse_options(p, statement);
+    take(p, "WITH");
+    return next_is(p, "(") ? parse_options(p, statement) : parse_bare_options(p, statement);
 }
 
 static bool parse_drop(Parser *p, AstStatement *statement) {
@@ -133,6 +157,7 @@ static bool parse_show(Parser *p, AstStatement *statement) {
 }
 
 static bool parse_describe(Parser *p, AstStatement *statement) {
+    skip_schema(p);
     const Token *first = p->next;
     bool names_kind = next_is(p, "STREAM") || next_is(p, "TABLE") || next_is(p, "VIEW");
     if (names_kind && token_is_name(first + 1)) first = ++p->next;
@@ -230,9 +255,14 @@ static Parser parser_start(Context *cx, const Script *script, const Tokens *toke
 }
 
 bool sql_parse(Context *cx, const Script *script, AstStatements *statements) {
+    return sql_parse_with(cx, script, NULL, statements);
+}
+
+bool sql_parse_with(Context *cx, const Script *script, SqlParameters *parameters, AstStatements *statements) {
     AUTO_VEC Tokens tokens = {0};
     TRY(lex_script(cx, script, &tokens));
     Parser parser = parser_start(cx, script, &tokens);
+    parser.parameters = parameters;
     while (parser.next->kind != TOKEN_END) {
         if (take(&parser, ";")) continue;
         AstStatement *statement = parse_statement(&parser);

@@ -109,7 +109,15 @@ bool take_value(Parser *p, AstName *value) {
     return value->text != NULL;
 }
 
+void skip_schema(Parser *p) {
+    static const char QUOTED[] = "\"public\"";
+    bool is_quoted =
+        p->next->length == strlen(QUOTED) && !memcmp(p->script->text + p->next->offset, QUOTED, strlen(QUOTED));
+    if ((is_quoted || next_is(p, "PUBLIC")) && phrase_match(p, p->next + 1, ".")) p->next += 2;
+}
+
 bool parse_name(Parser *p, const char *wanted, AstName *name) {
+    skip_schema(p);
     if (token_is_name(p->next)) return take_value(p, name);
     if (p->next->kind == TOKEN_WORD)
         UNEXPECTED(p, wanted, "to use a reserved word as a name, write it in double quotes");
@@ -143,12 +151,14 @@ bool parse_string(Parser *p, const char *wanted, AstName *value) {
 
 bool parse_count(Parser *p, const char *wanted, int64_t *count) {
     const char *hint = "write a whole number that is not negative";
-    if (p->next->kind != TOKEN_NUMBER) UNEXPECTED(p, wanted, hint);
+    bool is_parameter = p->next->kind == TOKEN_PARAMETER;
+    if (p->next->kind != TOKEN_NUMBER && !is_parameter) UNEXPECTED(p, wanted, hint);
     AstName number;
     Value value;
-    TRY(take_value(p, &number));
-    if (strpbrk(number.text, ".eE")) SYNTAX_ERROR(p, number.span, hint, "%s cannot be %s", wanted, number.text);
-    if (!value_parse(TYPE(BIGINT), number.text, number.span.length, &value)) {
+    TRY(is_parameter ? take_parameter_text(p, TYPE(BIGINT), "1", &number) : take_value(p, &number));
+    if (number.text[strspn(number.text, "0123456789")])
+        SYNTAX_ERROR(p, number.span, hint, "%s cannot be %s", wanted, number.text);
+    if (!value_parse(TYPE(BIGINT), number.text, strlen(number.text), &value)) {
         SYNTAX_ERROR(p, number.span, "it must fit a BIGINT", "%s is too large", wanted);
     }
     *count = value.integer;

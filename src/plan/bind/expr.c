@@ -167,10 +167,16 @@ static Expr *bind_call(Binder *binder, Scope *scope, const AstExpr *ast) {
     return bind_function_call(binder, scope, ast);
 }
 
+static Expr *bind_null(Context *cx, const AstExpr *ast) {
+    Expr *null = expr_constant(cx, TYPE(NULL), NULL, ast->span);
+    if (null) null->inferred_type = ast->inferred_type;
+    return null;
+}
+
 static Expr *bind_node(Binder *binder, Scope *scope, const AstExpr *ast) {
     Context *cx = binder->cx;
     switch (ast->kind) {
-    case AST_NULL: return expr_constant(cx, TYPE(NULL), NULL, ast->span);
+    case AST_NULL: return bind_null(cx, ast);
     case AST_BOOLEAN: return expr_boolean(cx, ast->boolean, ast->span);
     case AST_NUMBER: return expr_number(cx, ast->text, ast->span);
     case AST_STRING: return expr_string(cx, ast->text, strlen(ast->text), ast->span);

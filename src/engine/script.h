@@ -1,0 +1,10 @@
+/* What scripts and single statements share. */
+#pragma once
+
+#include "engine/result.h"
+
+/* Runs a parsed document of one statement. If that gives rows, it is returned in *query and has not run. */
+bool script_run_one(Context *cx, WeirConnection *connection, Document *document, WeirQuery **query);
+
+/* "SELECT", "INSERT", "CREATE VIEW", … */
+const char *statement_command(const AstStatement *ast);

@@ -1,0 +1,68 @@
+/* $1, $2, …: each becomes a constant of the tree, so a value is never read as SQL. */
+#include <stdlib.h>
+
+#include "column/parse.h"
+#include "sql/grammar.h"
+
+enum { MOST_PARAMETERS = 65535, MOST_DIGITS = 38 };
+
+static bool take_index(Parser *p, size_t *index) {
+    Span span = token_span(p, p->next++);
+    Value number;
+    if (!p->parameters) {
+        SYNTAX_ERROR(p, span, "write the value itself, or give it through a driver or weir_statement_run",
+                     "nothing gives this parameter a value");
+    }
+    if (!value_parse(TYPE(BIGINT), p->script->text + span.offset + 1, span.length - 1, &number) || number.integer < 1 ||
+        number.integer > MOST_PARAMETERS) {
+        SYNTAX_ERROR(p, span, NULL, "parameters run from $1 to $%d", MOST_PARAMETERS);
+    }
+    *index = (size_t)number.integer - 1;
+    p->parameters->count = MAX(p->parameters->count, *index + 1);
+    return true;
+}
+
+/* The narrowest DECIMAL that keeps all the digits of a number. */
+static Type decimal_for(const char *text) {
+    static const char DIGITS[] = "0123456789";
+    text += strspn(text, " +-0");
+    const char *point = strchr(text, '.'), *mark = strpbrk(text, "eE");
+    long exponent = mark ? strtol(mark + 1, NULL, 10) : 0;
+    exponent = MAX(MIN(exponent, INT16_MAX), INT16_MIN);
+    long whole = MIN(MAX((long)strspn(text, DIGITS) + exponent, 0), MOST_DIGITS);
+    long scale = MIN(MAX((point ? (long)strspn(point + 1, DIGITS) : 0) - exponent, 0), MOST_DIGITS - whole);
+    return (Type){.id = TYPE_DECIMAL, .precision = (uint8_t)MAX(whole + scale, 1), .scale = (uint8_t)scale};
+}
+
+AstExpr *parse_parameter(Parser *p) {
+    Span span = token_span(p, p->next);
+    size_t index;
+    TRY(take_index(p, &index));
+    const SqlParameters *parameters = p->parameters;
+    const char *text = parameters->texts ? parameters->texts[index] : NULL;
+    AstExpr *value = text ? ast_text_node(p, AST_STRING, text, span) : ast_node(p, AST_NULL, span);
+    if (!value || !parameters->types) return value;
+    Type type = parameters->types[index];
+    if (type.id == TYPE_NULL) {
+        if (!parameters->texts) value->inferred_type = &parameters->types[index];
+        return value;
+    }
+    AstExpr *cast = ast_node(p, AST_CAST, span);
+    TRY(cast && ast_append(p, &cast->args, value));
+    cast->type = type.id == TYPE_DECIMAL ? decimal_for(text ? text : "1") : type;
+    return cast;
+}
+
+bool take_parameter_text(Parser *p, Type usual, const char *stand_in, AstName *value) {
+    *value = (AstName){stand_in, token_span(p, p->next)};
+    size_t index;
+    TRY(take_index(p, &index));
+    const SqlParameters *parameters = p->parameters;
+    if (parameters->texts) {
+        if (!parameters->texts[index]) FAIL_AT(p->cx, WEIR_ERROR_QUERY, value->span, "this parameter cannot be NULL");
+        value->text = parameters->texts[index];
+    } else if (parameters->types && parameters->types[index].id == TYPE_NULL) {
+        parameters->types[index] = usual;
+    }
+    return true;
+}
