@@ -434,6 +434,128 @@ WEIR_API size_t weir_redact(const char *text, size_t length, char *out, size_t c
 /* Another connection to the same database, with its own cancel flag and a copy of the settings: one for each client. */
 WEIR_API WeirStatus weir_connect_again(WeirConnection *connection, WeirConnection **other, WeirError *error);
 
+/* ---- Connectors ----
+ *
+ * A connector carries the messages of the streams and sinks whose URL has its scheme. Each of those is a link, with a
+ * thread of its own, on which Weir calls `read` or `write`. Weir turns messages into rows and back, stores how far a
+ * link has come, and calls again after a failure. Only that thread may use the link. A function on a link that
+ * returns false has failed, or the link is to stop: the connector then cleans up and returns false too. */
+
+typedef struct WeirLink WeirLink;
+
+typedef enum WeirOptionFlags {
+    WEIR_OPTION_IN = 1,        /* streams take it */
+    WEIR_OPTION_OUT = 2,       /* sinks take it */
+    WEIR_OPTION_SECRET = 4,    /* its value is never shown */
+    WEIR_OPTION_FILE = 8,      /* a file to read, which weir_confine applies to */
+    WEIR_OPTION_COUNT = 16,    /* a whole number above 0, or a size such as 4MB */
+    WEIR_OPTION_DURATION = 32, /* given as a number of milliseconds */
+} WeirOptionFlags;
+
+typedef struct WeirOption {
+    const char *name;
+    unsigned flags;
+    const char *choices; /* its values, as in "true, false"; or NULL for any */
+} WeirOption;
+
+typedef struct WeirConnector {
+    const char *scheme;
+    const WeirOption *options; /* ends with one that has no name */
+    bool has_topics;           /* a stream's column `topic` is the message's topic */
+    bool has_keys;             /* a sink takes the option `key` */
+    /* Checks the URL and options of a statement, on its thread, and touches no network. */
+    bool (*check)(WeirLink *link);
+    /* Each connects, and works until it fails or is to stop. `read` returns true if the source has ended. One of the
+     * two may be NULL. */
+    bool (*read)(WeirLink *link);
+    bool (*write)(WeirLink *link);
+} WeirConnector;
+
+/* The connector is not copied, and must outlive the database. */
+WEIR_API WeirStatus weir_register_connector(WeirConnection *connection, const WeirConnector *connector,
+                                            WeirError *error);
+
+typedef struct WeirLinkFacts {
+    const char *url;
+    const char *id; /* 16 hexadecimal digits; in a served database they outlast a restart */
+    bool is_sink;
+    bool is_served;
+    const char *media_type; /* of a sink's messages */
+} WeirLinkFacts;
+
+WEIR_API const WeirLinkFacts *weir_link_facts(const WeirLink *link);
+/* The value of one of the connector's options, or `fallback`. A choice comes as it is spelt in `choices`. */
+WEIR_API const char *weir_link_option(const WeirLink *link, const char *name, const char *fallback);
+/* Look at this several times a second. */
+WEIR_API bool weir_link_is_stopping(const WeirLink *link);
+/* Whether it stops for good, so that the other side may forget it. */
+WEIR_API bool weir_link_is_over(const WeirLink *link);
+
+typedef enum WeirTrouble {
+    WEIR_TROUBLE_PASSING, /* it is tried again, with growing pauses */
+    WEIR_TROUBLE_REFUSAL, /* someone must act: a served database tries again, and any other stops at once */
+    WEIR_TROUBLE_FINAL,   /* to go on would lose or repeat rows */
+} WeirTrouble;
+
+/* Says why the connector is about to return false, and returns false. `hint` may be NULL. */
+WEIR_API bool weir_link_fail(WeirLink *link, WeirTrouble trouble, const char *hint, const char *format, ...)
+    __attribute__((format(printf, 4, 5)));
+/* For a connector that tries again by itself after weir_link_fail: shows the trouble, and pauses. */
+WEIR_API bool weir_link_retry(WeirLink *link, int64_t at_least_ms);
+/* Says that the other side answers. */
+WEIR_API void weir_link_ready(WeirLink *link);
+
+typedef struct WeirMessage {
+    const char *data; /* NULL for a tombstone */
+    size_t size;
+    const char *key; /* out; or NULL */
+    size_t key_size;
+    const char *topic; /* in */
+    int64_t offset;    /* in; negative for none */
+    const char *fault; /* in; if not NULL, this stands for messages that cannot be had, and says why */
+} WeirMessage;
+
+#define WEIR_OFFSET_NONE (-1)
+#define WEIR_OFFSET_END INT64_MAX
+
+/* Where reading goes on. It is stored together with the rows before it. */
+typedef struct WeirBookmark {
+    int64_t offset; /* WEIR_OFFSET_NONE at first; WEIR_OFFSET_END ends the partition */
+    uint64_t seal;  /* for the connector's own use */
+} WeirBookmark;
+
+typedef struct WeirArrival {
+    size_t partition;
+    const WeirMessage *messages; /* may be none */
+    size_t count;
+    WeirBookmark bookmark;
+    bool is_caught_up; /* no more are waiting, so IDLE may move this partition */
+} WeirArrival;
+
+/* Each partition has a watermark. There are none at first, and they are never taken away. */
+WEIR_API size_t weir_link_partitions(WeirLink *link);
+WEIR_API bool weir_link_add_partitions(WeirLink *link, size_t total);
+WEIR_API WeirBookmark weir_link_bookmark(WeirLink *link, size_t partition);
+/* Whether to leave the partition's messages with the broker for now, since rows wait for others or for a reader. */
+WEIR_API bool weir_link_is_ahead(WeirLink *link, size_t partition);
+WEIR_API bool weir_link_push(WeirLink *link, const WeirArrival *arrival);
+/* Waits until all that was pushed is on disk. */
+WEIR_API bool weir_link_sync(WeirLink *link);
+
+/* After a crash, a position stands for the same messages as before. */
+typedef struct WeirParcel {
+    uint64_t position; /* grows from parcel to parcel; 0 if none came in time */
+    const WeirMessage *messages;
+    size_t count;
+} WeirParcel;
+
+/* The first parcel after `position` that is not known to be delivered. It is valid until the next call. */
+WEIR_API bool weir_link_next(WeirLink *link, uint64_t position, int timeout_ms, WeirParcel *parcel);
+/* Lets go of the parcels up to `position`. */
+WEIR_API bool weir_link_delivered(WeirLink *link, uint64_t position);
+/* Treats a message that the other side will never take as a bad row. */
+WEIR_API bool weir_link_reject(WeirLink *link, const WeirMessage *message, const char *reason);
+
 #ifdef __cplusplus
 }
 #endif
