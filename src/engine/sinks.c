@@ -31,7 +31,7 @@ bool sink_check(Context *cx, Binding *binding, const AstStatement *sink) {
         FAIL_HINT(cx, WEIR_ERROR_QUERY, sink->path.span, "give each its own file, or join their queries with UNION ALL",
                   "two sinks write to '%s'", sink->path.text);
     }
-    const Job *job = binding_plan(cx, binding, &(Request){sink->query, true}, 1);
+    const Job *job = binding_plan(cx, binding, &(Request){.query = sink->query, .is_sink = true}, 1);
     TRY(job);
     USE_ARENA(cx, &binding->arena);
     AUTO_OUTLET Outlet *outlet = sink_outlet(cx, binding->connection, binding->document, sink);
@@ -43,7 +43,9 @@ bool sinks_join(Context *cx, Run *run) {
     FOR_EACH (sink, document->waiting_sinks) {
         Outlet *outlet = sink_outlet(cx, run->binding.connection, document, *sink);
         TRY(outlet &&
-            run_add(cx, run, (Target){{(*sink)->query, true}, (*sink)->name.text, (*sink)->path.text, outlet}));
+            run_add(
+                cx, run,
+                (Target){{.query = (*sink)->query, .is_sink = true}, (*sink)->name.text, (*sink)->path.text, outlet}));
     }
     document->waiting_sinks.count = 0;
     return true;

@@ -7,5 +7,3 @@ extern const OperatorClass lanes_class;
 
 /* The operators of the region that `lanes` stands for, with one cursor for each of its leaves. */
 Pipeline *pipeline_new_lane(Context *cx, const Operator *lanes, Cursor *const *cursors, PipelineOptions options);
-/* No row that pipeline_next has yet to give is before it. */
-Tick pipeline_frontier(const Pipeline *pipeline);

@@ -81,6 +81,17 @@ static bool connect_inputs(Context *cx, Pipeline *pipeline, Operator *op) {
     return true;
 }
 
+/* A follower may come before its pace among the nodes. */
+static bool connect_paces(Context *cx, Pipeline *pipeline) {
+    FOR_EACH (node, pipeline->job->plans) {
+        if (!(*node)->pace) continue;
+        Operator *op = pipeline->operators[(*node)->index];
+        op->inputs[op->input_count++] = pipeline->operators[(*node)->pace->index];
+        TRY(connect(cx, op->inputs[0], op, &op->inlets[0], &(Exprs){0}));
+    }
+    return true;
+}
+
 static bool build_operators(Context *cx, Pipeline *pipeline) {
     FOR_EACH (node, pipeline->job->plans) {
         Cursor *cursor = NULL;
@@ -98,6 +109,7 @@ static bool build_operators(Context *cx, Pipeline *pipeline) {
                          .job = pipeline->job};
         TRY((!class->init || class->init(cx, op)) && connect_inputs(cx, pipeline, op));
     }
+    TRY(connect_paces(cx, pipeline));
     for (size_t i = 0; i < pipeline->wanted.count; i++) {
         const Output *output = &pipeline->wanted.items[i];
         TRY(connect(cx, pipeline->operators[output->plan->index], NULL, &pipeline->outputs[i], &output->columns));
@@ -282,7 +294,7 @@ static bool save(Context *cx, Pipeline *pipeline, Saved *saved) {
     return true;
 }
 
-static bool restore(Context *cx, Pipeline *pipeline, Saved *saved) {
+bool pipeline_restore(Context *cx, Pipeline *pipeline, Saved *saved) {
     for (size_t i = 0; i < pipeline->job->plans.count; i++) {
         Operator *op = pipeline->operators[i];
         op->watermark = saved_take_int(saved);
@@ -299,12 +311,33 @@ static bool restore(Context *cx, Pipeline *pipeline, Saved *saved) {
     return true;
 }
 
+bool pipeline_save(Context *cx, Pipeline *pipeline, Saved *saved) {
+    TRY(save(cx, pipeline, saved));
+    free_operators(pipeline);
+    return build_operators(cx, pipeline) && pipeline_restore(cx, pipeline, saved);
+}
+
 static bool save_and_restore(Context *cx, Pipeline *pipeline) {
     CLEANUP(saved_free) Saved saved = {0};
-    TRY(save(cx, pipeline, &saved));
-    free_operators(pipeline);
+    TRY(pipeline_save(cx, pipeline, &saved));
     pipeline->restore_is_due = false;
-    return build_operators(cx, pipeline) && restore(cx, pipeline, &saved);
+    return true;
+}
+
+bool pipeline_settle(Context *cx, Pipeline *pipeline, bool *has_moved) {
+    uint64_t moves = pipeline->moves;
+    FOR_EACH (node, pipeline->job->plans) {
+        Operator *op = pipeline->operators[(*node)->index];
+        bool is_finite = op->cursor && !(*node)->source->is_live;
+        for (Effect effect; op->is_busy || (is_finite && op->watermark != TICK_MAX);)
+            TRY(step(cx, pipeline, op, &effect));
+    }
+    *has_moved = moves != pipeline->moves;
+    return true;
+}
+
+bool pipeline_wants(const Pipeline *pipeline, size_t scan) {
+    return pipeline->operators[pipeline->job->scans.items[scan].node]->watermark != TICK_MAX;
 }
 
 /* Moves the output that lags most, or if that one must wait, the others. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "column/cursor.h"
+#include "exec/state/saved.h"
 #include "plan/planner.h"
 
 typedef struct Pipeline Pipeline;
@@ -34,6 +35,20 @@ typedef enum Progress {
 /* Runs until an output has rows. With PROGRESS_BATCH, *output tells which, and the caller owns *batch: it has at
  * least one row, the columns of that output's schema, and stamps that the caller ignores. */
 bool pipeline_next(Context *cx, Pipeline *pipeline, Progress *progress, size_t *output, Batch **batch);
+
+/* No row that its first output has yet to give is before it. */
+Tick pipeline_frontier(const Pipeline *pipeline);
+/* False once it has no use for more rows from that scan. */
+bool pipeline_wants(const Pipeline *pipeline, size_t scan);
+
+/* Reads the finite inputs to their end and lets paused operators finish, so that all else is in the saved state.
+ * If that has moved anything, the outputs may have more rows. */
+bool pipeline_settle(Context *cx, Pipeline *pipeline, bool *has_moved);
+/* On one thread, when it is settled and starved. The operators are made anew from `saved`, so they go on exactly as
+ * those of another pipeline that restores it. After a failure it is only good for freeing. */
+bool pipeline_save(Context *cx, Pipeline *pipeline, Saved *saved);
+/* Into a new pipeline of the same job. */
+bool pipeline_restore(Context *cx, Pipeline *pipeline, Saved *saved);
 
 /* One for each of job->plans. */
 const PlanProfile *pipeline_profiles(const Pipeline *pipeline);

@@ -23,6 +23,10 @@ typedef struct Source {
 typedef struct CatalogEntry {
     Source *source;
     const AstQuery *view;
+    /* Set as well if it runs elsewhere; the planner fills in its schema. Unless it is live, it gives the rows that it
+     * has now, which are a table where no window follows. */
+    Source *running;
+    bool is_as_of_now; /* a finite relation is then a table too: its rows at the horizon */
 } CatalogEntry;
 
 typedef struct Catalog Catalog;
@@ -33,4 +37,5 @@ struct Catalog {
     Source *(*open_file)(Catalog *catalog, Context *cx, const char *path, bool windowed, Span span);
     /* The index-th name, or NULL past the last. */
     const char *(*name_at)(Catalog *catalog, size_t index);
+    bool tables_change; /* while a live job runs */
 };

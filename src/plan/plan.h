@@ -135,7 +135,9 @@ struct Plan {
     Growth growth;
 
     Source *source;
-    size_t scan; /* in job->scans */
+    size_t scan;      /* in job->scans */
+    Plan *followed;   /* of a scan that gives the changes of this part of job->tables */
+    const Plan *pace; /* whose watermark gives them their time */
     Expr *condition;
     Exprs exprs;
     Lifetime lifetime;

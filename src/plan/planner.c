@@ -3,6 +3,12 @@
 #include "plan/bind/binder.h"
 #include "plan/rewrite/rewrite.h"
 
+static bool finish(Builder *b, Job *job, bool optimize) {
+    TRY((!optimize || fuse_operators(b, job)) && lay_out(b, job));
+    plan_measure_growth(job);
+    return find_regions(b, job);
+}
+
 Job *plan_job(Context *cx, Catalog *catalog, const Request *requests, size_t count, bool optimize) {
     Builder builder = {.cx = cx};
     Binder binder = {.b = &builder, .cx = cx, .catalog = catalog};
@@ -14,9 +20,12 @@ Job *plan_job(Context *cx, Catalog *catalog, const Request *requests, size_t cou
     }
     /* The rewrites match on what is left once the unread parts are gone. */
     TRY(lay_out(&builder, job));
-    if (optimize) TRY(push_filters(&builder, job) && fuse_operators(&builder, job) && lay_out(&builder, job));
-    plan_measure_growth(job);
-    return find_regions(&builder, job) ? job : NULL;
+    if (optimize) TRY(push_filters(&builder, job));
+    bool follows = catalog->tables_change && job_is_live(job);
+    if (follows) TRY(follow_tables(&builder, job));
+    TRY(finish(&builder, job, optimize));
+    if (follows) TRY(split_followed(&builder, job) && finish(&builder, job->tables, optimize));
+    return job;
 }
 
 Expr *plan_row_expr(Context *cx, const AstExpr *ast, const Schema *schema, const char *source_name) {

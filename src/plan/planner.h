@@ -14,6 +14,9 @@ const char *kind_name(Kind kind);
 typedef struct Request {
     const AstQuery *query;
     bool is_sink; /* a relation is then written as changes by default */
+    /* In place of a query: a stream or view, whose rows come with their stamps and with all that a reader may ask of
+     * them, for a CatalogEntry's `running`. */
+    AstName to_run;
 } Request;
 
 typedef struct Output {
@@ -28,6 +31,8 @@ typedef struct Scan {
     Source *source;
     size_t *columns; /* those needed, ascending, as indexes into the source's schema; there may be none */
     size_t column_count;
+    size_t node;      /* in job->plans */
+    bool is_follower; /* its cursor gives the changes of the next output of job->tables, with no times */
 } Scan;
 
 /* Queries that run together in one pass over their sources. */
@@ -35,6 +40,7 @@ typedef struct Job {
     List(Output) outputs; /* one for each request */
     List(Scan) scans;
     List(Plan *) plans; /* every node, inputs first */
+    struct Job *tables; /* or NULL: what a live job reads of tables that may change */
 } Job;
 
 Job *plan_job(Context *cx, Catalog *catalog, const Request *requests, size_t count, bool optimize);

@@ -38,8 +38,9 @@ typedef struct Binder {
     Place place;
     List(Remembered) remembered;
     size_t depth, expressions;
-    bool uses_time;  /* the statement has a window or a stream */
-    Span timed_file; /* a bare file in it that could be a stream */
+    size_t running_depth; /* definitions in hand that run elsewhere */
+    bool uses_time;       /* the statement has a window or a stream */
+    Span timed_file;      /* a bare file in it that could be a stream */
 } Binder;
 
 typedef struct BoundExpr {
@@ -134,6 +135,16 @@ bool bind_request(Binder *binder, Request request, Output *output);
 /* Puts valid_from and valid_to before the names. The rows then only serve as a table or an output. */
 bool bind_intervals(Binder *binder, Rel *rel, Span span);
 
+/* Makes a relation the table of its rows at the horizon. The columns of `order` stay too. */
+bool bind_final(Binder *binder, Exprs order, Rel *rel, Span span);
+
+/* running.c */
+bool bind_running_output(Binder *binder, AstName name, Output *output);
+/* Puts a scan of `running` in the place of the plan that it was bound from. */
+bool bind_running_scan(Binder *binder, Source *running, Rel *rel);
+/* Makes a table of the rows that such a scan gives. */
+bool bind_present_rows(Binder *binder, Rel *rel, Span span);
+
 /* query.c: `usage` may be NULL */
 bool bind_query(Binder *binder, const AstQuery *query, Usage *usage, Rel *rel);
 /* select.c */
@@ -150,6 +161,8 @@ SortKey *bind_sort_keys(Binder *binder, AstOrders order, size_t count);
 
 /* from.c, join.c, window.c */
 bool bind_from(Binder *binder, const AstFrom *from, Rel *rel);
+/* The rows of a source or a view, anew. */
+bool bind_entry(Binder *binder, CatalogEntry entry, AstName name, Rel *rel);
 bool bind_column_aliases(Binder *binder, AstNames aliases, Rel *rel);
 /* Names valid_from and valid_to, if it is a stream. */
 bool bind_stamps(Binder *binder, const char *qualifier, Rel *rel, Span span);

@@ -36,6 +36,16 @@ static bool scan(Binder *binder, Source *source, Span span, Rel *rel) {
     return !source->primary_key_count || apply_primary_key(binder, source, rel, span);
 }
 
+bool bind_entry(Binder *binder, CatalogEntry entry, AstName name, Rel *rel) {
+    Place place = binder->place;
+    binder->place = (Place){0};
+    binder->running_depth += entry.running || entry.is_as_of_now;
+    TRY(entry.source ? scan(binder, entry.source, name.span, rel) : bind_query(binder, entry.view, NULL, rel));
+    binder->running_depth -= entry.running || entry.is_as_of_now;
+    binder->place = place;
+    return !entry.running || bind_running_scan(binder, entry.running, rel);
+}
+
 /* A stream or a view is computed once for all its readers, outside any branch or subquery that names it.
  * A table is read again instead, as its readers do not keep pace with each other. */
 static bool read_entry(Binder *binder, CatalogEntry entry, AstName name, Rel *rel) {
@@ -43,10 +53,7 @@ static bool read_entry(Binder *binder, CatalogEntry entry, AstName name, Rel *re
     const void *origin = entry.source ? (const void *)entry.source : entry.view;
     if (!recall(binder, origin)) {
         TRY(list_push(binder->cx, &binder->remembered, (Remembered){origin, NULL}));
-        Place place = binder->place;
-        binder->place = (Place){0};
-        TRY(entry.source ? scan(binder, entry.source, name.span, rel) : bind_query(binder, entry.view, NULL, rel));
-        binder->place = place;
+        TRY(bind_entry(binder, entry, name, rel));
         TRY(recall(binder, origin)->shared = shared_new(binder->b, rel));
     }
     Shared *shared = recall(binder, origin)->shared;
@@ -79,6 +86,19 @@ static bool unknown_name(Binder *binder, AstName name) {
     return false;
 }
 
+/* Where a name stands for the rows that it has now. */
+static bool take_present(Binder *binder, CatalogEntry entry, const AstFrom *from, Rel *rel) {
+    if (binder->running_depth) return true;
+    if (entry.running && !entry.running->is_live) {
+        rel->is_live = false;
+        return from->windows.count || bind_present_rows(binder, rel, from->name.span);
+    }
+    if (!entry.is_as_of_now || from->windows.count || rel->plan->kind != KIND_RELATION) return true;
+    TRY(bind_final(binder, NO_EXPRS, rel, from->name.span));
+    *rel = (Rel){.plan = rel->plan, .names = rel->names};
+    return true;
+}
+
 static bool bind_name(Binder *binder, const AstFrom *from, Rel *rel) {
     for (const Local *local = binder->place.locals; local; local = local->previous) {
         if (name_equal(local->name, from->name.text))
@@ -91,7 +111,8 @@ static bool bind_name(Binder *binder, const AstFrom *from, Rel *rel) {
     if (from->cubes.count)
         BIND_FAIL(binder, from->cubes.items[0].span, NULL, "\"%s\" has no cube \"%s\"", from->name.text,
                   from->cubes.items[0].text);
-    return read_entry(binder, entry, from->name, rel) && check_closed(binder, rel, NULL, from->name);
+    return read_entry(binder, entry, from->name, rel) && take_present(binder, entry, from, rel) &&
+           check_closed(binder, rel, NULL, from->name);
 }
 
 static bool bind_file(Binder *binder, const AstFrom *from, Rel *rel) {

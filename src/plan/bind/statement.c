@@ -37,8 +37,8 @@ static bool emit_changes(Binder *binder, Rel *rel, Span span) {
     return prepend_names(binder, rel, rel->plan->created.items[0], rel->plan->created.items[2]);
 }
 
-/* What is alive at the horizon is what stays open once later changes are left out. The columns of `order` stay too. */
-static bool emit_final(Binder *binder, Exprs order, Rel *rel, Span span) {
+/* What is alive at the horizon is what stays open once later changes are left out. */
+bool bind_final(Binder *binder, Exprs order, Rel *rel, Span span) {
     Kind kind = rel->plan->kind;
     if (kind == KIND_TABLE) return true;
     if (kind == KIND_POINTS || kind == KIND_WINDOWS) {
@@ -106,6 +106,7 @@ static bool check_bare_files(Binder *binder) {
 }
 
 bool bind_request(Binder *binder, Request request, Output *output) {
+    if (request.to_run.text) return bind_running_output(binder, request.to_run, output);
     const AstQuery *query = request.query;
     Usage usage = {.is_statement = true};
     Rel rel;
@@ -123,7 +124,7 @@ bool bind_request(Binder *binder, Request request, Output *output) {
     bool is_netted = emit == AST_EMIT_CHANGES || (emit == AST_EMIT_INTERVALS && rel.plan->kind == KIND_RELATION);
     if (emit == AST_EMIT_INTERVALS) TRY(bind_intervals(binder, &rel, span));
     if (emit == AST_EMIT_CHANGES) TRY(emit_changes(binder, &rel, span));
-    if (emit == AST_EMIT_FINAL) TRY(emit_final(binder, usage.order, &rel, span));
+    if (emit == AST_EMIT_FINAL) TRY(bind_final(binder, usage.order, &rel, span));
     if (usage.order.count) TRY(sort_as_written(binder, query, usage.order, is_netted, &rel));
     bool keeps_order = rel.order && !is_netted && emit != AST_EMIT_FINAL && output->kind != KIND_WINDOWS;
     if ((query->has_limit || query->offset) && usage.leaves_limit)

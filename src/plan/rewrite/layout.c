@@ -146,7 +146,10 @@ static Plan *skip_idle(Plan *plan) {
 }
 
 static bool list_scan(Context *cx, Job *job, Plan *plan) {
-    Scan scan = {plan->source, NEW_ARRAY(cx, size_t, plan->created.count), plan->created.count};
+    Scan scan = {.source = plan->source,
+                 .columns = NEW_ARRAY(cx, size_t, plan->created.count),
+                 .column_count = plan->created.count,
+                 .node = plan->index};
     TRY(scan.columns);
     for (size_t i = 0; i < scan.column_count; i++)
         scan.columns[i] = plan->created.items[i]->column - (size_t)plan->amount;

@@ -19,5 +19,8 @@ bool reopen(Builder *b, Job *job);
 bool push_filters(Builder *b, Job *job);
 /* Replaces patterns of general operators by cheaper ones. */
 bool fuse_operators(Builder *b, Job *job);
+/* Puts followers in the place of tables, and once the job is laid out for good, makes job->tables of those. */
+bool follow_tables(Builder *b, Job *job);
+bool split_followed(Builder *b, Job *job);
 /* Marks the regions of a job that is laid out for good. */
 bool find_regions(Builder *b, Job *job);
