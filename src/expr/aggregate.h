@@ -39,6 +39,10 @@ bool aggregate_resolve(Context *cx, AggregateCall *call);
 /* Whether its partial states are small, so that aggregating in two steps pays: no DISTINCT and no quantiles. */
 bool aggregate_merges(const AggregateCall *call);
 Type aggregate_partial_type(const AggregateCall *call);
+/* The function whose partials this one takes: sum for avg, min for bool_and. */
+const AggregateFunction *aggregate_partial_of(const AggregateFunction *function);
+/* Whether partials can be taken out even of a state made for REMOVAL_NEVER. Those of min and its like cannot. */
+bool aggregate_subtracts(const AggregateCall *call);
 /* Whether it is 0 over no rows. The others are NULL. */
 bool aggregate_counts(const AggregateCall *call);
 

@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "expr/function.h"
+#include "expr/grain.h"
 #include "expr/number.h"
 #include "expr/time_field.h"
 
@@ -240,17 +241,27 @@ typedef struct Binning {
     Interval offset;
 } Binning;
 
+static bool is_bucket_width(Interval width) {
+    return width.ticks >= 0 && width.months >= 0 && width.months <= INT32_MAX && !width.ticks != !width.months;
+}
+
+/* `value` is that of the third argument, where it is an origin or an offset. */
+static Binning binning_new(const Expr *call, Interval width, Value value) {
+    TypeId third = call->arg_count > 2 ? call->args[2]->type.id : TYPE_NULL;
+    CivilDate default_origin = {2000, 1, width.months ? 1 : 3};
+    Tick origin = third == TYPE_TIMESTAMP ? value.integer : days_from_civil(default_origin) * TICKS_PER_DAY;
+    return (Binning){bucket_new(width, width.months ? months_since_1970(origin) : origin),
+                     third == TYPE_INTERVAL ? value.interval : (Interval){0}};
+}
+
 static bool binning_at(Call *call, size_t row, Binning *binning) {
     Interval width = call->args[0]->intervals[row];
-    if (width.ticks < 0 || width.months < 0 || width.months > INT32_MAX || !width.ticks == !width.months) {
+    if (!is_bucket_width(width)) {
         call_fail(call, row, NULL, "the width must be positive, and whole months or without months");
         return false;
     }
-    TypeId third = call->expr->arg_count > 2 ? call->args[2]->type.id : TYPE_NULL;
-    CivilDate default_origin = {2000, 1, width.months ? 1 : 3};
-    Tick origin = third == TYPE_TIMESTAMP ? call->args[2]->ints[row] : days_from_civil(default_origin) * TICKS_PER_DAY;
-    *binning = (Binning){.bucket = bucket_new(width, width.months ? months_since_1970(origin) : origin)};
-    if (third == TYPE_INTERVAL) binning->offset = call->args[2]->intervals[row];
+    *binning =
+        binning_new(call->expr, width, call->expr->arg_count > 2 ? column_value(call->args[2], row) : (Value){0});
     return true;
 }
 
@@ -418,6 +429,68 @@ static Expr *bind_now(Context *cx, Expr *call) {
     TRY(now);
     now->is_instant = true;
     return expr_cast(cx, now, call->type, false, call->span);
+}
+
+/* Grains */
+
+static void grain_set(Grain *grain, Bucket bucket) {
+    grain->width = (Interval){bucket.months ? 0 : (int64_t)bucket.ticks.value, bucket.months};
+    grain->phase = bucket.phase;
+}
+
+/* The longest unit within which none of the fields changes. */
+static bool fields_grain(Grain *grain, unsigned fields) {
+    static const TimeField other_units[] = {[FIELD_EPOCH] = FIELD_NANOSECOND,
+                                            [FIELD_WEEKDAY] = FIELD_DAY,
+                                            [FIELD_ISO_WEEKDAY] = FIELD_DAY,
+                                            [FIELD_DAY_OF_YEAR] = FIELD_DAY,
+                                            [FIELD_ISO_YEAR] = FIELD_WEEK};
+    unsigned wanted = 0;
+    for (unsigned field = 0; field < COUNT_OF(other_units); field++)
+        wanted |= (fields >> field & 1) << (field < COUNT_OF(units) ? field : other_units[field]);
+    TRY(wanted);
+    TimeField unit = (TimeField)__builtin_ctz(wanted);
+    if (unit == FIELD_WEEK && wanted != 1U << unit) unit = FIELD_DAY;
+    grain_set(grain, bucket_new(units[unit].width, units[unit].origin));
+    return true;
+}
+
+static bool named_grain(Context *cx, const Expr *call, Grain *grain) {
+    Slice name = slice_of(&call->args[0]->value.text);
+    TimeField field;
+    /* As fields, the seconds and less include their fraction. */
+    TRY(field_prepare(cx, call, &name, &field) && (grain->rounds || field > FIELD_SECOND));
+    grain->rises = grain->rounds || (field >= FIELD_YEAR && field <= FIELD_MILLENNIUM);
+    return fields_grain(grain, 1U << field);
+}
+
+static bool bin_grain(const Expr *call, Grain *grain) {
+    Interval width = call->args[0]->value.interval;
+    TRY(is_bucket_width(width));
+    Binning binning = binning_new(call, width, call->args[call->arg_count > 2 ? 2 : 0]->value);
+    TRY(!binning.offset.months && !(width.months && binning.offset.ticks));
+    grain_set(grain, binning.bucket);
+    if (width.ticks)
+        grain->phase = (int64_t)(((Int128)grain->phase + floor_mod(binning.offset.ticks, width.ticks)) % width.ticks);
+    return true;
+}
+
+bool expr_grain(Context *cx, const Expr *call, Grain *grain) {
+    TRY(call->kind == EXPR_CALL && call->arg_count);
+    Kernel kernel = call->function->kernel;
+    size_t at = kernel == truncate_timestamp || kernel == bin || kernel == date_part;
+    bool is_date = expr_is_call(call, "cast") && call->type.id == TYPE_DATE;
+    *grain = (Grain){.subject = call->args[at], .rounds = is_date || (at && kernel != date_part)};
+    grain->rises = grain->rounds || kernel == last_day;
+    TRY(grain->subject->type.id == TYPE_DATE || grain->subject->type.id == TYPE_TIMESTAMP);
+    for (size_t i = 0; i < call->arg_count; i++) TRY(i == at || constant_arg(call, i));
+    if (is_date || kernel == last_day) return fields_grain(grain, 1U << (is_date ? FIELD_DAY : FIELD_MONTH));
+    if (!at) return fields_grain(grain, time_text_fields(cx, call));
+    TRY(kernel == bin ? bin_grain(call, grain) : named_grain(cx, call, grain));
+    if (call->arg_count < 3 || call->args[2]->type.id != TYPE_TEXT) return true;
+    bool has_whole_days = grain_nests(&(Grain){.width.ticks = TICKS_PER_DAY}, grain);
+    grain->zone = call->args[2];
+    return has_whole_days;
 }
 
 // clang-format off

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/calendar.h"
-#include "column/column.h"
+#include "expr/expr.h"
 
 typedef enum TimeField {
     FIELD_NONE,
@@ -65,3 +65,5 @@ static inline int64_t time_field(const TimeParts *parts, TimeField field) {
 bool time_field_find(Context *cx, const char *name, size_t length, Type type, TimeField *field);
 /* A TIME has no date, and an INTERVAL no place in the week or the year. */
 bool time_has_field(Type type, TimeField field);
+/* A bit for each field that a call of strftime or to_char with a constant format shows; 0 for any other call. */
+unsigned time_text_fields(Context *cx, const Expr *call);

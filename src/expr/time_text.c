@@ -253,6 +253,18 @@ static bool write_time(Call *call) {
     return true;
 }
 
+unsigned time_text_fields(Context *cx, const Expr *call) {
+    if (call->function->kernel != write_time || !constant_arg(call, 1)) return 0;
+    Format format = {0};
+    Slice text = slice_of(&call->args[1]->value.text);
+    unsigned fields = 0;
+    if (format_prepare(cx, call, &text, &format)) {
+        FOR_EACH (item, format.items) fields |= item->code ? 1U << item->code->field : 0;
+    }
+    format_release(&format);
+    return fields & ~(1U << FIELD_NONE);
+}
+
 static Expr *bind_format_first(Context *cx, Expr *call) {
     return EXPR_CALL(cx, "strftime", call->span, call->args[1], call->args[0]);
 }

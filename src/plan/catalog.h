@@ -4,6 +4,8 @@
 #include "column/cursor.h"
 #include "sql/ast.h"
 
+typedef struct Cubes Cubes;
+
 /* Rows that come from outside the query. It outlives the plan. One source is one pointer within a statement. */
 typedef struct Source {
     const char *name;
@@ -17,6 +19,8 @@ typedef struct Source {
     const char *const *primary_key;
     size_t primary_key_count;
     const AstExpr *delete_when; /* or NULL */
+    const Cubes *cubes;         /* of a stored table that is read as one, though it may have none; otherwise NULL */
+    bool is_cube;
 } Source;
 
 /* At most one of `source` and `view` is set. */

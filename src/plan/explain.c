@@ -44,7 +44,7 @@ const char *plan_name(const Plan *plan) {
     };
     static const char *const joins[] = {[JOIN_INNER] = "join", [JOIN_LEFT] = "left join", [JOIN_MARK] = "exists join"};
     switch (plan->op) {
-    case PLAN_SCAN: return plan->followed ? "follow" : names[PLAN_SCAN];
+    case PLAN_SCAN: return plan->followed ? "follow" : plan->source->is_cube ? "cube" : names[PLAN_SCAN];
     case PLAN_LIFETIME: return lifetime_name(plan);
     case PLAN_EXPAND: return plan->samples ? "rstream" : plan->grid.size == plan->grid.hop ? "tumble" : "hop";
     case PLAN_SORT: return plan->limit.count == INT64_MAX ? "sort" : "top";
@@ -168,6 +168,11 @@ static bool print_node(Explainer *explainer, const Plan *plan, int indent) {
                          (double)profile.nanoseconds / 1e6, (double)profile.peak_bytes / 1024));
     }
     TRY(bytes_printf(cx, out, "\n"));
+    for (const char *line = plan->note; line && *line;) {
+        int length = (int)strcspn(line, "\n");
+        TRY(bytes_printf(cx, out, "%*s-- %.*s\n", indent + 2, "", length, line));
+        line += length + (line[length] != '\0');
+    }
     for (size_t i = 0; i < plan->input_count; i++) TRY(print_node(explainer, plan->inputs[i].plan, indent + 2));
     return true;
 }

@@ -135,9 +135,11 @@ struct Plan {
     Growth growth;
 
     Source *source;
-    size_t scan;      /* in job->scans */
-    Plan *followed;   /* of a scan that gives the changes of this part of job->tables */
-    const Plan *pace; /* whose watermark gives them their time */
+    size_t scan;         /* in job->scans */
+    const AstFrom *from; /* that names the source, and the cubes that may stand in for it; or NULL */
+    const char *note;    /* lines for EXPLAIN, or NULL */
+    Plan *followed;      /* of a scan that gives the changes of this part of job->tables */
+    const Plan *pace;    /* whose watermark gives them their time */
     Expr *condition;
     Exprs exprs;
     Lifetime lifetime;

@@ -19,10 +19,11 @@ Job *plan_job(Context *cx, Catalog *catalog, const Request *requests, size_t cou
         TRY(bind_request(&binder, requests[i], &output) && list_push(cx, &job->outputs, output));
     }
     /* The rewrites match on what is left once the unread parts are gone. */
-    TRY(lay_out(&builder, job));
+    TRY(lay_out(&builder, job) && settle_keys(&builder, job));
     if (optimize) TRY(push_filters(&builder, job));
     bool follows = catalog->tables_change && job_is_live(job);
     if (follows) TRY(follow_tables(&builder, job));
+    if (optimize && !follows) TRY(use_cubes(&builder, job));
     TRY(finish(&builder, job, optimize));
     if (follows) TRY(split_followed(&builder, job) && finish(&builder, job->tables, optimize));
     return job;

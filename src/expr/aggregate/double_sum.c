@@ -1,5 +1,7 @@
 /* sum and avg of doubles. Steps run in chunks of two passes: the first updates the states and notes each unrounded
  * result, with no branch on what a step does; the second rounds the notes as vectors. */
+#include <math.h>
+
 #include "base/exact_sum.h"
 #include "expr/aggregate/family.h"
 #include "expr/aggregate/rank.h"
@@ -98,11 +100,21 @@ static bool run(Context *cx, Aggregate *aggregate, const Work *work) {
     return drive(cx, aggregate, work, (Kernel){sizeof(DoubleSum), update, finish, release, .saves_partial = true});
 }
 
+/* A sum that one double holds fits a Text without a pointer. Its size tells it from the other forms. */
+typedef struct __attribute__((packed)) ShortSum {
+    double total;
+    uint32_t count;
+} ShortSum;
+
 /* The count is negated where a wide sum follows in place of the two doubles. */
 static bool save(Context *cx, Aggregate *aggregate, const void *state, Bytes *out) {
     (void)aggregate;
     const DoubleSum *sum = state;
     if (sum->count == 0) return true;
+    if (!sum->wide && sum->low == 0 && sum->count <= UINT32_MAX) {
+        ShortSum brief = {sum->high, (uint32_t)sum->count};
+        return PACK(cx, out, brief);
+    }
     if (!sum->wide) {
         double fields[] = {sum->count, sum->high, sum->low};
         return PACK(cx, out, fields);
@@ -111,24 +123,39 @@ static bool save(Context *cx, Aggregate *aggregate, const void *state, Bytes *ou
     return PACK(cx, out, count) && PACK(cx, out, sum->wide->others) && pack_exact_sum(cx, out, &sum->wide->finite);
 }
 
-static bool merge(Context *cx, Aggregate *aggregate, void *state, Unpacker *in, int sign) {
-    DoubleSum *sum = state;
-    double count, pair[2];
-    TRY(UNPACK(cx, in, count));
-    if (count > 0) {
-        TRY(UNPACK(cx, in, pair));
-        sum->count += sign * count;
-        if (sum->count == 0) {
-            double_sum_clear(&aggregate->pool, sum);
-            return true;
-        }
-        return add_term(cx, aggregate, sum, pair[0], sign) && add_term(cx, aggregate, sum, pair[1], sign);
-    }
+static bool is_count(double count, double least) {
+    return count >= least && count <= (double)MOST_PACKED_ROWS;
+}
+
+static bool merge_wide(Context *cx, Aggregate *aggregate, DoubleSum *sum, Unpacker *in, int sign) {
     NonFinite others;
     Exact finite;
-    TRY(UNPACK(cx, in, others) && unpack_exact(cx, in, &finite));
-    sum->count -= sign * count;
+    TRY(UNPACK(cx, in, others) && unpack_exact(cx, in, 1, &finite));
+    if (!is_count((double)others.nans, 0) || !is_count((double)others.positive, 0) ||
+        !is_count((double)others.negative, 0))
+        return unpack_damaged(cx);
     return double_sum_add_wide(cx, &aggregate->pool, sum, &finite, others, sign);
+}
+
+static bool merge(Context *cx, Aggregate *aggregate, void *state, Unpacker *in, int sign) {
+    DoubleSum *sum = state;
+    double count, pair[2] = {0};
+    if (in->left == sizeof(ShortSum)) {
+        ShortSum brief;
+        TRY(UNPACK(cx, in, brief));
+        count = brief.count;
+        pair[0] = brief.total;
+    } else {
+        TRY(UNPACK(cx, in, count) && (count < 0 || UNPACK(cx, in, pair)));
+    }
+    if (!is_count(fabs(count), 1)) return unpack_damaged(cx);
+    sum->count += sign * fabs(count);
+    if (count < 0) return merge_wide(cx, aggregate, sum, in, sign);
+    if (sum->count == 0) {
+        double_sum_clear(&aggregate->pool, sum);
+        return true;
+    }
+    return add_term(cx, aggregate, sum, pair[0], sign) && (pair[1] == 0 || add_term(cx, aggregate, sum, pair[1], sign));
 }
 
 const Family double_sum_family = {sizeof(DoubleSum), run, save, merge};

@@ -37,8 +37,10 @@ int entries_break_tie(const Aggregate *aggregate, const Entry *a, const Entry *b
     }
     int order = aggregate->has_wide_key ? values_compare(aggregate->storage, &left->key, &right->key) : 0;
     if (order) return order;
-    if (a->is_null || b->is_null) return b->is_null - a->is_null;
-    return compare_totally(aggregate->value_storage, &b->value, &a->value);
+    order = a->is_null || b->is_null ? b->is_null - a->is_null
+                                     : compare_totally(aggregate->value_storage, &b->value, &a->value);
+    /* Entries that tie are then the same bytes as partials. */
+    return order || !aggregate->has_wide_key ? order : compare_totally(aggregate->storage, &a->key, &b->key);
 }
 
 static bool copy_text(Context *cx, Pool *pool, Text *text) {

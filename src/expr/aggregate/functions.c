@@ -53,6 +53,18 @@ bool aggregate_merges(const AggregateCall *call) {
     return !call->distinct && call->function->operation != OPERATION_QUANTILE;
 }
 
+const AggregateFunction *aggregate_partial_of(const AggregateFunction *function) {
+    const AggregateFunction *first = functions;
+    while (first->operation != function->operation || first->is_least != function->is_least ||
+           first->has_value != function->has_value)
+        first++;
+    return first;
+}
+
+bool aggregate_subtracts(const AggregateCall *call) {
+    return aggregate_merges(call) && call->function->operation != OPERATION_EXTREME;
+}
+
 Type aggregate_partial_type(const AggregateCall *call) {
     if (aggregate_counts(call)) return TYPE(BIGINT);
     return call->function->operation == OPERATION_EXTREME && !call->function->has_value ? call->args[0] : TYPE(TEXT);

@@ -149,6 +149,7 @@ static bool merge(Context *cx, Aggregate *aggregate, void *state, Unpacker *in, 
     }
     for (size_t i = 0; i < aggregate->family->state_size / sizeof part; i++) {
         TRY(UNPACK(cx, in, part));
+        if (part.count < 1 || part.count > MOST_PACKED_ROWS) return unpack_damaged(cx);
         if (sign < 0) part = (IntegerSum){-part.low, ~part.high + (part.low == 0), -part.count};
         add_wide(&sums[i], part.low, part.high, part.count);
     }

@@ -1,7 +1,7 @@
 #include "expr/aggregate/pack.h"
 
-/* Every sum of doubles, or of their squares, lies within so many limbs of the binary point. */
-enum { FARTHEST_LIMB = 35 };
+/* Every sum of doubles lies within so many limbs of the binary point. */
+enum { FARTHEST_LIMB = 17 };
 
 bool unpack_damaged(Context *cx) {
     FAIL(cx, WEIR_ERROR_DATA, "the saved state of an aggregate is damaged");
@@ -36,12 +36,13 @@ bool pack_exact_sum(Context *cx, Bytes *out, const ExactSum *sum) {
     return PACK(cx, out, head) && bytes_append(cx, out, number.limbs, (size_t)number.count * sizeof *number.limbs);
 }
 
-bool unpack_exact(Context *cx, Unpacker *in, Exact *number) {
+bool unpack_exact(Context *cx, Unpacker *in, int power, Exact *number) {
     int16_t head[2];
     TRY(UNPACK(cx, in, head));
     number->low = head[0];
     number->is_negative = head[1] < 0;
     number->count = number->is_negative ? -head[1] : head[1];
-    if (number->low < -FARTHEST_LIMB || number->low + number->count > FARTHEST_LIMB) return unpack_damaged(cx);
+    if (number->low < -power * FARTHEST_LIMB || number->low + number->count > power * FARTHEST_LIMB)
+        return unpack_damaged(cx);
     return unpack(cx, in, number->limbs, (size_t)number->count * sizeof *number->limbs);
 }

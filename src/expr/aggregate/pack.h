@@ -1,4 +1,5 @@
-/* States as bytes, for partials and checkpoints. Numbers are little-endian, as on every supported machine. */
+/* States as bytes, for partials and checkpoints. Numbers are little-endian, as on every supported machine.
+ * Cubes store partials, so those are part of the database's format: docs/cubes.md has them. No reader trusts them. */
 #pragma once
 
 #include "base/exact.h"
@@ -8,6 +9,9 @@ typedef struct Unpacker {
     const char *next;
     size_t left;
 } Unpacker;
+
+/* A state with more rows is damaged. */
+#define MOST_PACKED_ROWS (INT64_C(1) << 50)
 
 #define PACK(cx, out, variable) bytes_append(cx, out, &(variable), sizeof(variable))
 #define UNPACK(cx, in, variable) unpack(cx, in, &(variable), sizeof(variable))
@@ -34,4 +38,5 @@ bool pack_value(Context *cx, Bytes *out, Storage storage, const Value *value);
 /* Long text points into the packed bytes. */
 bool unpack_value(Context *cx, Unpacker *in, Storage storage, Value *value);
 bool pack_exact_sum(Context *cx, Bytes *out, const ExactSum *sum);
-bool unpack_exact(Context *cx, Unpacker *in, Exact *number);
+/* `power` is 1 for a sum of doubles, and 2 for one of their squares. */
+bool unpack_exact(Context *cx, Unpacker *in, int power, Exact *number);

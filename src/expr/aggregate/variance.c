@@ -105,8 +105,9 @@ static bool merge(Context *cx, Aggregate *aggregate, void *state, Unpacker *in, 
     Moments *moments = state;
     int64_t count, non_finite;
     Exact sum, squares;
-    TRY(UNPACK(cx, in, count) && UNPACK(cx, in, non_finite) && unpack_exact(cx, in, &sum) &&
-        unpack_exact(cx, in, &squares));
+    TRY(UNPACK(cx, in, count) && UNPACK(cx, in, non_finite) && unpack_exact(cx, in, 1, &sum) &&
+        unpack_exact(cx, in, 2, &squares));
+    if (count < 1 || count > MOST_PACKED_ROWS || non_finite < 0 || non_finite > count) return unpack_damaged(cx);
     moments->count += sign * count;
     moments->non_finite += sign * non_finite;
     return add_moments(cx, &aggregate->pool, moments, &sum, &squares, sign) && settle(aggregate, moments);

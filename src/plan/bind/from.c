@@ -1,6 +1,7 @@
 /* The items of FROM: names, files, subqueries and GROUP APPLY, with their aliases and windows. */
 #include "base/name.h"
 #include "plan/bind/binder.h"
+#include "plan/cube.h"
 
 static Remembered *recall(Binder *binder, const void *origin) {
     FOR_EACH (entry, binder->remembered) {
@@ -99,20 +100,40 @@ static bool take_present(Binder *binder, CatalogEntry entry, const AstFrom *from
     return true;
 }
 
+static bool check_cube(Binder *binder, const Cubes *cubes, AstName table, AstName name) {
+    Suggestion suggestion = {.wanted = name.text};
+    for (size_t i = 0; cubes && i < cubes->list.count; i++) {
+        if (name_equal(cubes->list.items[i].name, name.text)) return true;
+        suggestion_offer(&suggestion, cubes->list.items[i].name);
+    }
+    error_set(binder->cx, WEIR_ERROR_QUERY, name.span, "SHOW CUBES lists them; none serves a table under a window",
+              "\"%s\" has no cube \"%s\"", table.text, name.text);
+    suggestion_hint(binder->cx, &suggestion);
+    return false;
+}
+
+static bool check_cubes(Binder *binder, const AstFrom *from, CatalogEntry entry) {
+    if (from->names_cubes && !entry.source) {
+        BIND_FAIL(binder, from->name.span, "put the USING clause after the name of the table that it reads",
+                  "\"%s\" is a query, and only a stored table has cubes", from->name.text);
+    }
+    FOR_EACH (name, from->cubes) TRY(check_cube(binder, entry.source->cubes, from->name, *name));
+    return true;
+}
+
 static bool bind_name(Binder *binder, const AstFrom *from, Rel *rel) {
     for (const Local *local = binder->place.locals; local; local = local->previous) {
         if (name_equal(local->name, from->name.text))
-            return shared_read(binder->b, local->shared, rel) && check_closed(binder, rel, local->branch, from->name);
+            return check_cubes(binder, from, (CatalogEntry){0}) && shared_read(binder->b, local->shared, rel) &&
+                   check_closed(binder, rel, local->branch, from->name);
     }
     CatalogEntry entry = {0};
     TRY(binder->catalog->find(binder->catalog, binder->cx, from->name.text, from->windows.count, from->name.span,
                               &entry));
     if (!entry.source && !entry.view) return unknown_name(binder, from->name);
-    if (from->cubes.count)
-        BIND_FAIL(binder, from->cubes.items[0].span, NULL, "\"%s\" has no cube \"%s\"", from->name.text,
-                  from->cubes.items[0].text);
-    return read_entry(binder, entry, from->name, rel) && take_present(binder, entry, from, rel) &&
-           check_closed(binder, rel, NULL, from->name);
+    TRY(check_cubes(binder, from, entry) && read_entry(binder, entry, from->name, rel));
+    if (entry.source && entry.source->cubes) rel->plan->inputs[0].plan->from = from;
+    return take_present(binder, entry, from, rel) && check_closed(binder, rel, NULL, from->name);
 }
 
 static bool bind_file(Binder *binder, const AstFrom *from, Rel *rel) {

@@ -68,6 +68,8 @@ SortKey *bind_sort_keys(Binder *binder, AstOrders order, size_t count) {
 }
 
 static bool sort_table(Binder *binder, const AstQuery *query, Exprs order, Rel *rel) {
+    /* Rows with no order of their own tie by their columns, so that neither threads nor cubes decide. */
+    if (!rel->order) TRY(rel_visible(binder->b, rel, &order));
     SortKey *keys = bind_sort_keys(binder, query->order_by, order.count);
     TRY(keys && (rel->plan = plan_sort(binder->b, PLAN_SORT, rel->plan, NO_EXPRS, order, keys, NO_LIMIT, query->span)));
     return (rel->order = rel_number(binder->b, rel, NO_EXPRS, query->span));

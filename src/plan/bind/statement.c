@@ -65,6 +65,7 @@ static bool sort_as_written(Binder *binder, const AstQuery *query, Exprs order, 
         BIND_FAIL(binder, query->order_by.items[0].expr->span, "add LIMIT k to keep the top k at each instant",
                   "ORDER BY alone needs a finite input");
     Exprs visible = {0};
+    bool is_unordered = rel->plan->kind == KIND_TABLE && !rel->order;
     Scope scope = {.rel = rel, .clause = "ORDER BY", .forbids_subqueries = true};
     TRY(rel_visible(binder->b, rel, &visible) && (rel->plan = plan_always(binder->b, rel->plan, query->span)));
     for (size_t i = 0; i < order.count; i++) {
@@ -77,8 +78,8 @@ static bool sort_as_written(Binder *binder, const AstQuery *query, Exprs order, 
         }
         TRY(order.items[i] = plan_column(binder->b, &rel->plan, expr));
     }
-    /* Which rows OFFSET skips must not be left to chance. */
-    if (query->offset) TRY(exprs_append(binder->cx, &order, visible));
+    /* Neither the rows that OFFSET skips, nor the ties of a table that has no order of its own, are left to chance. */
+    if (query->offset || is_unordered) TRY(exprs_append(binder->cx, &order, visible));
     SortKey *keys = bind_sort_keys(binder, query->order_by, order.count);
     return keys &&
            (rel->plan = plan_sort(binder->b, PLAN_SORT, rel->plan, NO_EXPRS, order, keys, NO_LIMIT, query->span));

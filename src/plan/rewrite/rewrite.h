@@ -1,4 +1,4 @@
-/* The passes over a bound job. Only the layout is needed for meaning. */
+/* The passes over a bound job. Only the layout and settle_keys are needed for meaning. */
 #pragma once
 
 #include "plan/build.h"
@@ -17,6 +17,11 @@ bool reopen(Builder *b, Job *job);
 
 /* Moves filters towards the sources, turns equalities into join keys, and orders joins to avoid cross products. */
 bool push_filters(Builder *b, Job *job);
+/* Answers aggregates over stored tables from their cubes. */
+bool use_cubes(Builder *b, Job *job);
+/* Of keys that are equal and yet print differently, such as 0.0 and -0.0, makes a group show the greatest and not the
+ * first, as a cube does not know the first. Only where the job reads a stored table. */
+bool settle_keys(Builder *b, Job *job);
 /* Replaces patterns of general operators by cheaper ones. */
 bool fuse_operators(Builder *b, Job *job);
 /* Puts followers in the place of tables, and once the job is laid out for good, makes job->tables of those. */
