@@ -20,3 +20,17 @@ void arena_free(Arena *arena);
 #define NEW_ARRAY(cx, T, count) ((T *)arena_zalloc(cx, (cx)->arena, sizeof(T) * (count)))
 char *arena_string(Context *cx, const char *text, size_t length);
 char *arena_printf(Context *cx, const char *format, ...) PRINTF_LIKE(2);
+
+typedef struct ArenaScope {
+    Context *cx;
+    Arena *outer;
+} ArenaScope;
+
+static inline void arena_scope_end(const ArenaScope *scope) {
+    scope->cx->arena = scope->outer;
+}
+
+/* Makes `inner` the context's arena until the end of the block. */
+#define USE_ARENA(cx, inner)                                                                                           \
+    CLEANUP(arena_scope_end) __attribute__((unused)) ArenaScope arena_scope_ = {cx, (cx)->arena};                      \
+    (cx)->arena = (inner)

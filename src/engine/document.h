@@ -25,19 +25,5 @@ static inline void document_cleanup(Document **document) {
 }
 #define AUTO_DOCUMENT CLEANUP(document_cleanup)
 
-typedef struct ArenaScope {
-    Context *cx;
-    Arena *outer;
-} ArenaScope;
-
-static inline void arena_scope_end(const ArenaScope *scope) {
-    scope->cx->arena = scope->outer;
-}
-
-/* Makes `inner` the context's arena until the end of the block. */
-#define USE_ARENA(cx, inner)                                                                                           \
-    CLEANUP(arena_scope_end) __attribute__((unused)) ArenaScope arena_scope_ = {cx, (cx)->arena};                      \
-    (cx)->arena = (inner)
-
 /* `SELECT * FROM name`, in cx->arena. */
 AstQuery *select_all(Context *cx, AstName name);

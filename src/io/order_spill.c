@@ -34,7 +34,7 @@ static bool fail(Context *cx, const char *action, int code) {
               "cannot %s a temporary file in '%s': %s", action, spill_folder(), strerror(code));
 }
 
-static bool create(Context *cx, SpillFile *file) {
+bool spill_create(Context *cx, SpillFile *file) {
     char path[PATH_MAX];
     if (snprintf(path, sizeof path, "%s/weir-XXXXXX", spill_folder()) >= PATH_MAX)
         return fail(cx, "create", ENAMETOOLONG);
@@ -67,7 +67,7 @@ static bool encode_column(Context *cx, const Column *column, size_t count, Bytes
 }
 
 bool spill_write(Context *cx, SpillFile *file, const Batch *batch, Extent *extent) {
-    if (!file->is_open) TRY(create(cx, file));
+    if (!file->is_open) TRY(spill_create(cx, file));
     AUTO_VEC Bytes bytes = {0};
     size_t size = sizeof(BatchHeader);
     for (size_t i = 0; i < batch->width; i++) size += sizeof(ColumnHeader) + padded(column_bytes(batch->columns[i]));

@@ -14,6 +14,7 @@ typedef struct Extent {
     uint64_t offset, size;
 } Extent;
 
+bool spill_create(Context *cx, SpillFile *file);
 /* The batch has no stamps. */
 bool spill_write(Context *cx, SpillFile *file, const Batch *batch, Extent *extent);
 Batch *spill_read(Context *cx, const SpillFile *file, Extent extent);

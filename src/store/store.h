@@ -37,8 +37,8 @@ typedef struct Definition {
 typedef List(Definition) Definitions;
 typedef List(const char *) StoreNames;
 
-/* In the order they were made, as of the last refresh, in cx->arena. */
-bool store_definitions(Context *cx, Store *store, Definitions *definitions);
+/* In the order they were made, as they were when the store was opened or last found changed. They last until then. */
+Definitions store_definitions(const Store *store);
 
 /* Appends the blob to `value`, if there is one. */
 bool store_get_blob(Context *cx, Store *store, const char *name, Bytes *value, bool *found);
@@ -46,8 +46,13 @@ bool store_get_blob(Context *cx, Store *store, const char *name, Bytes *value, b
 bool store_list_blobs(Context *cx, Store *store, const char *prefix, StoreNames *names);
 bool store_list_files(Context *cx, Store *store, const char *prefix, StoreNames *names);
 
-/* Copies the last commit into a folder that is new or empty. The copy appears whole or not at all. */
-bool store_backup(Context *cx, Store *store, const char *folder, const _Atomic bool *cancelled);
+/* A copy of the last commit, in a folder that is new or empty. It appears whole or not at all. */
+typedef struct Backup Backup;
+
+Backup *backup_begin(Context *cx, Store *store, const char *folder);
+/* The long part. Any thread may call it, while the store goes on changing. */
+bool backup_finish(Context *cx, Backup *backup, const _Atomic bool *cancelled);
+void backup_free(Backup *backup); /* accepts NULL */
 
 /* ---- Files ----
  *

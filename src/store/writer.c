@@ -1,0 +1,253 @@
+/* Rows gather into runs. A task sorts each run, cuts it into segments and encodes them, and the calling thread writes
+ * those in order. A run ends at a count of rows or of bytes, never at the end of a batch as such. */
+#include <xxhash.h>
+
+#include "base/thread_pool.h"
+#include "io/order_spool.h"
+#include "store/contents.h"
+
+enum {
+    SORTED_RUN_SEGMENTS = 16,
+    MOST_PARTITIONS_OF_RUN = 1024, /* past this, neighbouring partitions share segments */
+    MOST_LOOSE_BATCHES = 64,
+    MOST_RUNS = 32,
+};
+
+typedef struct Encoded {
+    Bytes bytes;
+    uint64_t partition;
+} Encoded;
+
+typedef struct RowRun {
+    Task task;
+    Context cx;
+    const TableLayout *layout;
+    Batches batches;
+    size_t rows, bytes;
+    size_t loose; /* batches at the end that have not been looked at for joining */
+    Vec(Encoded) encoded;
+    bool has_failed;
+} RowRun;
+
+struct TableWriter {
+    Draft *draft;
+    size_t threads;
+    ThreadPool *pool; /* from the second run on */
+    RowRun *filling;
+    RowRun *running[MOST_RUNS]; /* a ring */
+    size_t started, written, running_bytes;
+    Vec(Segment *) segments;
+};
+
+size_t segment_byte_limit(const Context *cx) {
+    return MIN(memory_budget(cx->memory) / 64, (size_t)16 << 20);
+}
+
+/* How many rows from `first` on, up to `most`, fit in `room` bytes; adds their bytes to *bytes. */
+static size_t rows_within(const Batch *batch, size_t first, size_t most, size_t room, size_t *bytes) {
+    size_t row_bytes = 0, text_bytes = 0;
+    for (size_t i = 0; i < batch->width; i++) {
+        const Column *column = batch->columns[i];
+        row_bytes += type_width(column->type) + 1;
+        for (size_t row = first; type_storage(column->type) == STORAGE_TEXT && row < first + most; row++)
+            text_bytes += column->texts[row].length > TEXT_INLINE ? column->texts[row].length : 0;
+    }
+    size_t total = row_bytes * most + text_bytes;
+    if (total <= room) {
+        *bytes += total;
+        return most;
+    }
+    if (most == 1) return 0;
+    size_t before = *bytes, fit = rows_within(batch, first, most / 2, room, bytes);
+    return fit < most / 2 ? fit : fit + rows_within(batch, first + fit, most - fit, room - (*bytes - before), bytes);
+}
+
+/* ---- What a task does ---- */
+
+static bool is_sorted(const Batch *rows, const SortKey *keys, size_t count) {
+    for (size_t row = 1; row < rows->count && count; row++) {
+        if (rows_compare(rows->columns, keys, count, row - 1, row) > 0) return false;
+    }
+    return true;
+}
+
+Batch *layout_sort(Context *cx, const TableLayout *layout, const Batch *rows) {
+    AUTO_FREE SortKey *keys = mem_zalloc(cx, layout->sort_key_count * sizeof *keys);
+    TRY(keys);
+    for (size_t i = 0; i < layout->sort_key_count; i++) keys[i].column = layout->sort_keys[i];
+    if (is_sorted(rows, keys, layout->sort_key_count)) return batch_extend(cx, rows, 0);
+    AUTO_FREE Row *order = mem_alloc(cx, rows->count * sizeof *order);
+    TRY(order);
+    for (size_t row = 0; row < rows->count; row++) order[row] = (Row)row;
+    TRY(rows_sort(cx, rows->columns, keys, layout->sort_key_count, order, rows->count));
+    return batch_gather(cx, rows, order, rows->count);
+}
+
+/* The first row after `row`, and before `end`, with another value in a sorted column; else `end`. */
+static size_t partition_end(const Column *column, size_t row, size_t end) {
+    for (size_t low = row + 1; low < end;) {
+        size_t middle = low + (end - low) / 2;
+        if (cells_equal(column, row, column, middle)) {
+            low = middle + 1;
+        } else {
+            end = middle;
+        }
+    }
+    return end;
+}
+
+static uint64_t partition_hash(const Column *column, size_t row) {
+    if (column_is_null(column, row)) return 0;
+    Value value = column_value(column, row);
+    if (type_storage(column->type) == STORAGE_TEXT) return XXH3_64bits(text_bytes(&value.text), value.text.length);
+    return XXH3_64bits(&value, type_width(column->type));
+}
+
+static bool encode_run(Context *cx, RowRun *run) {
+    const TableLayout *layout = run->layout;
+    AUTO_BATCH Batch *joined = run->batches.count == 1 ? MOVE(run->batches.items[0])
+                                                       : batch_concat(cx, run->batches.items, run->batches.count);
+    batches_free(&run->batches);
+    TRY(joined);
+    AUTO_BATCH Batch *rows = layout_sort(cx, layout, joined);
+    batch_free(MOVE(joined));
+    TRY(rows);
+    const Column *partitions = layout->is_partitioned ? rows->columns[layout->sort_keys[0]] : NULL;
+    for (size_t first = 0, end; first < rows->count; first = end) {
+        end = MIN(first + SEGMENT_ROWS, rows->count);
+        if (partitions)
+            end = partition_end(partitions, MIN(first + rows->count / MOST_PARTITIONS_OF_RUN, end - 1), end);
+        if (run->bytes > segment_byte_limit(cx)) {
+            size_t fit = rows_within(rows, first, end - first, segment_byte_limit(cx), &(size_t){0});
+            end = first + MAX(fit, 1);
+        }
+        AUTO_BATCH Batch *slice = batch_slice(cx, rows, first, end - first);
+        TRY(slice &&
+            vec_push(cx, &run->encoded, (Encoded){.partition = partitions ? partition_hash(partitions, first) : 0}));
+        TRY(segment_encode(cx, slice, SEGMENT_SMALL, &run->encoded.items[run->encoded.count - 1].bytes));
+    }
+    return true;
+}
+
+static void run_task(Task *task) {
+    RowRun *run = (RowRun *)task;
+    run->has_failed = !encode_run(&run->cx, run);
+}
+
+static void row_run_free(RowRun *run) {
+    if (!run) return;
+    batches_free(&run->batches);
+    FOR_EACH (encoded, run->encoded) vec_free(&encoded->bytes);
+    vec_free(&run->encoded);
+    mem_free(run);
+}
+
+/* ---- The calling thread ---- */
+
+TableWriter *table_writer_new(Context *cx, Transaction *transaction, Table *table, size_t threads) {
+    Draft *draft = draft_of(cx, transaction, table);
+    TRY(draft);
+    TableWriter *writer = mem_alloc(cx, sizeof *writer);
+    if (writer) *writer = (TableWriter){.draft = draft, .threads = threads};
+    return writer;
+}
+
+void table_writer_free(TableWriter *writer) {
+    if (!writer) return;
+    for (; writer->written < writer->started; writer->written++) {
+        RowRun *run = writer->running[writer->written % MOST_RUNS];
+        thread_pool_wait(writer->pool, &run->task);
+        row_run_free(run);
+    }
+    thread_pool_free(writer->pool);
+    row_run_free(writer->filling);
+    FOR_EACH (segment, writer->segments) segment_release(*segment);
+    vec_free(&writer->segments);
+    mem_free(writer);
+}
+
+static bool write_oldest(Context *cx, TableWriter *writer) {
+    RowRun *run = writer->running[writer->written % MOST_RUNS];
+    thread_pool_wait(writer->pool, &run->task);
+    if (run->has_failed) cx->error = run->cx.error;
+    TRY(!run->has_failed && vec_reserve(cx, &writer->segments, run->encoded.count));
+    FOR_EACH (encoded, run->encoded) {
+        Segment *segment = draft_write(cx, writer->draft, &encoded->bytes, encoded->partition);
+        TRY(segment);
+        writer->segments.items[writer->segments.count++] = segment;
+    }
+    writer->running_bytes -= run->bytes;
+    writer->written++;
+    row_run_free(run);
+    return true;
+}
+
+static bool start_run(Context *cx, TableWriter *writer, bool is_last) {
+    if (!writer->pool && !is_last && writer->threads > 1) TRY(writer->pool = thread_pool_new(cx, writer->threads));
+    RowRun *run = writer->running[writer->started++ % MOST_RUNS] = MOVE(writer->filling);
+    writer->running_bytes += run->bytes;
+    thread_pool_submit(writer->pool, &run->task);
+    size_t most = writer->pool ? MIN(2 * writer->threads, MOST_RUNS - 1) : 0;
+    while (writer->started - writer->written > most || writer->running_bytes > memory_budget(cx->memory) / 16)
+        TRY(write_oldest(cx, writer));
+    return true;
+}
+
+/* Batches of a few rows would take far more memory than their values do. */
+static bool join_loose(Context *cx, RowRun *run) {
+    Batch **loose = run->batches.items + run->batches.count - run->loose;
+    size_t count = run->loose, rows = 0;
+    run->loose = 0;
+    for (size_t i = 0; i < count; i++) rows += loose[i]->count;
+    if (rows > BATCH_ROWS) return true;
+    Batch *joined = batch_concat(cx, loose, count);
+    TRY(joined);
+    for (size_t i = 0; i < count; i++) batch_free(loose[i]);
+    loose[0] = joined;
+    run->batches.count -= count - 1;
+    return true;
+}
+
+static bool take_rows(Context *cx, RowRun *run, const Batch *rows, size_t first, size_t count) {
+    TRY(vec_reserve(cx, &run->batches, 1));
+    Batch *part = batch_slice(cx, rows, first, count);
+    TRY(part);
+    for (size_t i = 0; i < BATCH_STAMPS; i++) column_release(MOVE(part->stamps[i]));
+    part->duration = 1;
+    run->batches.items[run->batches.count++] = part;
+    run->rows += count;
+    return ++run->loose < MOST_LOOSE_BATCHES || join_loose(cx, run);
+}
+
+bool table_writer_add(Context *cx, TableWriter *writer, const Batch *rows) {
+    const TableLayout *layout = &writer->draft->table->layout;
+    size_t most_rows = layout->sort_key_count ? SORTED_RUN_SEGMENTS * SEGMENT_ROWS : SEGMENT_ROWS;
+    size_t most_bytes = segment_byte_limit(cx) * (layout->sort_key_count ? 4 : 1);
+    for (size_t first = 0; first < rows->count;) {
+        if (!writer->filling) {
+            TRY(writer->filling = mem_alloc(cx, sizeof(RowRun)));
+            *writer->filling = (RowRun){.task.run = run_task, .cx.memory = cx->memory, .layout = layout};
+        }
+        RowRun *run = writer->filling;
+        size_t offered = MIN(rows->count - first, most_rows - run->rows);
+        size_t count = rows_within(rows, first, offered, most_bytes - MIN(run->bytes, most_bytes), &run->bytes);
+        if (count == 0 && run->rows == 0) count = rows_within(rows, first, 1, SIZE_MAX, &run->bytes);
+        if (count) TRY(take_rows(cx, run, rows, first, count));
+        first += count;
+        if (count < offered || run->rows == most_rows) TRY(start_run(cx, writer, false));
+    }
+    return true;
+}
+
+bool table_writer_finish(Context *cx, TableWriter *writer) {
+    if (writer->filling) TRY(start_run(cx, writer, true));
+    while (writer->written < writer->started) TRY(write_oldest(cx, writer));
+    FOR_EACH (segment, writer->segments) {
+        Version *version = draft_open(cx, writer->draft);
+        TRY(version);
+        (*segment)->position = ++writer->draft->transaction->store->contents.last_position;
+        TRY(version_put(cx, version, version->segments.count, MOVE(*segment)));
+    }
+    writer->segments.count = 0;
+    return true;
+}
