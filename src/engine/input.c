@@ -1,5 +1,6 @@
 #include "engine/input.h"
 
+#include "engine/push.h"
 #include "io/order.h"
 #include "io/order_sort.h"
 
@@ -125,7 +126,8 @@ static ReadResult load_read(Context *cx, const Load *load, Batch **batch) {
 
 static bool load_keep(Context *cx, const Load *load, const Batch *batch) {
     Input *input = load->input;
-    AUTO_BATCH Batch *block = intake_finite(cx, &input->intake, batch, (Origin){input->reader, &input->rejects});
+    AUTO_BATCH Batch *block =
+        intake_finite(cx, &input->intake, batch, (Origin){.reader = input->reader, .rejects = &input->rejects});
     TRY(block);
     TRY(load->sorter ? sorter_add(cx, load->sorter, block) : spool_add(cx, input->rows, block));
     ReadProgress progress =
@@ -246,15 +248,15 @@ static bool pump_pipe(Context *cx, WeirConnection *connection, Input *input) {
     TRY(result);
     input->is_drained = result == READ_WAIT;
     input->has_ended = result == READ_END;
-    if (result == READ_WAIT) return live_tick(cx, input->live, clock_now());
+    if (result == READ_WAIT) return push_tick(cx, connection, input->relation);
     if (result == READ_END) return live_end(cx, input->live);
-    Admission admission = {.live = input->live, .max_future = relation_max_future(connection, input->relation)};
-    TRY(intake_live(cx, &input->intake, batch, (Origin){input->reader, &input->rejects}, admission));
+    Delivery delivery = {.rows = batch, .origin = {.reader = input->reader, .rejects = &input->rejects}};
+    TRY(push_from_pipe(cx, connection, input->relation, &input->intake, &delivery));
     return connection_progress(cx, connection, "reading", -1, input->intake.rows);
 }
 
 bool input_pump(Context *cx, WeirConnection *connection, Input *input) {
     if (!input->tap || input->has_ended) return true;
-    if (!input->reader) return live_tick(cx, input->live, clock_now());
+    if (!input->reader) return push_tick(cx, connection, input->relation);
     return is_paused(cx, input) || (pump_pipe(cx, connection, input) && rejects_write(cx, &input->rejects));
 }

@@ -313,21 +313,25 @@ static bool report(Context *cx, const Intake *intake, const Stamped *stamped, si
     TRY(cx->error.status == WEIR_ERROR_DATA);
     Error reason = cx->error;
     RowPlace place = {.file = intake->spec.name, .line = intake->rows + row + 1};
-    if (origin.reader) place = reader_place(origin.reader, row);
+    bool has_place = origin.reader || origin.locate;
+    if (has_place) place = origin.reader ? reader_place(origin.reader, row) : origin.locate(origin.state, row);
     /* After midnight every row is in doubt, not only this one. */
     bool may_reject = stamped->faults[row] != FAULT_MIDNIGHT;
     if (may_reject && rejects_wanted(origin.rejects)) {
         AUTO_VEC Bytes text = {0};
-        if (!origin.reader) {
+        if (!has_place) {
             TRY(format_row(cx, stamped->batch, row, &text));
             place.text = text.items;
             place.length = text.count;
         }
         return rejects_add(origin.rejects, cx, &place, reason.message);
     }
-    error_set(cx, WEIR_ERROR_DATA, reason.span, NULL, origin.reader ? "%s, line %llu: %s" : "\"%s\", row %llu: %s",
+    error_set(cx, WEIR_ERROR_DATA, reason.span, NULL, has_place ? "%s, line %llu: %s" : "\"%s\", row %llu: %s",
               place.file, (unsigned long long)place.line, reason.message);
-    error_hint(cx, "%s%s", reason.hint, may_reject ? "; --rejects FILE keeps bad rows and goes on" : "");
+    error_hint(cx, "%s%s", reason.hint,
+               may_reject && !origin.rejects->connection->database->service
+                   ? "; --rejects FILE keeps bad rows and goes on"
+                   : "");
     return false;
 }
 
@@ -381,33 +385,33 @@ Batch *intake_again(Context *cx, Intake *intake, const Batch *batch) {
     return take_finite(cx, intake, &stamped);
 }
 
-static LiveMarks judge(const Stamped *stamped, const Live *live, size_t count, Tick now, bool stop_at_fault) {
-    return live_judge(live, &(Arrivals){.count = count,
-                                        .times = stamped->times ? stamped->times->ints : NULL,
-                                        .ends = stamped->ends ? stamped->ends->ints : NULL,
-                                        .now = now,
-                                        .max_future = stamped->max_future,
-                                        .stop_at_fault = stop_at_fault,
-                                        .faults = stamped->faults,
-                                        .starts = stamped->starts->ints});
+static LiveMarks judge(const Stamped *stamped, Admission admission, size_t count, Tick now, bool stop_at_fault) {
+    return live_judge(admission.live, admission.partition,
+                      &(Arrivals){.count = count,
+                                  .times = stamped->times ? stamped->times->ints : NULL,
+                                  .ends = stamped->ends ? stamped->ends->ints : NULL,
+                                  .now = now,
+                                  .max_future = stamped->max_future,
+                                  .stop_at_fault = stop_at_fault,
+                                  .faults = stamped->faults,
+                                  .starts = stamped->starts->ints});
 }
 
 /* Unless the admission is atomic, the rows before a bad one count, so that what a run prints before it stops does not
  * depend on how its input was cut into batches. */
-bool intake_live(Context *cx, Intake *intake, const Batch *batch, Origin origin, Admission admission) {
+Batch *intake_live(Context *cx, Intake *intake, const Batch *batch, Origin origin, Admission admission,
+                   LiveMarks *marks, bool *is_whole) {
     CLEANUP(stamped_free) Stamped stamped = {.batch = batch, .max_future = admission.max_future};
     TRY(stamp(cx, intake, &stamped));
     TRY(stamped.starts = column_new(cx, TYPE(TIMESTAMP), batch->count));
     Tick now = clock_now();
-    LiveMarks marks = judge(&stamped, admission.live, batch->count, now, !rejects_wanted(origin.rejects));
+    *marks = judge(&stamped, admission, batch->count, now, !rejects_wanted(origin.rejects));
     size_t limit;
-    bool is_whole = report_all(cx, intake, &stamped, origin, &limit);
-    if (!is_whole) {
+    *is_whole = report_all(cx, intake, &stamped, origin, &limit);
+    if (!*is_whole) {
         TRY(!admission.is_atomic && cx->error.status == WEIR_ERROR_DATA);
-        marks = judge(&stamped, admission.live, limit, now, false);
+        *marks = judge(&stamped, admission, limit, now, false);
     }
-    AUTO_BATCH Batch *block = good_rows(cx, intake, &stamped, limit);
-    TRY(block && live_accept(cx, admission.live, block, marks, admission.keep));
     intake->rows += batch->count;
-    return is_whole;
+    return good_rows(cx, intake, &stamped, limit);
 }

@@ -42,6 +42,9 @@ void intake_free(Intake *intake);
 typedef struct Origin {
     Reader *reader; /* whose latest batch it is, or NULL */
     Rejects *rejects;
+    /* Or NULL. Tells the place of a row that has no reader. */
+    RowPlace (*locate)(void *state, size_t row);
+    void *state;
 } Origin;
 
 /* The good rows of a finite input, which may be none. */
@@ -52,13 +55,16 @@ Batch *intake_probe(Context *cx, Intake *intake, const Batch *batch, bool *is_cl
 Batch *intake_again(Context *cx, Intake *intake, const Batch *batch);
 
 typedef struct Admission {
-    Live *live;
+    const Live *live;
+    size_t partition;
     int64_t max_future;
     bool is_atomic; /* a bad row refuses the rows before it too */
-    bool keep;      /* as for live_accept */
 } Admission;
 
-bool intake_live(Context *cx, Intake *intake, const Batch *batch, Origin origin, Admission admission);
+/* The good rows of a live input, and the marks that they move its partition to. Where a bad row stops an admission that
+ * is not atomic, it clears *is_whole and leaves the reason in cx->error. */
+Batch *intake_live(Context *cx, Intake *intake, const Batch *batch, Origin origin, Admission admission,
+                   LiveMarks *marks, bool *is_whole);
 
 /* The columns of a schema whose flag is set, in cx->arena. */
 bool columns_flagged(Context *cx, const uint8_t *flags, size_t count, Columns *columns);

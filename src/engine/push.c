@@ -1,12 +1,9 @@
 #include "engine/push.h"
 
-#include <utf8proc.h>
-
-#include "base/name.h"
-#include "column/parse.h"
-#include "engine/change.h"
-#include "engine/conform.h"
+#include "engine/service/service.h"
 #include "engine/standing.h"
+
+enum { PAUSE_BYTES = 64 << 20 };
 
 static bool append_to_table(Context *cx, Relation *table, const Batch *batch, Origin origin) {
     AUTO_BATCH Batch *rows = intake_finite(cx, &table->intake, batch, origin);
@@ -17,23 +14,152 @@ static bool append_to_table(Context *cx, Relation *table, const Batch *batch, Or
     return false;
 }
 
-bool push_batch(Context *cx, WeirConnection *connection, Relation *relation, const Batch *batch, bool keep) {
-    CLEANUP(rejects_forget) Rejects rejects = {.connection = connection};
-    Origin origin = {.rejects = &rejects};
-    if (relation->rows)
-        return append_to_table(cx, relation, batch, origin) && (!rejects.rows || rejects_write(cx, &rejects));
-    if (live_status(relation->live).has_ended)
-        FAIL(cx, WEIR_ERROR_USAGE, "stream \"%s\" has ended", relation->name.text);
-    Admission admission = {relation->live, relation_max_future(connection, relation), true, keep};
+static bool has_open_partition(const Live *live) {
+    for (size_t i = 0; i < live_partition_count(live); i++) {
+        if (!live_partition(live, i).has_ended) return true;
+    }
+    return false;
+}
+
+static bool take_step(Context *cx, WeirConnection *connection, Relation *stream, const Step *step, bool keep) {
+    if (connection->database->service) return service_step(cx, connection, stream, step);
+    Live *live = stream->live;
+    TRY(live_reserve(cx, live, step->partition));
+    TRY(live_accept(cx, live, step->rows, live_combine(live, step->partition, &step->after), keep));
+    live_note(live, step->partition, &step->after);
+    return !step->after.has_ended || has_open_partition(live) || live_end(cx, live);
+}
+
+/* ---- Rows ---- */
+
+typedef struct Terms {
+    Intake *intake;
+    bool is_atomic, keep;
+    const PushKey *key;
+} Terms;
+
+static bool deliver(Context *cx, WeirConnection *connection, Relation *stream, const Delivery *delivery, Terms terms) {
+    size_t partition = delivery->partition;
+    Step step = {partition, live_partition(stream->live, partition), NULL, delivery->origin.rejects, terms.key};
+    AUTO_BATCH Batch *rows = NULL;
+    bool is_whole = true;
+    if (delivery->rows) {
+        Admission admission = {stream->live, partition, relation_max_future(connection, stream), terms.is_atomic};
+        TRY(step.rows = rows = intake_live(cx, terms.intake, delivery->rows, delivery->origin, admission,
+                                           &step.after.marks, &is_whole));
+    }
+    if (delivery->bookmark.is_set) step.after.bookmark = delivery->bookmark;
+    return take_step(cx, connection, stream, &step, terms.keep) && is_whole;
+}
+
+bool push_from_pipe(Context *cx, WeirConnection *connection, Relation *stream, Intake *intake,
+                    const Delivery *delivery) {
+    return deliver(cx, connection, stream, delivery, (Terms){.intake = intake});
+}
+
+static bool push_to_stream(Context *cx, WeirConnection *connection, Relation *stream, const Delivery *delivery,
+                           Terms terms) {
+    if (connection->database->service) {
+        TRY(service_admit(cx, connection, stream, delivery->rows));
+    } else if (live_status(stream->live).has_ended) {
+        FAIL(cx, WEIR_ERROR_USAGE, "stream \"%s\" has ended", stream->name.text);
+    }
     /* Errors number the rows of this push, and one that is refused leaves no trace. */
-    Intake intake = relation->intake;
+    Intake intake = stream->intake;
     intake.rows = 0;
-    TRY(intake_live(cx, &intake, batch, origin, admission));
-    relation->intake = intake;
-    return (!rejects.rows || rejects_write(cx, &rejects)) && standing_serve(cx, connection);
+    terms.intake = &intake;
+    if (!deliver(cx, connection, stream, delivery, terms)) {
+        connection_wake(connection);
+        return false;
+    }
+    stream->intake = intake;
+    Rejects *rejects = delivery->origin.rejects;
+    return (!rejects->rows || rejects_write(cx, rejects)) && standing_serve(cx, connection);
+}
+
+static bool push_whole(Context *cx, WeirConnection *connection, Relation *stream, const Batch *batch, Terms terms) {
+    CLEANUP(rejects_forget) Rejects rejects = {.connection = connection};
+    terms.is_atomic = true;
+    return push_to_stream(cx, connection, stream, &(Delivery){.rows = batch, .origin.rejects = &rejects}, terms);
+}
+
+bool push_batch(Context *cx, WeirConnection *connection, Relation *relation, const Batch *batch, bool keep) {
+    if (relation->object == AST_OBJECT_STREAM)
+        return push_whole(cx, connection, relation, batch, (Terms){.keep = keep});
+    CLEANUP(rejects_forget) Rejects rejects = {.connection = connection};
+    return append_to_table(cx, relation, batch, (Origin){.rejects = &rejects}) &&
+           (!rejects.rows || rejects_write(cx, &rejects));
+}
+
+bool push_once(Context *cx, WeirConnection *connection, Relation *stream, const Batch *batch, const char *key,
+               bool *is_repeat) {
+    if (!connection->database->service || stream->object != AST_OBJECT_STREAM) {
+        FAIL_HINT(cx, WEIR_ERROR_USAGE, (Span){0}, "push to a stream, and keep its rows with CREATE SINK … INTO",
+                  "only a stream of a served database takes an idempotency key");
+    }
+    PushKey hashed;
+    TRY(service_check_key(cx, connection, stream, key, batch, &hashed, is_repeat));
+    return *is_repeat || push_whole(cx, connection, stream, batch, (Terms){.key = &hashed});
+}
+
+/* ---- Brokers ---- */
+
+bool push_delivery(Context *cx, WeirConnection *connection, Relation *stream, const Delivery *delivery) {
+    return push_partitions(cx, connection, stream, delivery->partition + 1) &&
+           push_to_stream(cx, connection, stream, delivery, (Terms){0});
+}
+
+bool push_partitions(Context *cx, WeirConnection *connection, Relation *stream, size_t count) {
+    for (size_t i = live_partition_count(stream->live); i < count; i++) {
+        TRY(take_step(cx, connection, stream, &(Step){.partition = i, .after = live_partition(stream->live, i)},
+                      false));
+    }
+    return true;
+}
+
+bool push_end_partition(Context *cx, WeirConnection *connection, Relation *stream, size_t partition) {
+    if (connection->database->service) FAIL(cx, WEIR_ERROR_USAGE, "a stream of a served database does not end");
+    Step step = {.partition = partition, .after = live_partition(stream->live, partition)};
+    step.after.has_ended = true;
+    return take_step(cx, connection, stream, &step, false) && standing_serve(cx, connection);
+}
+
+bool push_must_pause(const WeirConnection *connection, const Relation *stream, size_t partition) {
+    const Service *service = connection->database->service;
+    size_t most = MIN(connection->settings.memory / 16, (size_t)PAUSE_BYTES);
+    if (service ? service_is_congested(service, stream) : live_backlog(stream->live) > most) return true;
+    size_t waiting = service ? service_waiting(service, stream) : live_status(stream->live).waiting;
+    bool leads = live_partition(stream->live, partition).marks.watermark > live_head(stream->live).watermark;
+    return leads && waiting * sizeof(Value) * (stream->schema.count + 1) > most;
+}
+
+bool push_rejects(Context *cx, WeirConnection *connection, Rejects *rejects) {
+    if (!rejects->rows) return true;
+    return rejects->is_kept ? service_step(cx, connection, NULL, &(Step){.rejects = rejects})
+                            : rejects_write(cx, rejects);
 }
 
 /* ---- Time ---- */
+
+static bool move_partition(Context *cx, WeirConnection *connection, Relation *stream, size_t partition, Tick time) {
+    Step step = {.partition = partition, .after = live_partition(stream->live, partition)};
+    if (step.after.has_ended || time <= step.after.marks.watermark) return true;
+    step.after.marks.watermark = time;
+    return take_step(cx, connection, stream, &step, false);
+}
+
+static bool advance(Context *cx, WeirConnection *connection, Relation *stream, Tick time) {
+    for (size_t i = 0; i < live_partition_count(stream->live); i++)
+        TRY(move_partition(cx, connection, stream, i, time));
+    return true;
+}
+
+bool push_tick(Context *cx, WeirConnection *connection, Relation *stream) {
+    Tick now = clock_now();
+    for (size_t i = 0; i < live_partition_count(stream->live); i++)
+        TRY(move_partition(cx, connection, stream, i, live_watermark_at(stream->live, i, now)));
+    return true;
+}
 
 static Relation *live_stream(Context *cx, const WeirConnection *connection, AstName name) {
     Relation *stream = relation_get(cx, connection, name);
@@ -44,25 +170,26 @@ static Relation *live_stream(Context *cx, const WeirConnection *connection, AstN
 }
 
 bool push_advance(Context *cx, WeirConnection *connection, AstName name, Tick time) {
-    const Relation *stream = live_stream(cx, connection, name);
+    Relation *stream = live_stream(cx, connection, name);
     TRY(stream);
     if (time == TICK_MAX) FAIL_HINT(cx, WEIR_ERROR_USAGE, name.span, "weir_end ends a stream", "that is not a time");
-    return live_advance(cx, stream->live, time) && standing_serve(cx, connection);
+    return advance(cx, connection, stream, time) && standing_serve(cx, connection);
 }
 
 bool push_flush(Context *cx, WeirConnection *connection) {
-    FOR_EACH (relation, connection->database->relations) {
-        Live *live = (*relation)->live;
-        if (live) TRY(live_advance(cx, live, tick_add(live_status(live).marks.newest, 1)));
+    FOR_EACH (each, connection->database->relations) {
+        Relation *stream = *each;
+        if (stream->live) TRY(advance(cx, connection, stream, tick_add(live_head(stream->live).newest, 1)));
     }
     return standing_serve(cx, connection);
 }
 
 static bool end_stream(Context *cx, WeirConnection *connection, AstName name) {
-    const Relation *stream = live_stream(cx, connection, name);
+    Relation *stream = live_stream(cx, connection, name);
     TRY(stream);
     if (stream->home != HOME_PUSHED) FAIL(cx, WEIR_ERROR_USAGE, "\"%s\" ends when its pipe does", name.text);
-    return live_end(cx, stream->live) && standing_serve(cx, connection);
+    for (size_t i = 0; i < live_partition_count(stream->live); i++) TRY(push_end_partition(cx, connection, stream, i));
+    return true;
 }
 
 WeirStatus weir_advance(WeirConnection *connection, const char *name, int64_t time, WeirError *error) {
@@ -75,166 +202,4 @@ WeirStatus weir_flush(WeirConnection *connection, WeirError *error) {
 
 WeirStatus weir_end(WeirConnection *connection, const char *name, WeirError *error) {
     return CALL(connection, error, end_stream(cx, connection, (AstName){.text = name}));
-}
-
-/* ---- Rows of values ---- */
-
-static bool is_utf8(const char *text, size_t length) {
-    utf8proc_int32_t code;
-    for (size_t at = 0; at < length;) {
-        utf8proc_ssize_t size = text[at] & 0x80 ? utf8proc_iterate((const utf8proc_uint8_t *)text + at, -1, &code) : 1;
-        if (size < 0) return false;
-        at += (size_t)size;
-    }
-    return true;
-}
-
-static bool read_value(Context *cx, const WeirValue *given, Value *value) {
-    *value = (Value){.integer = given->integer};
-    bool is_valid = true;
-    switch (given->type) {
-    case WEIR_TYPE_BOOLEAN: value->integer = given->integer != 0; break;
-    case WEIR_TYPE_BIGINT: break;
-    case WEIR_TYPE_DOUBLE: value->real = given->real; break;
-    case WEIR_TYPE_DATE: is_valid = given->integer >= -719162 && given->integer <= 2932896; break; /* years 1 to 9999 */
-    case WEIR_TYPE_TIME: is_valid = given->integer >= 0 && given->integer < TICKS_PER_DAY; break;
-    case WEIR_TYPE_TIMESTAMP: is_valid = given->integer != TICK_MIN && given->integer != TICK_MAX; break;
-    case WEIR_TYPE_TEXT: {
-        size_t length = strlen(given->text);
-        if (length > INT32_MAX || !is_utf8(given->text, length))
-            FAIL(cx, WEIR_ERROR_DATA, "the text is not UTF-8, or is over 2 GiB");
-        value->text = text_view(given->text, length);
-        break;
-    }
-    default:
-        FAIL(cx, WEIR_ERROR_USAGE, "a pushed value is NULL, BOOLEAN, BIGINT, DOUBLE, TEXT, DATE, TIME or TIMESTAMP");
-    }
-    if (!is_valid) FAIL(cx, WEIR_ERROR_DATA, "the value is out of range");
-    return true;
-}
-
-static bool set_cell(Context *cx, Column *column, size_t row, const Value *value) {
-    if (type_storage(column->type) == STORAGE_TEXT) {
-        return column_set_text(cx, column, row, text_bytes(&value->text), value->text.length);
-    }
-    memcpy((char *)column->values + row * type_width(column->type), value, type_width(column->type));
-    return true;
-}
-
-/* The general way, which also words the error. */
-static bool cast_cell(Context *cx, const Field *field, Column *column, size_t row, Type type, const Value *value) {
-    CLEANUP(arena_free) Arena scratch = {0};
-    USE_ARENA(cx, &scratch);
-    CLEANUP(conformer_free) Conformer conformer = {0};
-    Schema given = {&(Field){.name = field->name, .type = type}, 1}, target = {(Field *)field, 1};
-    TRY(conformer_init(cx, &conformer, given, target, &(ptrdiff_t){0}, (Span){0}));
-    AUTO_BATCH Batch *one = batch_new(cx, 1, 1);
-    TRY(one);
-    TRY(one->columns[0] = column_repeat(cx, type, value, 1));
-    AUTO_BATCH Batch *cast = conformer_run(cx, &conformer, one);
-    return cast && column_copy(cx, column, row, cast->columns[0], 1);
-}
-
-static bool fill_cell(Context *cx, const Field *field, Column *column, size_t row, const WeirValue *given) {
-    if (given->type == WEIR_TYPE_NULL || (given->type == WEIR_TYPE_TEXT && !given->text)) {
-        column_set_null(column, row);
-        return true;
-    }
-    Value value, parsed;
-    TRY(read_value(cx, given, &value));
-    TypeId from = (TypeId)given->type, to = field->type.id;
-    bool fits = from == TYPE_BIGINT && to == TYPE_INTEGER && value.integer == (int32_t)value.integer;
-    if (from == to || fits) return set_cell(cx, column, row, &value);
-    if (from == TYPE_BIGINT && to == TYPE_DOUBLE)
-        return set_cell(cx, column, row, &(Value){.real = (double)value.integer});
-    if (from == TYPE_TEXT && to != TYPE_JSON && value_parse(field->type, given->text, value.text.length, &parsed)) {
-        return set_cell(cx, column, row, &parsed);
-    }
-    return cast_cell(cx, field, column, row, (Type){.id = from}, &value);
-}
-
-static bool push_rows(Context *cx, WeirConnection *connection, const char *name, const WeirValue *values, size_t count,
-                      size_t width) {
-    Relation *relation = writable_relation(cx, connection, NULL, (AstName){.text = name});
-    TRY(relation);
-    const Field *fields = relation->schema.fields;
-    if (width != relation->schema.count) {
-        FAIL(cx, WEIR_ERROR_USAGE, "\"%s\" has %zu columns, and the pushed rows have %zu", name, relation->schema.count,
-             width);
-    }
-    AUTO_BATCH Batch *batch = batch_new(cx, width, count);
-    TRY(batch);
-    for (size_t i = 0; i < width; i++) {
-        TRY(batch->columns[i] = column_new(cx, fields[i].type, count));
-        for (size_t row = 0; row < count; row++) {
-            if (fill_cell(cx, &fields[i], batch->columns[i], row, &values[row * width + i])) continue;
-            FAIL_HINT(cx, cx->error.status, (Span){0}, cx->error.hint,
-                      "row %zu of the push to \"%s\", column \"%s\": %s", row + 1, name, fields[i].name,
-                      cx->error.message);
-        }
-    }
-    return count == 0 || push_batch(cx, connection, relation, batch, false);
-}
-
-WeirStatus weir_push_rows(WeirConnection *connection, const char *name, const WeirValue *values, size_t row_count,
-                          size_t column_count, WeirError *error) {
-    return CALL(connection, error, push_rows(cx, connection, name, values, row_count, column_count));
-}
-
-/* ---- Arrow batches ---- */
-
-/* Lists the frame's column for each of the relation's, and makes a conformer for blocks of that list. */
-static bool match_frame(Context *cx, const Relation *relation, Schema offered, size_t *columns, Conformer *conformer) {
-    Schema target = relation->schema, given = {NEW_ARRAY(cx, Field, target.count), target.count};
-    ptrdiff_t *sources = NEW_ARRAY(cx, ptrdiff_t, target.count);
-    TRY(given.fields && sources);
-    for (size_t i = 0; i < target.count; i++) {
-        ptrdiff_t column = schema_find(offered, target.fields[i].name);
-        if (column < 0) {
-            FAIL(cx, WEIR_ERROR_DATA, "the batch pushed to \"%s\" has no column \"%s\"", relation->name.text,
-                 target.fields[i].name);
-        }
-        columns[i] = (size_t)column;
-        given.fields[i] = offered.fields[column];
-        sources[i] = (ptrdiff_t)i;
-    }
-    return conformer_init(cx, conformer, given, target, sources, (Span){0});
-}
-
-static bool read_frame(Context *cx, const Relation *relation, ArrowFrame *frame, Batches *parts) {
-    CLEANUP(arena_free) Arena scratch = {0};
-    USE_ARENA(cx, &scratch);
-    CLEANUP(conformer_free) Conformer conformer = {0};
-    size_t *columns = NEW_ARRAY(cx, size_t, relation->schema.count);
-    TRY(columns && match_frame(cx, relation, arrow_frame_schema(frame), columns, &conformer));
-    AUTO_BLOCKS Blocks *blocks = arrow_frame_open(cx, frame, columns, relation->schema.count);
-    TRY(blocks);
-    for (;;) {
-        AUTO_BATCH Batch *block = NULL;
-        TRY(blocks->next(blocks, cx, &block));
-        if (!block) return true;
-        TRY(vec_reserve(cx, parts, 1));
-        TRY(parts->items[parts->count] = conformer_run(cx, &conformer, block));
-        parts->count++;
-    }
-}
-
-/* The rows are copied, since a sender often fills the same memory again. */
-static bool push_arrow(Context *cx, WeirConnection *connection, const char *name, const struct ArrowSchema *schema,
-                       struct ArrowArray *array) {
-    Relation *relation = writable_relation(cx, connection, NULL, (AstName){.text = name});
-    TRY(relation);
-    CLEANUP(arrow_frame_cleanup) ArrowFrame *frame = arrow_frame_new(cx, name, schema);
-    CLEANUP(batches_free) Batches parts = {0};
-    TRY(frame && arrow_frame_add(cx, frame, array) && read_frame(cx, relation, frame, &parts));
-    if (parts.count == 0) return true;
-    AUTO_BATCH Batch *batch = batch_concat(cx, parts.items, parts.count);
-    return batch && push_batch(cx, connection, relation, batch, false);
-}
-
-WeirStatus weir_push_arrow(WeirConnection *connection, const char *name, const struct ArrowSchema *schema,
-                           struct ArrowArray *array, WeirError *error) {
-    WeirStatus status = CALL(connection, error, push_arrow(cx, connection, name, schema, array));
-    if (array->release) array->release(array);
-    return status;
 }

@@ -11,6 +11,10 @@ static const Field fields[FIELD_COUNT] = {
     [ROW] = {.name = "row", .type = {.id = TYPE_TEXT}},
 };
 
+Schema rejects_schema(void) {
+    return (Schema){(Field *)fields, FIELD_COUNT};
+}
+
 /* A byte that is not UTF-8 is kept as \xNN. */
 static Column *text_column(Context *cx, const char *text, size_t length) {
     if (!text) return column_repeat(cx, TYPE(TEXT), NULL, 1);
@@ -43,12 +47,13 @@ static bool open_file(Context *cx, WeirConnection *connection) {
     const char *path = connection->settings.rejects;
     /* The file grows by flushes and is never completed, which a compressed one would need. */
     if (path_compression(path) != COMPRESSION_NONE) FAIL(cx, WEIR_ERROR_USAGE, "the rejects file cannot be compressed");
-    WriterSpec spec = {.path = path, .is_live = true, .schema = {(Field *)fields, FIELD_COUNT}};
+    WriterSpec spec = {.path = path, .is_live = true, .schema = rejects_schema()};
     return open_writer(cx, connection, spec, &connection->rejects) && writer_flush(cx, connection->rejects.writer);
 }
 
 bool rejects_write(Context *cx, Rejects *rejects) {
     WeirConnection *connection = rejects->connection;
+    if (rejects->is_kept) return true;
     AUTO_SPOOL Spool *rows = MOVE(rejects->rows);
     if (!rejects_wanted(rejects)) return true;
     if (!connection->rejects.writer) TRY(open_file(cx, connection));
@@ -61,6 +66,16 @@ bool rejects_write(Context *cx, Rejects *rejects) {
     TRY(writer_flush(cx, connection->rejects.writer));
     connection->reject_count += spool_rows(rows);
     return true;
+}
+
+bool rejects_take(Context *cx, Rejects *rejects, Batch **rows) {
+    AUTO_SPOOL Spool *held = MOVE(rejects->rows);
+    CLEANUP(batches_free) Batches parts = {0};
+    *rows = NULL;
+    for (size_t row = 0; held && row < spool_rows(held); row += parts.items[parts.count++]->count) {
+        TRY(vec_reserve(cx, &parts, 1) && (parts.items[parts.count] = spool_read(cx, held, row, spool_rows(held))));
+    }
+    return parts.count == 0 || (*rows = batch_concat(cx, parts.items, parts.count));
 }
 
 void rejects_forget(Rejects *rejects) {

@@ -18,16 +18,26 @@ typedef struct Link {
     struct Link *next;
 } Link;
 
+typedef struct Lane {
+    Partition state;
+    bool is_caught_up;
+} Lane;
+
 struct Live {
-    size_t references, taps;
+    size_t references;
     LiveRules rules;
     size_t key;
+
+    Vec(Lane) partitions;
+    LiveMarks head;
+
     LiveMarks marks;
     bool has_ended;
     Part runs[MOST_RUNS]; /* their batches are owned */
     size_t run_count;
     Link *tail;
     Link *kept; /* where a new tap starts, or NULL for the tail */
+    struct Tap *taps;
 };
 
 static Link *link_retain(Link *link) {
@@ -45,12 +55,17 @@ static void link_release(Link *link) {
 }
 
 Live *live_new(Context *cx, LiveRules rules, size_t key, Tick now) {
-    AUTO_FREE Live *live = mem_alloc(cx, sizeof *live);
+    Live *live = mem_alloc(cx, sizeof *live);
     TRY(live);
-    *live = (Live){.references = 1, .rules = rules, .key = key, .marks = {TICK_MIN, TICK_MIN, TICK_MIN, now}};
-    TRY(live->tail = mem_zalloc(cx, sizeof(Link)));
+    LiveMarks start = {TICK_MIN, TICK_MIN, TICK_MIN, now};
+    *live = (Live){.references = 1, .rules = rules, .key = key, .head = start, .marks = start};
+    if (!vec_push(cx, &live->partitions, (Lane){.state.marks = start}) ||
+        !(live->tail = mem_zalloc(cx, sizeof(Link)))) {
+        live_release(live);
+        return NULL;
+    }
     live->kept = link_retain(link_retain(live->tail));
-    return MOVE(live);
+    return live;
 }
 
 Live *live_retain(Live *live) {
@@ -63,7 +78,49 @@ void live_release(Live *live) {
     for (size_t i = 0; i < live->run_count; i++) batch_free((Batch *)live->runs[i].batch);
     link_release(live->kept);
     link_release(live->tail);
+    vec_free(&live->partitions);
     mem_free(live);
+}
+
+/* ---- Partitions ---- */
+
+size_t live_partition_count(const Live *live) {
+    return live->partitions.count;
+}
+
+Partition live_partition(const Live *live, size_t partition) {
+    if (partition < live->partitions.count) return live->partitions.items[partition].state;
+    return (Partition){.marks = {live->head.watermark, TICK_MIN, TICK_MIN, live->head.arrived}};
+}
+
+LiveMarks live_head(const Live *live) {
+    return live->head;
+}
+
+void live_catch_up(Live *live, size_t partition, bool is_caught_up) {
+    if (partition < live->partitions.count) live->partitions.items[partition].is_caught_up = is_caught_up;
+}
+
+bool live_reserve(Context *cx, Live *live, size_t partition) {
+    return partition < live->partitions.count || vec_reserve(cx, &live->partitions, 1);
+}
+
+LiveMarks live_combine(const Live *live, size_t partition, const Partition *after) {
+    Tick lowest = after->has_ended ? TICK_MAX : after->marks.watermark;
+    for (size_t i = 0; i < live->partitions.count; i++) {
+        const Partition *other = &live->partitions.items[i].state;
+        if (i != partition && !other->has_ended) lowest = MIN(lowest, other->marks.watermark);
+    }
+    const LiveMarks *head = &live->head, *marks = &after->marks;
+    return (LiveMarks){lowest == TICK_MAX ? head->watermark : MAX(head->watermark, lowest),
+                       MAX(head->newest, marks->newest), MAX(head->reach, marks->reach),
+                       MAX(head->arrived, marks->arrived)};
+}
+
+void live_note(Live *live, size_t partition, const Partition *after) {
+    live->head = live_combine(live, partition, after);
+    if (partition == live->partitions.count) live->partitions.items[live->partitions.count++] = (Lane){0};
+    live->partitions.items[partition].state = *after;
 }
 
 /* ---- The watermark ---- */
@@ -85,8 +142,8 @@ static Fault judge_row(const LiveRules *rules, const Arrivals *arrivals, size_t 
     return FAULT_NONE;
 }
 
-LiveMarks live_judge(const Live *live, const Arrivals *arrivals) {
-    LiveMarks marks = live->marks;
+LiveMarks live_judge(const Live *live, size_t partition, const Arrivals *arrivals) {
+    LiveMarks marks = live_partition(live, partition).marks;
     marks.arrived = arrivals->now;
     for (size_t row = 0; row < arrivals->count; row++) {
         if (!arrivals->faults[row]) arrivals->faults[row] = (uint8_t)judge_row(&live->rules, arrivals, row, &marks);
@@ -95,19 +152,28 @@ LiveMarks live_judge(const Live *live, const Arrivals *arrivals) {
     return marks;
 }
 
-static Tick watermark_by_clock(const Live *live, Tick now) {
+static bool may_idle(const Live *live, const Lane *lane) {
+    return live->rules.has_idle && (!live->rules.is_brokered || lane->is_caught_up);
+}
+
+Tick live_watermark_at(const Live *live, size_t partition, Tick now) {
+    const Lane *lane = &live->partitions.items[partition];
     if (live->rules.arrival) return now;
-    Tick capped = tick_add(MIN(live->marks.newest, now), -live->rules.lateness);
-    bool is_idle = live->rules.has_idle && now - live->marks.arrived >= live->rules.idle;
+    Tick capped = tick_add(MIN(lane->state.marks.newest, now), -live->rules.lateness);
+    bool is_idle = may_idle(live, lane) && now - lane->state.marks.arrived >= live->rules.idle;
     return is_idle ? MAX(capped, now - live->rules.idle) : capped;
 }
 
 int64_t live_patience(const Live *live, Tick now) {
-    if (live->has_ended) return TICK_MAX;
-    bool is_capped = tick_add(live->marks.newest, -live->rules.lateness) > live->marks.watermark;
-    if (live->rules.arrival || is_capped) return CLOCK_STEP;
-    if (!live->rules.has_idle) return TICK_MAX;
-    return MAX(tick_add(live->marks.arrived, live->rules.idle) - now, CLOCK_STEP);
+    int64_t patience = TICK_MAX;
+    FOR_EACH (lane, live->partitions) {
+        const LiveMarks *marks = &lane->state.marks;
+        if (live->has_ended || lane->state.has_ended) continue;
+        if (live->rules.arrival || tick_add(marks->newest, -live->rules.lateness) > marks->watermark) return CLOCK_STEP;
+        if (may_idle(live, lane))
+            patience = MIN(patience, MAX(tick_add(marks->arrived, live->rules.idle) - now, CLOCK_STEP));
+    }
+    return patience;
 }
 
 /* ---- Ordering ---- */
@@ -168,12 +234,12 @@ static bool release_due(Context *cx, Live *live, Tick watermark) {
 
 static bool take_rows(Context *cx, Live *live, const Batch *rows, LiveMarks marks, bool keep) {
     Batch *sorted = NULL;
-    if (rows->count) {
+    if (rows && rows->count) {
         TRY(compact_runs(cx, live));
         TRY(sorted = parts_merge(cx, &(Part){rows, 0, rows->count}, 1, live->key));
         live->runs[live->run_count++] = (Part){sorted, 0, sorted->count};
     }
-    keep |= live->taps == 0;
+    keep = rows ? keep || !live->taps : live->kept != NULL;
     if (keep && !live->kept) live->kept = link_retain(live->tail);
     if (!release_due(cx, live, marks.watermark)) {
         live->run_count -= sorted != NULL;
@@ -195,21 +261,15 @@ bool live_accept(Context *cx, Live *live, const Batch *rows, LiveMarks marks, bo
     return false;
 }
 
-bool live_advance(Context *cx, Live *live, Tick watermark) {
-    if (live->has_ended || watermark <= live->marks.watermark) return true;
-    TRY(release_due(cx, live, watermark));
-    live->marks.watermark = watermark;
-    return true;
-}
-
-bool live_tick(Context *cx, Live *live, Tick now) {
-    return live_advance(cx, live, watermark_by_clock(live, now));
-}
-
 bool live_end(Context *cx, Live *live) {
     TRY(release_due(cx, live, TICK_MAX));
     live->has_ended = true;
     return true;
+}
+
+bool live_waiting(Context *cx, const Live *live, Batch **rows) {
+    *rows = NULL;
+    return live->run_count == 0 || (*rows = parts_merge(cx, live->runs, live->run_count, live->key));
 }
 
 LiveStatus live_status(const Live *live) {
@@ -221,6 +281,7 @@ LiveStatus live_status(const Live *live) {
 typedef struct Tap {
     Cursor cursor;
     Live *live;
+    struct Tap *next;
     Layout layout;
     Link *link;   /* the next to read */
     Batch *block; /* the rows being dealt out */
@@ -293,7 +354,9 @@ static void tap_close(Cursor *cursor) {
     batch_free(tap->block);
     batch_free(tap->remainder);
     link_release(tap->link);
-    tap->live->taps--;
+    Tap **place = &tap->live->taps;
+    while (*place != tap) place = &(*place)->next;
+    *place = tap->next;
     live_release(tap->live);
     mem_free(tap);
 }
@@ -303,7 +366,8 @@ Cursor *live_tap(Context *cx, Live *live, Layout layout) {
     TRY(tap);
     Link *start = link_retain(live->kept ? live->kept : live->tail);
     *tap = (Tap){.cursor = {tap_next, tap_close}, .live = live, .layout = layout, .link = start, .first = TICK_MAX};
-    live_retain(live)->taps++;
+    tap->next = live->taps;
+    live_retain(live)->taps = tap;
     return &tap->cursor;
 }
 
@@ -311,7 +375,7 @@ bool live_tap_end(Context *cx, Cursor *cursor) {
     Tap *tap = (Tap *)cursor;
     const Live *live = tap->live;
     if (tap->stop) return true;
-    if (live->run_count) TRY(tap->remainder = parts_merge(cx, live->runs, live->run_count, live->key));
+    TRY(live_waiting(cx, live, &tap->remainder));
     tap->stop = live->tail;
     tap->last_marks = live->marks;
     return true;
@@ -320,6 +384,12 @@ bool live_tap_end(Context *cx, Cursor *cursor) {
 size_t live_tap_backlog(const Cursor *cursor) {
     const Tap *tap = (const Tap *)cursor;
     return (tap->stop ? tap->stop : tap->live->tail)->offset - tap->link->offset;
+}
+
+size_t live_backlog(const Live *live) {
+    size_t most = 0;
+    for (const Tap *tap = live->taps; tap; tap = tap->next) most = MAX(most, live_tap_backlog(&tap->cursor));
+    return most;
 }
 
 void live_tap_reach(Cursor *cursor, Horizon *horizon) {

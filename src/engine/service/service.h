@@ -1,0 +1,65 @@
+/* A served database, as the rest of the engine sees it. All of these need the database's lock, but service_await.
+ * docs/architecture.md tells how it works. */
+#pragma once
+
+#include "engine/relation.h"
+#include "engine/service/keys.h"
+#include "engine/service/outbox.h"
+
+/* NULL unless the database is being served. */
+Service *service_of(const WeirConnection *connection);
+/* Stops it, if this is the connection that started it. Without the lock. */
+void service_disconnect(WeirConnection *connection);
+void service_free(Service *service); /* accepts NULL */
+
+/* One line for the operator. */
+void service_log(const Service *service, const char *format, ...) PRINTF_LIKE(2);
+
+/* ---- Statements ---- */
+
+/* Around each statement that gives no rows. The second starts and stops what the catalog now asks for. */
+bool service_before(Context *cx, WeirConnection *connection, const AstStatement *statement);
+bool service_after(Context *cx, WeirConnection *connection, const AstStatement *statement);
+/* Brings views, and the tables and files of sinks, up to every push that this connection can know of. */
+bool service_catch_up(Context *cx, WeirConnection *connection);
+
+/* ---- Streams ---- */
+
+/* A change to a stream that has been judged, and has yet to take effect. */
+typedef struct Step {
+    size_t partition;
+    Partition after;
+    const Batch *rows; /* as live_accept takes them; or NULL */
+    Rejects *rejects;  /* or NULL; they are taken */
+    const PushKey *key;
+} Step;
+
+/* Call before judging rows. Fails if the stream cannot take that many bytes of rows now. */
+bool service_admit(Context *cx, WeirConnection *connection, const Relation *stream, const Batch *rows);
+bool service_is_congested(const Service *service, const Relation *stream);
+/* Rows that are ahead of the watermark. */
+size_t service_waiting(const Service *service, const Relation *stream);
+/* Sets *is_repeat, and fills in `key` for the step. */
+bool service_check_key(Context *cx, WeirConnection *connection, const Relation *stream, const char *text,
+                       const Batch *rows, PushKey *key, bool *is_repeat);
+/* Logs it. It reaches the views once it is on the disk. `stream` is NULL for rejects alone. */
+bool service_step(Context *cx, WeirConnection *connection, Relation *stream, const Step *step);
+/* Waits until the log is on the disk up to that frame. */
+bool service_await(Context *cx, Service *service, uint64_t frame);
+
+/* ---- What runs ---- */
+
+/* Of a stream: random, and the same for as long as it exists. 0 if it does not run. */
+uint64_t service_id(const Service *service, const Relation *relation);
+/* Of a sink, for the caller to release; NULL if it has none. */
+Outbox *service_outbox(const Service *service, const Relation *sink);
+
+typedef struct Figures {
+    bool runs;           /* the rest is set only then */
+    const char *failure; /* in cx->arena; NULL if all is well */
+    bool is_done;
+    uint64_t rows, rejects, waiting, state_bytes;
+    Tick newest, watermark;
+} Figures;
+
+bool service_figures(Context *cx, Service *service, const Relation *relation, Figures *figures);
