@@ -333,6 +333,7 @@ typedef struct WeirText {
     const char *bytes;
     size_t length;
     const char *format; /* "csv", "tsv", "jsonl", or "text" for that of PostgreSQL's COPY; else told from the bytes */
+    bool is_copy; /* CSV is as PostgreSQL's COPY has it: columns go by position, and nothing is told from the bytes */
     const WeirTextOption *options; /* as in COPY … WITH (…): header, delimiter, null, time_zone and so on */
     size_t option_count;
     const char *const *columns; /* those that the text holds, in its order; the others are NULL */
@@ -346,8 +347,7 @@ typedef struct WeirPushed {
     bool is_repeat; /* its key had been seen */
 } WeirPushed;
 
-/* Pushes all of the text's rows, or none if one is malformed. Other calls go on while it decodes. `pushed` may be NULL.
- */
+/* Pushes all of the rows, or none if one is malformed. Other calls go on while it decodes. `pushed` may be NULL. */
 WEIR_API WeirStatus weir_push_text(WeirConnection *connection, const char *name, const WeirText *text,
                                    WeirPushed *pushed, WeirError *error);
 
@@ -423,9 +423,17 @@ WEIR_API WeirStatus weir_serve(WeirConnection *connection, WeirLogCallback *log,
 /* Stops the connectors, writes a last checkpoint, and ends all subscriptions. Later pushes are refused. */
 WEIR_API WeirStatus weir_serve_stop(WeirConnection *connection, WeirError *error);
 
-/* For SQL that others send. From now on, on this connection and on those made from it, SQL reaches only regular files
- * under `folder`, where relative paths start, and SET cannot raise `memory` or `threads`. Nothing undoes it. */
-WEIR_API WeirStatus weir_confine(WeirConnection *connection, const char *folder, WeirError *error);
+typedef struct WeirConfinement {
+    const char *folder;        /* SQL reaches only regular files under it, with symbolic links resolved */
+    const char *const *hidden; /* files and folders that it never reaches, even there */
+    size_t hidden_count;
+    const char *const *variables; /* those that env('NAME') may read, besides any that start with WEIR_SECRET_ */
+    size_t variable_count;
+} WeirConfinement;
+
+/* For a database that others send SQL to. It holds for all its connections, and nothing undoes it. SET can then not
+ * raise `memory` or `threads` above what this connection has now. */
+WEIR_API WeirStatus weir_confine(WeirConnection *connection, const WeirConfinement *confinement, WeirError *error);
 
 /* Copies SQL, a URL or a message with *** in place of its secrets: the literal values of options named like a password,
  * token or key, and the credentials and query values of URLs. `out` is filled, and the length given, as by snprintf. */

@@ -1,12 +1,13 @@
 """Fixtures that name the builds under test. `make test` sets WEIR, WEIR_ASAN and WEIR_TSAN."""
 
 import os
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
 
 import brokers
+from server import Server
 from support import ROOT
 
 # A sanitizer's usual exit status is 1, which would pass for an expected error.
@@ -60,3 +61,19 @@ def mosquitto(tmp_path_factory, certificates):
 def receiver():
     with closing(brokers.Receiver()) as server:
         yield server
+
+
+@pytest.fixture
+def serve(weir, tmp_path_factory):
+    """Starts a Server in a new folder: serve(*flags, script=…, env=…, tls=…, weir=…)."""
+    with ExitStack() as servers:
+
+        def start(*flags, weir=weir, **more):
+            return servers.enter_context(Server(weir, tmp_path_factory.mktemp("server"), *flags, **more))
+
+        yield start
+
+
+@pytest.fixture
+def server(serve):
+    return serve()

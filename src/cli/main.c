@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cli/interrupt.h"
+#include "cli/serve.h"
 #include "cli/shell.h"
 #include "cli/terminal.h"
 
@@ -30,6 +31,7 @@ static int run_command(const Options *options) {
         print_error(&error);
         return EXIT_FAILED;
     }
+    if (options->command == COMMAND_SERVE) return serve(options);
     Session session;
     int exit_status;
     if (session_open(&session, options, &error)) {

@@ -13,11 +13,12 @@
 
 static void watch_progress(Session *session, bool is_wanted) {
     progress_hide(&session->progress);
-    weir_on_progress(session->connection, is_wanted && can_redraw(stderr) ? progress_draw : NULL, &session->progress);
+    weir_on_progress(session->connection, is_wanted && !session->is_server && can_redraw(stderr) ? progress_draw : NULL,
+                     &session->progress);
 }
 
 WeirStatus session_open(Session *session, const Options *options, WeirError *error) {
-    *session = (Session){.format = options->format};
+    *session = (Session){.format = options->format, .is_server = options->command == COMMAND_SERVE};
     WeirStatus status = weir_connect(options->database, &session->connection, error);
     if (status) return status;
     interrupt_watch(session->connection);
@@ -69,6 +70,10 @@ static WeirStatus show_result(Session *session, const WeirQuery *query, WeirResu
 }
 
 static WeirStatus run_query(Session *session, WeirQuery *query, WeirError *error) {
+    if (session->is_server && weir_query_is_live(query)) {
+        return fail(error, WEIR_ERROR_USAGE, "make it a view, and subscribe to that from a client",
+                    "the server's script has a query that would never end");
+    }
     WeirResult *result;
     WeirStatus status = weir_query_run(query, &result, error);
     if (!status) status = show_result(session, query, result, error);
@@ -81,8 +86,8 @@ WeirStatus session_run(Session *session, const char *name, const char *sql, size
                        WeirError *error) {
     watch_progress(session, true);
     WeirScript *script;
-    WeirStatus status =
-        weir_script_new(session->connection, name, sql, length, flags | WEIR_SCRIPT_NO_PUSHES, &script, error);
+    if (!session->is_server) flags |= WEIR_SCRIPT_NO_PUSHES;
+    WeirStatus status = weir_script_new(session->connection, name, sql, length, flags, &script, error);
     while (!status) {
         WeirQuery *query;
         status = weir_script_next(script, &query, error);
@@ -95,26 +100,36 @@ WeirStatus session_run(Session *session, const char *name, const char *sql, size
     return status;
 }
 
-WeirStatus session_run_file(Session *session, const char *path, unsigned flags, WeirError *error) {
+WeirStatus read_script(const char *path, char **sql, size_t *length, WeirError *error) {
+    *sql = NULL;
     bool is_stdin = strcmp(path, "-") == 0;
     FILE *file = is_stdin ? stdin : fopen(path, "r");
     if (!file) {
         const char *hint = strchr(path, ' ') ? "to run SQL from the command line, put -c before it" : NULL;
         return fail(error, WEIR_ERROR_IO, hint, "cannot open the script \"%s\": %s", path, strerror(errno));
     }
-    char *sql = NULL;
     size_t capacity = 0;
-    ssize_t length = getdelim(&sql, &capacity, '\0', file);
-    WeirStatus status;
-    if (length > 0 && sql[length - 1] == '\0') {
+    ssize_t count = getdelim(sql, &capacity, '\0', file);
+    WeirStatus status = WEIR_OK;
+    if (count > 0 && (*sql)[count - 1] == '\0') {
         status = fail(error, WEIR_ERROR_SYNTAX, "save it as UTF-8 text", "the script \"%s\" holds a NUL byte", path);
     } else if (!feof(file)) {
         status = fail(error, WEIR_ERROR_IO, NULL, "cannot read the script \"%s\": %s", path, strerror(errno));
-    } else {
-        status = length > 0 ? session_run(session, is_stdin ? NULL : path, sql, length, flags, error) : WEIR_OK;
     }
-    free(sql);
     if (!is_stdin) fclose(file);
+    *length = count > 0 ? (size_t)count : 0;
+    if (count > 0) return status;
+    free(*sql);
+    *sql = NULL;
+    return status;
+}
+
+WeirStatus session_run_file(Session *session, const char *path, unsigned flags, WeirError *error) {
+    char *sql;
+    size_t length;
+    WeirStatus status = read_script(path, &sql, &length, error);
+    if (!status && sql) status = session_run(session, strcmp(path, "-") == 0 ? NULL : path, sql, length, flags, error);
+    free(sql);
     return status;
 }
 

@@ -5,6 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "engine/confinement.h"
 #include "engine/error_text.h"
 #include "engine/relation.h"
 #include "engine/standing.h"
@@ -277,6 +278,7 @@ void connection_wake(WeirConnection *connection) {
 /* ---- Writers ---- */
 
 bool open_writer(Context *cx, WeirConnection *connection, WriterSpec spec, OpenWriter *output) {
+    if (spec.path) TRY(confine_path(cx, connection->database, (AstName){spec.path, spec.span}));
     const char *rejects = output == &connection->rejects ? NULL : connection->settings.rejects;
     if (rejects && spec.path && paths_meet(rejects, spec.path)) {
         FAIL_HINT(cx, WEIR_ERROR_USAGE, spec.span, "give the rejects another path",

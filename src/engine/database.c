@@ -1,5 +1,6 @@
 #include "engine/database.h"
 
+#include "engine/confinement.h"
 #include "engine/relation.h"
 
 Database *database_open(Context *cx, WeirConnection *first, const char *directory) {
@@ -35,5 +36,6 @@ void database_close(Database *database) {
     database_bury(database);
     pthread_mutex_destroy(&database->lock);
     memory_release(database->exports);
+    confinement_free(database->confinement);
     mem_free(database);
 }

@@ -7,6 +7,7 @@
 
 #include "engine/document.h"
 
+typedef struct Confinement Confinement;
 typedef struct Relation Relation;
 typedef struct Standing Standing;
 typedef struct Service Service;
@@ -18,7 +19,8 @@ typedef struct Database {
     _Atomic(struct Handle *) abandoned; /* freed by callers that could not take the lock */
     Document *dead;                     /* freed once the call's error, which may point into them, is rendered */
     struct Bell *waiters;
-    Memory *exports; /* has no budget: what it pays for belongs to the caller */
+    Confinement *confinement; /* or NULL */
+    Memory *exports;          /* has no budget: what it pays for belongs to the caller */
 
     Relations relations; /* in the order they were made */
     Relations bare_pipes;

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <utf8proc.h>
 
+#include "engine/secret.h"
 #include "engine/sqlstate.h"
 
 /* Of a long line, only this many characters before and after the place are shown. */
@@ -66,6 +67,44 @@ static void put_string(Page *page, const char *text) {
     put_escaped(page, text, text + strlen(text));
 }
 
+/* A part of `text`, with its secrets hidden. */
+static size_t put_redacted(Page *page, const char *text, size_t length, const char *from, const char *to) {
+    SecretScan scan = {.text = text, .length = length};
+    size_t width = 0;
+    for (Secret secret; from < to && secret_next(&scan, &secret) && text + secret.start < to;) {
+        if (text + secret.end <= from) continue;
+        const char *mask = secret_mask(secret);
+        if (text + secret.start >= from) {
+            width += put_escaped(page, from, text + secret.start) + put_escaped(page, mask, mask + strlen(mask));
+        }
+        from = text + secret.end;
+    }
+    return width + put_escaped(page, from, to);
+}
+
+static size_t put_source(Page *page, const Script *script, const char *from, const char *to) {
+    return put_redacted(page, script->text, script->length, from, to);
+}
+
+static bool points_at_secret_value(Span span) {
+    if (!span.script) return false;
+    SecretScan scan = {.text = span.script->text, .length = span.script->length};
+    for (Secret secret; secret_next(&scan, &secret) && secret.start <= span.offset;) {
+        if (secret.is_value && span.offset < secret.end) return true;
+    }
+    return false;
+}
+
+/* A message about a secret may quote it, so all from its first quote to its last is left out. */
+static void put_message(Page *page, const char *message, bool may_quote_secret) {
+    size_t length = strlen(message), first = may_quote_secret ? strcspn(message, "'\"") : length, last = length;
+    while (last > first && message[last - 1] != '\'' && message[last - 1] != '"') last--;
+    put_redacted(page, message, length, message, message + first);
+    if (first == length) return;
+    put_string(page, "'***'");
+    if (last > first + 1) put_string(page, message + last);
+}
+
 static bool starts_character(char byte) {
     return ((unsigned char)byte & 0xc0) != 0x80;
 }
@@ -94,9 +133,9 @@ static void put_place(Page *page, Span span, WeirError *out) {
     put_string(page, span.script->name ? span.script->name : "sql");
     put_format(page, ":%u:%u\n%4u | ", out->line, out->column, out->line);
     size_t indent = shown > start ? put_escaped(page, "...", &"..."[3]) : 0;
-    indent += put_escaped(page, shown, at);
-    size_t carets = put_escaped(page, at, marked_end);
-    put_escaped(page, marked_end, end);
+    indent += put_source(page, span.script, shown, at);
+    size_t carets = put_source(page, span.script, at, marked_end);
+    put_source(page, span.script, marked_end, end);
     put_format(page, "\n%*s | ", MAX(snprintf(NULL, 0, "%u", out->line), 4), "");
     for (size_t i = 0; i < indent; i++) put(page, " ", 1);
     for (size_t i = 0; i < MAX(carets, 1); i++) put(page, "^", 1);
@@ -108,9 +147,10 @@ void error_render(const Error *error, WeirError *out) {
     memcpy(out->sqlstate, error_sqlstate(error), sizeof out->sqlstate);
     out->line = out->column = 0;
     Page page = page_on(out->message, sizeof out->message);
-    put_string(&page, error->message);
+    bool is_about_secret = points_at_secret_value(error->span);
+    put_message(&page, error->message, is_about_secret);
     page = page_on(out->hint, sizeof out->hint);
-    put_string(&page, error->hint);
+    put_message(&page, error->hint, is_about_secret && strchr(error->hint, '"'));
 
     page = page_on(out->text, sizeof out->text);
     put_string(&page, "error: ");

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/name.h"
+#include "engine/confinement.h"
 #include "engine/sinks.h"
 #include "io/name_table.h"
 
@@ -170,6 +171,7 @@ static bool takes_time_from_column(const Relation *relation) {
 Reader *relation_open(Context *cx, WeirConnection *connection, Relation *relation, OpenReader *own) {
     if (relation->pipe.reader) return relation->pipe.reader;
     AstName path = relation->path;
+    TRY(confine_path(cx, connection->database, path));
     TRY(path_check(cx, path) && sinks_check_published(cx, connection, path));
     if (connection->settings.rejects && paths_meet(connection->settings.rejects, path.text)) {
         FAIL_HINT(cx, WEIR_ERROR_USAGE, path.span, "give the rejects another path",

@@ -2,6 +2,7 @@
 
 #include "base/name.h"
 #include "engine/run.h"
+#include "engine/secret.h"
 
 typedef struct Cell {
     Value value;
@@ -57,7 +58,8 @@ static bool finish(Context *cx, const Sheet *sheet) {
             if (cell->is_null) {
                 column_set_null(column, row);
             } else if (column->type.id == TYPE_TEXT) {
-                TRY(column_set_text(cx, column, row, text_bytes(&cell->value.text), cell->value.text.length));
+                const char *text = redact(cx, text_bytes(&cell->value.text), cell->value.text.length);
+                TRY(text && column_set_text(cx, column, row, text, strlen(text)));
             } else {
                 column->ints[row] = cell->value.integer;
             }

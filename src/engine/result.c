@@ -69,6 +69,8 @@ static void result_destroy(Handle *handle) {
     standing_remove(handle->connection, &result->standing);
     if (result->callback) connection_wake(handle->connection);
     batch_free(result->rows.batch);
+    row_format_free(result->rows.json_format);
+    vec_free(&result->rows.json);
     mem_free(result->type_names);
     report_free(&result->report);
     run_free(result->run);

@@ -4,6 +4,7 @@
 #include "column/format.h"
 #include "engine/report.h"
 #include "engine/standing.h"
+#include "io/row_format.h"
 
 struct WeirQuery {
     Handle handle;
@@ -19,6 +20,8 @@ struct WeirRows {
     Schema schema;
     Memory *exports;
     char text[FORMAT_ROOM];
+    RowFormat *json_format; /* these two are made when first asked for */
+    Bytes json;
 };
 
 struct WeirResult {

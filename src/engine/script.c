@@ -3,6 +3,7 @@
 
 #include "base/name.h"
 #include "engine/change.h"
+#include "engine/confinement.h"
 #include "engine/define.h"
 #include "engine/insert_values.h"
 #include "engine/push.h"
@@ -123,12 +124,27 @@ static bool check_options(Context *cx, const AstStatement *statement) {
     return true;
 }
 
+/* Files are checked again when they are opened. */
+static bool check_reach(Context *cx, const WeirConnection *connection, const AstStatement *statement) {
+    const char *path = statement->path.text;
+    size_t scheme = path ? strspn(path, "abcdefghijklmnopqrstuvwxyz0123456789+") : 0;
+    bool is_url = scheme && strncmp(path + scheme, "://", 3) == 0;
+    if (path && !is_url) TRY(confine_path(cx, connection->database, statement->path));
+    FOR_EACH (option, statement->options) {
+        if (!option->variable.text) continue;
+        if (!is_url) FAIL_AT(cx, WEIR_ERROR_QUERY, option->value.span, "env() is only for the options of a URL");
+        TRY(confine_variable(cx, connection->database, option->variable));
+    }
+    return true;
+}
+
 static bool run_statement(Context *cx, WeirScript *script, const AstStatement *statement, WeirQuery **query) {
     WeirConnection *connection = script->handle.connection;
     Document *document = script->document;
     if (connection->cancelled) FAIL(cx, WEIR_ERROR_CANCELLED, "cancelled");
     cx->now = 0;
     document->changed_rows = 0;
+    TRY(check_reach(cx, connection, statement));
     TRY(check_options(cx, statement));
     if (!only_declares(document, statement) && !shares_pass(cx, connection, document, statement)) {
         TRY(sinks_start(cx, connection, document));

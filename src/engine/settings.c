@@ -9,6 +9,7 @@
 #include "base/name.h"
 #include "column/format.h"
 #include "column/parse.h"
+#include "engine/confinement.h"
 #include "engine/connection.h"
 #include "sql/parser.h"
 
@@ -133,6 +134,7 @@ static bool set_memory(Context *cx, const Change *change, Settings *settings) {
         FAIL_HINT(cx, WEIR_ERROR_USAGE, change->span, "write it like 256MB or 4GB",
                   "memory is a size of at least 1MB, not '%s'", change->value);
     }
+    TRY(confine_memory(cx, change->connection->database, (size_t)size, change->span));
     Memory *memory = memory_new((size_t)size);
     if (!memory) FAIL(cx, WEIR_ERROR_MEMORY, "out of memory");
     memory_release(change->connection->memory);
@@ -146,6 +148,7 @@ static bool set_rejects(Context *cx, const Change *change, Settings *settings) {
     if (settings->rejects && strcmp(settings->rejects, change->value) == 0) return true;
     char *path = NULL;
     if (size > 1) {
+        TRY(confine_path(cx, change->connection->database, (AstName){change->value, change->span}));
         TRY(path = mem_alloc(cx, size));
         memcpy(path, change->value, size);
     }
@@ -156,7 +159,11 @@ static bool set_rejects(Context *cx, const Change *change, Settings *settings) {
 }
 
 static bool set_threads(Context *cx, const Change *change, Settings *settings) {
-    return parse_count(cx, change, MOST_THREADS, &settings->threads);
+    size_t threads;
+    TRY(parse_count(cx, change, MOST_THREADS, &threads));
+    TRY(confine_threads(cx, change->connection->database, threads, change->span));
+    settings->threads = threads;
+    return true;
 }
 
 static bool set_batch_size(Context *cx, const Change *change, Settings *settings) {

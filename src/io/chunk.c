@@ -133,7 +133,7 @@ static bool drop_bad_rows(Context *cx, Chunk *chunk) {
 }
 
 static bool read_chunk(Context *cx, Chunk *chunk) {
-    TRY(chunk->part->syntax == SYNTAX_CSV ? csv_read_chunk(cx, chunk) : json_read_chunk(cx, chunk));
+    TRY((chunk->read ? chunk->read : chunk->part->syntax == SYNTAX_CSV ? csv_read_chunk : json_read_chunk)(cx, chunk));
     if (chunk->pass->is_survey || chunk->must_widen) return true;
     return fill_other_columns(cx, chunk) && (!chunk->bad_rows.count || drop_bad_rows(cx, chunk));
 }

@@ -64,6 +64,7 @@ typedef struct Chunk {
     Part *part;
     Bytes text; /* padded */
     bool is_first, is_last;
+    bool (*read)(Context *cx, struct Chunk *chunk); /* or NULL, for that of its syntax */
 
     Context cx;
     Arena arena;

@@ -21,7 +21,7 @@ bool feed_init(Context *cx, Feed *feed) {
 }
 
 static void close_file(Feed *feed) {
-    if (feed->file.input) close(feed->file.descriptor);
+    if (feed->file.input && !feed->files->bytes) close(feed->file.descriptor);
     input_free(feed->file.input);
     feed->file = (struct FileState){0};
     feed->search = (struct Search){0};
@@ -53,12 +53,14 @@ uint64_t feed_done_bytes(const Feed *feed) {
 
 static bool open_file(Context *cx, Feed *feed) {
     Part *part = &feed->parts[feed->current];
-    int descriptor = file_set_descriptor(cx, feed->files, feed->current);
-    TRY(descriptor >= 0);
+    const char *bytes = feed->files->bytes;
+    int descriptor = bytes ? -1 : file_set_descriptor(cx, feed->files, feed->current);
+    TRY(bytes || descriptor >= 0);
     part->line = 1;
     feed->file.descriptor = descriptor;
     feed->file.input = input_new(cx, descriptor, feed->files->offset, part->path, feed->options->encoding);
-    if (!feed->file.input) close(descriptor);
+    if (!feed->file.input && !bytes) close(descriptor);
+    if (feed->file.input && bytes) input_use_memory(feed->file.input, bytes, feed->files->total_bytes);
     return feed->file.input != NULL;
 }
 

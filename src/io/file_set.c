@@ -79,6 +79,12 @@ bool file_set_open(Context *cx, FileSet *files, const char *path) {
     return add_path(cx, files, path);
 }
 
+bool file_set_in_memory(Context *cx, FileSet *files, const char *name, const char *bytes, size_t length) {
+    files->bytes = bytes;
+    files->total_bytes = length;
+    return add_path(cx, files, name);
+}
+
 void file_set_close(FileSet *files) {
     if (files->is_open) close(files->descriptor);
     vec_free(&files->paths);

@@ -7,13 +7,15 @@ typedef struct FileSet {
     Vec(char *) paths; /* as messages show them */
     Arena arena;
     uint64_t total_bytes;
-    bool is_open; /* there is one file, and it is `descriptor` */
+    const char *bytes; /* there is one file, and it is this borrowed memory; or NULL */
+    bool is_open;      /* there is one file, and it is `descriptor` */
     int descriptor;
     int64_t offset; /* of its first byte, or -1 for a pipe */
 } FileSet;
 
 /* The set starts as {0}, and is closed also after a failure. */
 bool file_set_open(Context *cx, FileSet *files, const char *path);
+bool file_set_in_memory(Context *cx, FileSet *files, const char *name, const char *bytes, size_t length);
 void file_set_close(FileSet *files);
 
 static inline bool file_set_is_pipe(const FileSet *files) {

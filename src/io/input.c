@@ -22,6 +22,8 @@ typedef struct Stage {
 struct Input {
     int descriptor;
     int64_t offset;
+    const char *memory; /* or NULL */
+    size_t memory_length;
     uint64_t stored_bytes;
     const char *name, *encoding;
     bool is_identified, is_mid_frame;
@@ -93,11 +95,25 @@ void input_free(Input *input) {
     mem_free(input);
 }
 
+void input_use_memory(Input *input, const char *bytes, size_t length) {
+    input->memory = bytes;
+    input->memory_length = length;
+}
+
 uint64_t input_stored_bytes(const Input *input) {
     return input->stored_bytes;
 }
 
+static Flow read_memory(Input *input, char *out, size_t room, size_t *count) {
+    size_t size = MIN(room, input->memory_length - input->stored_bytes);
+    memcpy(out, input->memory + input->stored_bytes, size);
+    input->stored_bytes += size;
+    *count += size;
+    return size ? FLOW_DATA : FLOW_END;
+}
+
 static Flow read_stored(Context *cx, Input *input, char *out, size_t room, size_t *count) {
+    if (input->memory) return read_memory(input, out, room, count);
     bool is_pipe = input->offset < 0;
     if (is_pipe && !descriptor_is_ready(input->descriptor, POLLIN, 0)) return FLOW_WAIT;
     ssize_t got;

@@ -10,6 +10,8 @@ typedef struct Input Input;
 /* Reads a file from `offset` on, or a pipe where that is -1. Borrows the descriptor and the name. */
 Input *input_new(Context *cx, int descriptor, int64_t offset, const char *name, const char *encoding);
 void input_free(Input *input);
+/* Reads these bytes, which it borrows, in place of the descriptor. */
+void input_use_memory(Input *input, const char *bytes, size_t length);
 
 /* Never blocks. FLOW_DATA adds to *count. `room` is at least 16. */
 Flow input_read(Context *cx, Input *input, char *out, size_t room, size_t *count);

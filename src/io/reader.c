@@ -197,7 +197,8 @@ static bool set_up(Context *cx, Reader *reader, const ReaderSpec *spec) {
     TRY(inference_init(cx, &reader->inference, spec->declared, &reader->options));
     reader->inference.wants_time = spec->wants_time;
     Schema declared = reader->inference.declared;
-    TRY(file_set_open(cx, &reader->files, spec->path));
+    TRY(spec->bytes ? file_set_in_memory(cx, &reader->files, spec->path, spec->bytes, spec->length)
+                    : file_set_open(cx, &reader->files, spec->path));
     if (spec->is_finite && reader_is_live(reader)) TRY(file_set_spool(cx, &reader->files, spec->cancelled));
     reader->feed = (Feed){
         .files = &reader->files, .options = &reader->options, .declared = declared, .cancelled = spec->cancelled};

@@ -14,8 +14,10 @@ enum { RECORD_LIMIT = 64 << 20, COLUMN_LIMIT = 10000, JSON_DEPTH_LIMIT = 1024 };
 typedef struct Reader Reader;
 
 typedef struct ReaderSpec {
-    const char *path; /* a file, a named pipe, a glob, or "-" for standard input */
-    Span span;        /* where the query names it, for errors while opening */
+    const char *path;  /* a file, a named pipe, a glob, or "-" for standard input */
+    const char *bytes; /* if set, the file is this borrowed memory, and `path` only names it */
+    size_t length;
+    Span span; /* where the query names it, for errors while opening */
     FileOptions options;
     Schema declared; /* with no fields, the columns are inferred */
     bool is_finite;  /* wait for the end of a pipe and treat it as a file, as a table needs */

@@ -24,7 +24,18 @@ typedef struct PortCounters {
     atomic_ullong refused; /* for a wrong password, or a limit */
 } PortCounters;
 
+enum { TOKEN_SIZE = 33 };
+
+/* What stands for the password over HTTP, so that neither a link nor a browser holds the password itself. */
+typedef struct Tokens {
+    char session[TOKEN_SIZE]; /* changes only with the password */
+    char link[TOKEN_SIZE];    /* new at each start; it can only be traded for the session's */
+    time_t link_expiry;       /* or 0 */
+} Tokens;
+
 typedef struct Server {
+    const char *directory; /* the database's */
+    Tokens tokens;
     WeirConnection *database; /* only for weir_connect_again, which gives each client its own */
     char *password;           /* never empty */
     SSL_CTX *tls;             /* NULL without --tls-cert; with it, clients must use TLS */
@@ -46,6 +57,9 @@ bool secret_equals(const char *secret, const char *given, size_t length);
 
 /* Writes a line to standard error, after the time. Control characters are escaped, so clients' text may be in it. */
 __attribute__((format(printf, 1, 2))) void server_log(const char *format, ...);
+
+/* Counts a client that is turned away. It logs only the 1st, 2nd, 4th and so on, so that no one can flood the log. */
+void server_note_refusal(Server *server, ServerPort port, int socket, const char *why);
 
 /* Starts a thread with enough stack for the engine. Returns 0 or an errno. */
 int server_thread(pthread_t *thread, void *(*run)(void *), void *argument);

@@ -210,6 +210,7 @@ typedef struct AstColumn {
 typedef struct AstOption {
     AstName name;
     AstName value;
+    AstName variable; /* of env('NAME'), whose value is that text as written */
     bool is_duration;
     Interval duration;
 } AstOption;

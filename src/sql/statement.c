@@ -5,8 +5,19 @@
 /* Shared subtrees may expand a script to this many nodes, and this many more for each token. */
 enum { NODES_ALLOWED = 1 << 20, NODES_FOR_EACH_TOKEN = 16 };
 
+static bool parse_variable(Parser *p, AstOption *option) {
+    Span span = token_span(p, p->next);
+    TRY(expect_phrase(p, "ENV ("));
+    if (p->next->kind != TOKEN_STRING) UNEXPECTED(p, "a variable's name", "write it like env('KAFKA_PASSWORD')");
+    TRY(take_value(p, &option->variable));
+    span.length = p->next->offset + p->next->length - span.offset;
+    option->value = (AstName){arena_string(p->cx, p->script->text + span.offset, span.length), span};
+    return option->value.text && expect_phrase(p, ")");
+}
+
 static bool parse_option_value(Parser *p, AstOption *option) {
     const Token *first = p->next;
+    if (next_is(p, "ENV (")) return parse_variable(p, option);
     if (first->kind == TOKEN_WORD || first->kind == TOKEN_QUOTED || first->kind == TOKEN_STRING) {
         if (!next_is(p, "INTERVAL") || !next_is_literal(p)) return take_value(p, &option->value);
     } else if (first->kind != TOKEN_NUMBER && !next_is(p, "-")) {

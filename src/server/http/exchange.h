@@ -4,6 +4,7 @@
 #pragma once
 
 #include <event2/buffer.h>
+#include <event2/keyvalq_struct.h>
 
 #include "server/server.h"
 
@@ -24,6 +25,7 @@ const char *exchange_rest(const Exchange *exchange);
 /* NULL when absent. */
 const char *exchange_header(const Exchange *exchange, const char *name);
 const char *exchange_parameter(const Exchange *exchange, const char *name);
+const struct evkeyvalq *exchange_parameters(const Exchange *exchange);
 /* A NUL follows it. */
 const char *exchange_body(const Exchange *exchange, size_t *length);
 /* A connection for this request alone, which is cancelled when the client goes. NULL once it has answered why not. */

@@ -1,0 +1,19 @@
+/* Makes what a Server needs before it takes clients. */
+#pragma once
+
+#include "server/server.h"
+
+/* Why a step failed. */
+typedef struct Complaint {
+    char cause[1024];
+    const char *hint; /* or NULL */
+} Complaint;
+
+extern const ServerLimits DEFAULT_LIMITS;
+
+/* Takes WEIR_PASSWORD out of the environment, or reads the directory's password file, making it if there is none.
+ * Sets the password and the tokens. No other thread may be running. */
+bool setup_password(Server *server, bool *is_from_file, Complaint *complaint);
+bool setup_tls(Server *server, const char *certificate_path, const char *key_path, Complaint *complaint);
+/* `address` is HOST:PORT, or a PORT on loopback. Returns a non-blocking socket, or -1. */
+int setup_listener(const Server *server, const char *address, Complaint *complaint);
