@@ -12,7 +12,9 @@ typedef struct CubeMeasure {
 
 /* Its expressions read field i of the table as column i + 1. */
 typedef struct CubeShape {
-    Exprs where; /* conjuncts */
+    Exprs columns;   /* that they read */
+    Exprs where;     /* conjuncts */
+    Expr *condition; /* all of those, or NULL */
     Exprs keys;
     List(CubeMeasure) measures; /* the first is count(*) */
     Schema schema;              /* of a cell: the keys, then the partial of each measure */

@@ -101,6 +101,16 @@ static bool add_keys(Context *cx, CubeShape *shape, Exprs keys) {
     return true;
 }
 
+static bool list_columns(Context *cx, CubeShape *shape) {
+    if (shape->condition) TRY(expr_list_columns(cx, shape->condition, &shape->columns));
+    FOR_EACH (key, shape->keys) TRY(expr_list_columns(cx, *key, &shape->columns));
+    FOR_EACH (measure, shape->measures) {
+        for (size_t i = 0; i < measure->call.arg_count; i++)
+            TRY(expr_list_columns(cx, measure->args[i], &shape->columns));
+    }
+    return true;
+}
+
 static bool add_field(Context *cx, Schema *schema, Type type, const char *function, Expr *const *args, size_t count) {
     AUTO_VEC Bytes name = {0};
     TRY(bytes_printf(cx, &name, "%s%s", function ? function : "", !function ? "" : count ? "(" : "(*"));
@@ -136,5 +146,6 @@ CubeShape *cube_shape(Context *cx, const AstQuery *query, const char *table, Sch
     TRY(add_keys(cx, shape, rollup.keys));
     TRY(add_measure(cx, shape, (CubeMeasure){.call = {.function = aggregate_find("count"), .span = query->span}}));
     FOR_EACH (measure, rollup.measures) TRY(add_measure(cx, shape, *measure));
-    return list_fields(cx, shape) ? shape : NULL;
+    TRY(expr_join_and(cx, shape->where, &shape->condition));
+    return list_columns(cx, shape) && list_fields(cx, shape) ? shape : NULL;
 }

@@ -83,7 +83,7 @@ typedef struct Probe {
 } Probe;
 
 static void probe_close(Probe *probe) {
-    if (probe->program) program_free(probe->program);
+    program_free(probe->program);
 }
 #define AUTO_PROBE CLEANUP(probe_close)
 

@@ -1,0 +1,16 @@
+/* Keeps a cube's cells true to its table, within the edit that changes the table. */
+#pragma once
+
+#include "engine/edit.h"
+#include "plan/cube.h"
+
+/* All of these outlive the edit. */
+typedef struct Upkept {
+    const char *name;
+    const CubeShape *shape;
+    Table *table, *cells;
+} Upkept;
+
+Watcher *upkeep_new(Context *cx, Edit *edit, Upkept cube);
+/* Fills an empty cube from all rows of its table. */
+bool upkeep_fill(Context *cx, Edit *edit, Upkept cube);
