@@ -106,7 +106,8 @@ WEIR_API void weir_disconnect(WeirConnection *connection);
  *   threads             by default the cores that the process may use
  *   rejects             a file that keeps bad rows with their reasons, so that a run goes on; '' stops at the first
  *   max_future          how far a live row may be ahead of the clock; by default 1 hour
- *   batch_size, optimizer (on or off), restore_each_batch (on or off)   for tests: they never change an answer */
+ *   batch_size, optimizer, restore_each_batch, always_slice (each on or off)   for tests: they never change an answer
+ */
 WEIR_API WeirStatus weir_set(WeirConnection *connection, const char *name, const char *value, WeirError *error);
 
 /* How many rows have gone to the rejects file. */

@@ -46,14 +46,15 @@ def folder(tmp_path_factory):
     return folder
 
 
-def rows_of(weir, folder, query, key="n", part=None, threads=1):
+def rows_of(weir, folder, query, key="n", part=None, threads=1, slices="off"):
     keeps = "true" if part is None else f"coalesce(n, 0) % {PARTS} = {part}"
     script = "".join(
         f"CREATE STREAM all_{name} FROM '{name}.csv' EVENT TIME epoch_ms(ms);"
         f"CREATE VIEW {name} AS SELECT *, valid_from AS ts, {key} AS key FROM all_{name} WHERE {keeps};"
         for name in "ab"
     )
-    command = [weir, "run", "--threads", str(threads), "--set", "batch_size=500", "-c", script + query]
+    command = [weir, "run", "--threads", str(threads), "--set", "batch_size=500"]
+    command += ["--set", f"always_slice={slices}", "-c", script + query]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, done.stderr
     return sorted(done.stdout.splitlines()[1:])
@@ -65,6 +66,7 @@ def test_rows_do_not_depend_on_the_spelling_of_keys_or_on_threads(weir, folder, 
     assert len(expected) > 1000
     for threads, key in zip([1, 2, 1, 5, 1], SPELLINGS, strict=True):
         assert rows_of(weir, folder, query, key, threads=threads) == expected, (key, threads)
+    assert rows_of(weir, folder, query, threads=2, slices="on") == expected
 
 
 @pytest.mark.parametrize("query", QUERIES.values(), ids=QUERIES)
@@ -72,6 +74,7 @@ def test_under_the_sanitizers(weir, weir_asan, weir_tsan, folder, query):
     expected = rows_of(weir, folder, query)
     assert rows_of(weir_asan, folder, query, SPELLINGS[-1], threads=2) == expected
     assert rows_of(weir_tsan, folder, query, threads=3) == expected
+    assert rows_of(weir_tsan, folder, query, SPELLINGS[-1], threads=3, slices="on") == expected
 
 
 def test_removals_come_first_on_threads(weir, folder):

@@ -12,6 +12,8 @@ VARIANTS = {
     "no_optimizer": ("weir_asan", "--threads 2 --set optimizer=off"),
     "restored": ("weir_asan", "--threads 1 --set batch_size=2 --set restore_each_batch=on"),
     "five_threads": ("weir_asan", "--threads 5 --set batch_size=3"),
+    "slices": ("weir_asan", "--threads 3 --set batch_size=1 --set always_slice=on"),
+    "slice_races": ("weir_tsan", "--threads 2 --set batch_size=2 --set always_slice=on"),
     "races": ("weir_tsan", "--threads 2 --set batch_size=2"),
 }
 

@@ -6,11 +6,19 @@
 
 /* An account of at most `budget` bytes (SIZE_MAX for no limit); NULL when out of memory. */
 Memory *memory_new(size_t budget);
+/* The same, and it draws on the freed blocks that `other` keeps for reuse. */
+Memory *memory_new_beside(Memory *other, size_t budget);
 /* An account of its own for a part of what `whole` is charged. */
 Memory *memory_new_share(Memory *whole);
+/* The same for one thread's work: it reuses its own small blocks, which are in that core's cache. */
+Memory *memory_new_local(Memory *whole);
 void memory_release(Memory *memory);
+/* Gives the blocks that are kept for reuse back to the system. */
+void memory_trim(Memory *memory);
 size_t memory_budget(const Memory *memory);
 size_t memory_used(const Memory *memory);
+/* Of the account that this one is a share of, or of itself. */
+size_t memory_used_in_all(const Memory *memory);
 /* For tests: the n-th allocation from now fails; 0 fails none. */
 void memory_fail_nth(Memory *memory, size_t n);
 
@@ -19,6 +27,8 @@ void *mem_zalloc(Context *cx, size_t size);
 /* Like realloc: `block` may be NULL, and stays valid on failure. */
 void *mem_resize(Context *cx, void *block, size_t size);
 void mem_free(void *block);
+/* Takes a block off its budget, for when it is handed to the application. It can no longer be resized. */
+void mem_forgive(void *block);
 /* The size that `block` was asked for with; 0 for NULL. */
 size_t mem_size(const void *block);
 

@@ -1,10 +1,5 @@
 #include "column/batch.h"
 
-/* Stamps and columns in one numbering, for work that treats them alike. */
-static Column **part(const Batch *batch, size_t index) {
-    return (Column **)(index < BATCH_STAMPS ? &batch->stamps[index] : &batch->columns[index - BATCH_STAMPS]);
-}
-
 Batch *batch_new(Context *cx, size_t width, size_t count) {
     Batch *batch = mem_zalloc(cx, sizeof *batch + width * sizeof(Column *));
     TRY(batch);
@@ -16,7 +11,7 @@ Batch *batch_new(Context *cx, size_t width, size_t count) {
 
 void batch_free(Batch *batch) {
     if (!batch) return;
-    for (size_t i = 0; i < BATCH_STAMPS + batch->width; i++) column_release(*part(batch, i));
+    for (size_t i = 0; i < BATCH_STAMPS + batch->width; i++) column_release(*batch_part(batch, i));
     mem_free(batch);
 }
 
@@ -52,13 +47,13 @@ static Batch *pick(Context *cx, const Batch *batch, const Row *rows, size_t firs
     TRY(out);
     out->duration = batch->duration;
     for (size_t i = 0; i < BATCH_STAMPS + batch->width; i++) {
-        Column *from = *part(batch, i);
+        Column *from = *batch_part(batch, i);
         if (!from) continue;
         /* The event time is usually among the columns too. */
         bool repeats_time = i && batch->time && columns_coincide(from, batch->time);
-        TRY(*part(out, i) = repeats_time ? column_retain(out->time)
-                            : rows       ? column_gather(cx, from, rows, count)
-                                         : column_slice(cx, from, first, count));
+        TRY(*batch_part(out, i) = repeats_time ? column_retain(out->time)
+                                  : rows       ? column_gather(cx, from, rows, count)
+                                               : column_slice(cx, from, first, count));
     }
     return MOVE(out);
 }
@@ -92,11 +87,11 @@ Batch *batch_concat(Context *cx, Batch *const *batches, size_t count) {
     TRY(out);
     out->duration = batches[0]->duration;
     for (size_t i = 0; i < BATCH_STAMPS + out->width; i++) {
-        Column **to = part(out, i);
-        if (to == &out->end || !*part(batches[0], i)) continue;
-        TRY(*to = column_new(cx, (*part(batches[0], i))->type, total));
+        Column **to = batch_part(out, i);
+        if (to == &out->end || !*batch_part(batches[0], i)) continue;
+        TRY(*to = column_new(cx, (*batch_part(batches[0], i))->type, total));
         for (size_t b = 0, at = 0; b < count; at += batches[b++]->count) {
-            TRY(column_copy(cx, *to, at, *part(batches[b], i), batches[b]->count));
+            TRY(column_copy(cx, *to, at, *batch_part(batches[b], i), batches[b]->count));
         }
     }
     if (out->time && !out->diff) TRY(concat_ends(cx, out, batches, count));

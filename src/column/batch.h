@@ -49,6 +49,11 @@ Batch *batch_merge(Context *cx, const Batch *a, const Batch *b);
 /* The end of each event. */
 Column *batch_ends(Context *cx, const Batch *batch);
 
+/* Stamps and columns in one numbering, for work that treats them alike. */
+static inline Column **batch_part(const Batch *batch, size_t index) {
+    return (Column **)(index < BATCH_STAMPS ? &batch->stamps[index] : &batch->columns[index - BATCH_STAMPS]);
+}
+
 static inline Tick batch_end(const Batch *batch, size_t row) {
     if (batch->end) return batch->end->ints[row];
     return batch->duration == TICK_MAX ? TICK_MAX : tick_add(batch->time->ints[row], batch->duration);

@@ -94,8 +94,7 @@ Column *column_slice(Context *cx, Column *column, size_t first, size_t length) {
     TRY(slice);
     slice->nulls = column->nulls ? column->nulls + first : NULL;
     /* Slices of slices must not form a chain. */
-    bool is_slice = !column->null_space && column->lender && !column->lenders.count && !column->release;
-    slice->lender = column_retain(is_slice ? column->lender : column);
+    slice->lender = column_retain(column_whole(column));
     return slice;
 }
 

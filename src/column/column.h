@@ -23,6 +23,7 @@ struct Column {
     Type type;
 
     bool is_stored; /* part of a RowStore: it changes, so its readers copy long text */
+    bool is_slab;   /* holds the results of many batches side by side, and only slices of it are read */
     _Atomic uint32_t references;
     uint8_t *null_space;
     Arena heap;            /* long text of its own */
@@ -67,6 +68,12 @@ static inline bool columns_coincide(const Column *a, const Column *b) {
 static inline Value column_value(const Column *column, size_t row) {
     return type_width(column->type) == 8 ? (Value){.integer = column->ints[row]}
                                          : (Value){.decimal = column->decimals[row]};
+}
+
+/* The column that a slice was cut from, or else the column itself. */
+static inline Column *column_whole(const Column *column) {
+    bool is_slice = !column->null_space && column->lender && !column->lenders.count && !column->release;
+    return is_slice ? column->lender : (Column *)column;
 }
 
 /* Shares the memory of `column`. */

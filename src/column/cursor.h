@@ -24,6 +24,14 @@ struct Cursor {
     void (*close)(Cursor *cursor);
 };
 
+/* Finite rows that can be read again from any place, by several threads at once. */
+typedef struct Replay Replay;
+struct Replay {
+    size_t rows;
+    /* A cursor over the rows from `first` up to `end`. */
+    Cursor *(*open)(const Replay *replay, Context *cx, size_t first, size_t end);
+};
+
 /* The reach of a statement's streams. Whoever feeds the cursors keeps it current between steps. */
 typedef struct Horizon {
     Tick first;    /* the earliest event time so far; TICK_MAX while there is none */

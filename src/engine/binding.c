@@ -88,6 +88,7 @@ static Source *source_of(Context *cx, Binding *binding, Relation *relation, bool
 void input_unload(Input *input) {
     blocks_cleanup(&input->ordered);
     input->ordered = NULL;
+    input->sorted = NULL;
     spool_release(MOVE(input->rows));
     live_release(MOVE(input->live));
     rejects_forget(&input->rejects);

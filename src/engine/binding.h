@@ -19,6 +19,7 @@ typedef struct Input {
     Rejects rejects;
     Spool *rows;     /* a table that was decoded */
     Blocks *ordered; /* a finite stream */
+    Spool *sorted;   /* what that reads, if it is not merging */
     Live *live;
     Cursor *tap;
     bool is_drained; /* a pipe has no row ready */

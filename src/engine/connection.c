@@ -135,7 +135,7 @@ static WeirConnection *connection_new(Context *cx, Settings settings) {
     TRY(connection && bell_open(cx, &connection->cancel_bell));
     connection->references = 1;
     connection->settings = settings;
-    connection->memory = memory_new(settings.memory);
+    connection->memory = memory_new_beside(cx->memory, settings.memory);
     if (connection->memory) return MOVE(connection);
     bell_close(&connection->cancel_bell);
     FAIL(cx, WEIR_ERROR_MEMORY, "out of memory");

@@ -155,7 +155,9 @@ static bool decode(Context *cx, WeirConnection *connection, Input *input, bool *
         if (*widened) return true;
         if (result == READ_ROWS) TRY(load_keep(cx, &load, batch));
     }
-    if (load.sorter) TRY(input->ordered = sorter_finish(cx, load.sorter));
+    if (!load.sorter) return true;
+    TRY(input->ordered = sorter_finish(cx, load.sorter));
+    input->sorted = sorter_spool(load.sorter);
     return true;
 }
 

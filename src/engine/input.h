@@ -11,7 +11,8 @@ bool input_attach(Context *cx, Input *input, Columns needed);
 
 /* How far a job is through its finite inputs. */
 typedef struct Meter {
-    uint64_t done, total;
+    _Atomic uint64_t done; /* threads that share the work read some rows twice */
+    uint64_t total;
 } Meter;
 
 /* Builds in cx->arena. The meter outlives the cursor. */

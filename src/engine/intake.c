@@ -70,15 +70,26 @@ static bool choose_layout(Context *cx, Intake *intake) {
     return true;
 }
 
-bool intake_init(Context *cx, Intake *intake, const IntakeSpec *spec) {
-    *intake = (Intake){.spec = *spec, .previous = TICK_MIN, .first = TICK_MAX, .last = TICK_MIN};
-    TRY(choose_reads(cx, intake) && choose_layout(cx, intake));
-    ColumnId *ids = NEW_ARRAY(cx, ColumnId, intake->reads.count);
+static bool compile_timing(Context *cx, Intake *intake) {
+    const Timing *timing = &intake->spec.timing;
+    AUTO_FREE ColumnId *ids = mem_alloc(cx, intake->reads.count * sizeof *ids);
     TRY(ids);
     for (size_t i = 0; i < intake->reads.count; i++) ids[i] = (ColumnId)intake->reads.items[i] + 1;
-    if (spec->timing.start) TRY(intake->start = program_new(cx, spec->timing.start, ids, intake->reads.count));
-    if (spec->timing.end) TRY(intake->end = program_new(cx, spec->timing.end, ids, intake->reads.count));
+    if (timing->start) TRY(intake->start = program_new(cx, timing->start, ids, intake->reads.count));
+    if (timing->end) TRY(intake->end = program_new(cx, timing->end, ids, intake->reads.count));
     return true;
+}
+
+bool intake_init(Context *cx, Intake *intake, const IntakeSpec *spec) {
+    *intake = (Intake){.spec = *spec, .previous = TICK_MIN, .first = TICK_MAX, .last = TICK_MIN};
+    return choose_reads(cx, intake) && choose_layout(cx, intake) && compile_timing(cx, intake);
+}
+
+bool intake_copy(Context *cx, Intake *copy, const Intake *intake, uint64_t first_row) {
+    *copy = *intake;
+    copy->start = copy->end = NULL;
+    copy->rows = first_row;
+    return compile_timing(cx, copy);
 }
 
 void intake_free(Intake *intake) {

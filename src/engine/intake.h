@@ -36,6 +36,8 @@ typedef struct Intake {
 
 /* Builds in cx->arena. intake_free is safe after a failure, and on {0}. */
 bool intake_init(Context *cx, Intake *intake, const IntakeSpec *spec);
+/* For another thread, which takes the rows from `first_row` on. It uses no arena. */
+bool intake_copy(Context *cx, Intake *copy, const Intake *intake, uint64_t first_row);
 void intake_free(Intake *intake);
 
 /* Where a batch came from, and what becomes of its bad rows. */

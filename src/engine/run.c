@@ -1,6 +1,7 @@
 #include "engine/run.h"
 
 #include "engine/error_text.h"
+#include "engine/reread.h"
 
 Run *run_new(Context *cx, WeirConnection *connection, Document *document) {
     Run *run = mem_zalloc(cx, sizeof *run);
@@ -140,8 +141,9 @@ static bool reject_row(void *owner, Context *cx, const Error *reason) {
 static bool pulse(void *owner, Context *cx) {
     const Run *run = owner;
     const Meter *meter = &run->meter;
-    double fraction = run->is_live || !meter->total ? -1 : (double)meter->done / (double)meter->total;
-    return connection_progress(cx, run->binding.connection, "running", fraction, meter->done);
+    uint64_t read = meter->done, done = MIN(read, meter->total);
+    double fraction = run->is_live || !meter->total ? -1 : (double)done / (double)meter->total;
+    return connection_progress(cx, run->binding.connection, "running", fraction, done);
 }
 
 static void update_horizon(Run *run) {
@@ -161,9 +163,12 @@ bool run_start(Context *cx, Run *run) {
     run->is_live = run->ends_pushes ? binding_reads_pipe(&run->binding) : binding_is_live(&run->binding);
     TRY(open_inputs(cx, run, true, &widened) && open_outlets(cx, run));
     TRY(run->cursors = NEW_ARRAY(cx, Cursor *, run->job->scans.count));
+    Replay **replays = NEW_ARRAY(cx, Replay *, run->job->scans.count);
+    TRY(replays);
     for (size_t i = 0; i < run->job->scans.count; i++) {
         const Scan *scan = &run->job->scans.items[i];
         TRY(run->cursors[i] = input_open(cx, (Input *)scan->source, scan, &run->meter));
+        TRY(input_replay(cx, (Input *)scan->source, scan, &run->meter, &replays[i]));
     }
     if (run->ends_pushes) TRY(run_end_pushes(cx, run));
     update_horizon(run);
@@ -171,6 +176,8 @@ bool run_start(Context *cx, Run *run) {
                                .threads = settings->threads,
                                .profile = run->profiles,
                                .restore_each_batch = settings->restore_each_batch,
+                               .replays = replays,
+                               .always_slice = settings->always_slice,
                                .cancel = &connection->cancelled,
                                .reject = settings->rejects ? reject_row : NULL,
                                .pulse = pulse,

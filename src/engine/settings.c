@@ -135,7 +135,7 @@ static bool set_memory(Context *cx, const Change *change, Settings *settings) {
                   "memory is a size of at least 1MB, not '%s'", change->value);
     }
     TRY(confine_memory(cx, change->connection->database, (size_t)size, change->span));
-    Memory *memory = memory_new((size_t)size);
+    Memory *memory = memory_new_beside(change->connection->memory, (size_t)size);
     if (!memory) FAIL(cx, WEIR_ERROR_MEMORY, "out of memory");
     memory_release(change->connection->memory);
     cx->memory = change->connection->memory = memory;
@@ -178,6 +178,10 @@ static bool set_optimizer(Context *cx, const Change *change, Settings *settings)
     return parse_switch(cx, change, &settings->optimizer);
 }
 
+static bool set_always_slice(Context *cx, const Change *change, Settings *settings) {
+    return parse_switch(cx, change, &settings->always_slice);
+}
+
 static bool set_restore(Context *cx, const Change *change, Settings *settings) {
     return parse_switch(cx, change, &settings->restore_each_batch);
 }
@@ -218,6 +222,7 @@ static const struct {
     {"batch_size", set_batch_size, show_count, offsetof(Settings, batch_size)},
     {"optimizer", set_optimizer, show_switch, offsetof(Settings, optimizer)},
     {"restore_each_batch", set_restore, show_switch, offsetof(Settings, restore_each_batch)},
+    {"always_slice", set_always_slice, show_switch, offsetof(Settings, always_slice)},
 };
 
 bool setting_set(Context *cx, WeirConnection *connection, const char *name, const char *value, Span span) {

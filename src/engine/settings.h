@@ -6,7 +6,7 @@
 typedef struct Settings {
     size_t memory, threads, batch_size;
     int64_t max_future;
-    bool optimizer, restore_each_batch;
+    bool optimizer, restore_each_batch, always_slice;
     char *rejects; /* a path, or NULL */
 } Settings;
 

@@ -17,6 +17,10 @@ typedef struct OperatorClass {
     void (*free)(Operator *op);
     bool (*save)(Context *cx, Operator *op, Saved *saved);
     bool (*restore)(Context *cx, Operator *op, Saved *saved);
+    /* Where the plan recalls starts: whether something that began before `time` is still open. Asked again and again
+     * with one time, once the watermark has reached it; *cleared starts at 0, and counts the slots known to have none.
+     */
+    bool (*holds_before)(const Operator *op, Tick time, size_t *cleared);
 } OperatorClass;
 
 /* Where an operator's rows go. */
@@ -32,7 +36,8 @@ struct Operator {
     const Plan *plan;
     const PipelineOptions *options;
     const Horizon *horizon;
-    Cursor *cursor; /* of a scan */
+    Cursor *cursor;                /* of a scan */
+    const struct Slicing *slicing; /* of the operator that runs slices */
     size_t batch_rows;
 
     Inlet inlets[2];

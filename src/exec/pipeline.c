@@ -5,14 +5,15 @@
 #include <stdatomic.h>
 #include <time.h>
 
-#include "exec/lanes.h"
+#include "exec/threads/split.h"
 
 enum { STEPS_A_PULSE = 256 };
 
 struct Pipeline {
     const Job *job;
-    const Region *lane_of; /* if set, it runs only this region, and has a cursor for each leaf */
-    Output lane_output;
+    Output part;           /* if it has a plan, only the nodes up to that one run */
+    const Region *lane_of; /* if set, only those of this region, and it has a cursor for each leaf */
+    Slicing slicing;
     Vec(const Output) wanted;
     Cursor *const *cursors;
     const Horizon *horizon;
@@ -49,7 +50,7 @@ static bool connect(Context *cx, Operator *from, Operator *reader, Inlet *inlet,
 }
 
 /* Rejects, profiles and saved state all belong to one thread. */
-static bool has_lanes(const Pipeline *pipeline) {
+static bool has_threads(const Pipeline *pipeline) {
     const PipelineOptions *options = &pipeline->options;
     return options->threads > 1 && !options->reject && !options->profile && !options->restore_each_batch;
 }
@@ -63,14 +64,19 @@ static const OperatorClass *class_for(const Pipeline *pipeline, const Plan *plan
         return &scan_class;
     }
     if (region) return plan->region == region ? operator_class(plan) : NULL;
-    if (plan->region && has_lanes(pipeline)) return plan->region->root == plan ? &lanes_class : NULL;
+    const Plan *last = pipeline->part.plan, *sliced = pipeline->slicing.root;
+    if (last && plan->index > last->index) return NULL;
+    if (sliced && plan->index <= sliced->index) return plan == sliced ? &slices_class : NULL;
+    if (plan->region && has_threads(pipeline)) return plan->region->root == plan ? &lanes_class : NULL;
     if (plan->op == PLAN_SCAN) *cursor = pipeline->cursors[plan->scan];
     return operator_class(plan);
 }
 
 static bool connect_inputs(Context *cx, Pipeline *pipeline, Operator *op) {
     const Region *region = op->class == &lanes_class ? op->plan->region : NULL;
-    op->input_count = op->cursor ? 0 : region ? region->leaf_count : op->plan->input_count;
+    op->input_count = op->cursor || op->class == &slices_class ? 0
+                      : region                                 ? region->leaf_count
+                                                               : op->plan->input_count;
     for (size_t i = 0; i < op->input_count; i++) {
         const Plan *input = region ? region->leaves[i] : op->plan->inputs[i].plan;
         op->inputs[i] = pipeline->operators[input->index];
@@ -104,6 +110,7 @@ static bool build_operators(Context *cx, Pipeline *pipeline) {
                          .options = &pipeline->options,
                          .horizon = pipeline->horizon,
                          .cursor = cursor,
+                         .slicing = &pipeline->slicing,
                          .batch_rows = pipeline->options.batch_rows,
                          .watermark = TICK_MIN,
                          .job = pipeline->job};
@@ -138,6 +145,7 @@ static bool fill(Context *cx, Pipeline *pipeline) {
     for (size_t i = 0; pipeline->accounts && i < count; i++) {
         if (!(pipeline->accounts[i] = memory_new_share(cx->memory))) FAIL(cx, WEIR_ERROR_MEMORY, "out of memory");
     }
+    if (has_threads(pipeline)) TRY(slicing_choose(cx, pipeline->job, &pipeline->options, &pipeline->slicing));
     return build_operators(cx, pipeline);
 }
 
@@ -145,8 +153,8 @@ static Pipeline *open_pipeline(Context *cx, Pipeline spec) {
     Pipeline *pipeline = mem_alloc(cx, sizeof *pipeline);
     TRY(pipeline);
     *pipeline = spec;
-    pipeline->wanted.items = spec.lane_of ? &pipeline->lane_output : spec.job->outputs.items;
-    pipeline->wanted.count = spec.lane_of ? 1 : spec.job->outputs.count;
+    pipeline->wanted.items = spec.part.plan ? &pipeline->part : spec.job->outputs.items;
+    pipeline->wanted.count = spec.part.plan ? 1 : spec.job->outputs.count;
     if (fill(cx, pipeline)) return pipeline;
     pipeline_free(pipeline);
     return NULL;
@@ -158,15 +166,17 @@ Pipeline *pipeline_new(Context *cx, const Job *job, Cursor *const *cursors, cons
     return open_pipeline(cx, (Pipeline){.job = job, .cursors = cursors, .horizon = horizon, .options = options});
 }
 
-Pipeline *pipeline_new_lane(Context *cx, const Operator *lanes, Cursor *const *cursors, PipelineOptions options) {
-    const Region *region = lanes->plan->region;
-    Output output = {.plan = region->root, .columns = region->root->columns};
-    return open_pipeline(cx, (Pipeline){.job = lanes->job,
-                                        .lane_of = region,
-                                        .lane_output = output,
+Pipeline *pipeline_new_part(Context *cx, const Operator *owner, Cursor *const *cursors, PipelineOptions options) {
+    return open_pipeline(cx, (Pipeline){.job = owner->job,
+                                        .part = {.plan = (Plan *)owner->plan, .columns = owner->plan->columns},
+                                        .lane_of = owner->class == &lanes_class ? owner->plan->region : NULL,
                                         .cursors = cursors,
-                                        .horizon = lanes->horizon,
+                                        .horizon = owner->horizon,
                                         .options = options});
+}
+
+const Operator *pipeline_operator(const Pipeline *pipeline, const Plan *plan) {
+    return pipeline->operators[plan->index];
 }
 
 Tick pipeline_frontier(const Pipeline *pipeline) {
@@ -210,7 +220,7 @@ static bool step_profiled(Context *cx, Pipeline *pipeline, Operator *op) {
 
 /* Says whose state is too large: it is the likeliest to have asked when memory ran out. */
 static void blame(Context *cx, const Operator *op) {
-    const char *bound = op->cursor || op->class == &lanes_class ? NULL : plan_state_bound(op->plan);
+    const char *bound = op->cursor || op->class != operator_class(op->plan) ? NULL : plan_state_bound(op->plan);
     if (cx->error.status != WEIR_ERROR_MEMORY || !bound) return;
     error_append(cx, " in the operator \"%s\", which holds %s", plan_name(op->plan), bound);
     error_hint(cx, "use a shorter window or fewer keys, or raise the budget with --memory");

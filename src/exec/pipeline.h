@@ -13,6 +13,9 @@ typedef struct PipelineOptions {
     bool profile;      /* time each operator */
     bool
         restore_each_batch; /* for tests: save the state, rebuild the operators and restore it, after each batch read */
+    Replay *const
+        *replays;      /* one or NULL for each of job->scans; or NULL. With all, threads may split the job by time */
+    bool always_slice; /* for tests: they do so also where it does not pay */
     const _Atomic bool *cancel; /* or NULL; once it is true, pipeline_next fails */
     /* Takes each row on which an expression fails, and the run goes on without it. If NULL, the run stops. */
     bool (*reject)(void *owner, Context *cx, const Error *reason);

@@ -248,8 +248,7 @@ static void loan_release(void *loan) {
 }
 
 Column *arrow_holder_of(const Column *column) {
-    bool is_slice = !column->null_space && !column->release && column->lender;
-    const Column *whole = is_slice ? column->lender : column;
+    const Column *whole = column_whole(column);
     return whole->release == loan_release ? ((Loan *)whole->owner)->holder : NULL;
 }
 

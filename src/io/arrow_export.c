@@ -126,15 +126,18 @@ static void release_column(struct ArrowArray *array) {
     export_release(column->export);
 }
 
-/* Values that came from Arrow, and still lie side by side there, go back without a copy. Weir's own are always copied,
- * because they count against its budget. */
+static Column *holder_of(const Column *column) {
+    return column_whole(column)->is_slab ? column_whole(column) : arrow_holder_of(column);
+}
+
+/* Values that lie side by side in a slab, or in the Arrow data that they came from, go out without a copy. */
 static Column *shared_holder(Type type, const ColumnParts *parts) {
     const Column *first = parts->batches[0]->columns[parts->index];
-    Column *holder = arrow_holder_of(first);
+    Column *holder = holder_of(first);
     size_t width = type_width(type);
     if (!holder || export_types[type.id].width != width) return NULL;
     FOR_EACH_PART(column, parts) {
-        if (arrow_holder_of(column) != holder || column->values != (char *)first->values + at * width) return NULL;
+        if (holder_of(column) != holder || column->values != (char *)first->values + at * width) return NULL;
     }
     return holder;
 }
@@ -250,6 +253,7 @@ static struct ArrowArray *export_column(Export *export, Type type, const ColumnP
     out->array.null_count = (int64_t)write_validity(parts, validity);
     out->buffers[out->array.n_buffers++] = out->array.null_count ? validity : NULL;
     out->buffers[out->array.n_buffers++] = values;
+    if (out->holder && out->holder->is_slab) mem_forgive(out->holder);
     if (out->holder) return &out->array;
     if (type_storage(type) == STORAGE_TEXT) {
         out->buffers[out->array.n_buffers++] = write_texts(export, parts, values);

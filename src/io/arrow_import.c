@@ -6,7 +6,7 @@
 enum { BLOCK_ROWS = 2 * BATCH_ROWS };
 
 struct ArrowFrame {
-    size_t references;
+    _Atomic size_t references;
     Arena arena;
     const char *name;
     Schema schema;
@@ -14,6 +14,7 @@ struct ArrowFrame {
     /* Each holds one record batch as its `owner`. They are columns so that the columns made from them can share them.
      */
     Vec(Column *) chunks;
+    Vec(size_t) firsts; /* the number of each one's first row */
     size_t rows;
 };
 
@@ -21,6 +22,7 @@ void arrow_frame_release(ArrowFrame *frame) {
     if (!frame || --frame->references) return;
     FOR_EACH (chunk, frame->chunks) column_release(*chunk);
     vec_free(&frame->chunks);
+    vec_free(&frame->firsts);
     arena_free(&frame->arena);
     mem_free(frame);
 }
@@ -75,7 +77,7 @@ bool arrow_frame_add(Context *cx, ArrowFrame *frame, struct ArrowArray *given) {
     if (array.null_count > 0)
         FAIL(cx, WEIR_ERROR_DATA, "an Arrow batch for \"%s\" has rows that are NULL as a whole", frame->name);
     if (array.length == 0) return true;
-    TRY(vec_reserve(cx, &frame->chunks, 1));
+    TRY(vec_reserve(cx, &frame->chunks, 1) && vec_reserve(cx, &frame->firsts, 1));
     AUTO_FREE struct ArrowArray *kept = mem_alloc(cx, sizeof *kept);
     TRY(kept);
     Column *chunk = column_wrap(cx, TYPE(NULL), NULL, 0, release_chunk, kept);
@@ -83,6 +85,7 @@ bool arrow_frame_add(Context *cx, ArrowFrame *frame, struct ArrowArray *given) {
     *MOVE(kept) = array;
     array.release = NULL;
     frame->chunks.items[frame->chunks.count++] = chunk;
+    frame->firsts.items[frame->firsts.count++] = frame->rows;
     frame->rows += (size_t)array.length;
     return true;
 }
@@ -121,7 +124,7 @@ typedef struct FrameBlocks {
     ArrowFrame *frame;
     const size_t *columns;
     size_t width;
-    size_t chunk, position;
+    size_t chunk, position, left;
 } FrameBlocks;
 
 static bool blame_column(Context *cx, const ArrowFrame *frame, size_t column) {
@@ -134,11 +137,11 @@ static bool blocks_next(Blocks *blocks, Context *cx, Batch **out) {
     FrameBlocks *self = (FrameBlocks *)blocks;
     const ArrowFrame *frame = self->frame;
     *out = NULL;
-    if (self->chunk == frame->chunks.count) return true;
+    if (self->left == 0) return true;
     Column *chunk = frame->chunks.items[self->chunk];
     const struct ArrowArray *array = chunk->owner;
     size_t first = (size_t)array->offset + self->position,
-           count = MIN((size_t)array->length - self->position, BLOCK_ROWS);
+           count = MIN((size_t)array->length - self->position, MIN(self->left, BLOCK_ROWS));
     AUTO_BATCH Batch *block = batch_new(cx, self->width, count);
     TRY(block);
     for (size_t i = 0; i < self->width; i++) {
@@ -147,6 +150,7 @@ static bool blocks_next(Blocks *blocks, Context *cx, Batch **out) {
         if (!block->columns[i]) return blame_column(cx, frame, column);
     }
     self->position += count;
+    self->left -= count;
     if (self->position == (size_t)array->length) {
         self->chunk++;
         self->position = 0;
@@ -160,10 +164,19 @@ static void blocks_close(Blocks *blocks) {
     mem_free(blocks);
 }
 
-Blocks *arrow_frame_open(Context *cx, ArrowFrame *frame, const size_t *columns, size_t count) {
+Blocks *arrow_frame_open_rows(Context *cx, ArrowFrame *frame, const size_t *columns, size_t count, size_t first,
+                              size_t end) {
     FrameBlocks *self = mem_alloc(cx, sizeof *self);
     TRY(self);
     frame->references++;
-    *self = (FrameBlocks){.blocks = {blocks_next, blocks_close}, .frame = frame, .columns = columns, .width = count};
+    *self = (FrameBlocks){
+        .blocks = {blocks_next, blocks_close}, .frame = frame, .columns = columns, .width = count, .left = end - first};
+    if (first == end) return &self->blocks;
+    self->chunk = count_before((const int64_t *)frame->firsts.items, frame->firsts.count, (int64_t)first + 1) - 1;
+    self->position = first - frame->firsts.items[self->chunk];
     return &self->blocks;
+}
+
+Blocks *arrow_frame_open(Context *cx, ArrowFrame *frame, const size_t *columns, size_t count) {
+    return arrow_frame_open_rows(cx, frame, columns, count, 0, frame->rows);
 }

@@ -22,3 +22,6 @@ Schema arrow_frame_schema(const ArrowFrame *frame);
 size_t arrow_frame_rows(const ArrowFrame *frame);
 /* Blocks of the listed columns. The list outlives them. */
 Blocks *arrow_frame_open(Context *cx, ArrowFrame *frame, const size_t *columns, size_t count);
+/* The same for the rows from `first` up to `end`. Any thread may open and read these. */
+Blocks *arrow_frame_open_rows(Context *cx, ArrowFrame *frame, const size_t *columns, size_t count, size_t first,
+                              size_t end);

@@ -200,3 +200,7 @@ Blocks *sorter_finish(Context *cx, Sorter *sorter) {
     while (sorter->runs.count > FAN_IN) TRY(merge_pass(cx, sorter));
     return open_runs(cx, sorter, sorter->runs.items, sorter->runs.count);
 }
+
+Spool *sorter_spool(const Sorter *sorter) {
+    return sorter->runs.count == 1 ? sorter->spool : NULL;
+}

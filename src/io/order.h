@@ -16,3 +16,6 @@ void sorter_free(Sorter *sorter); /* accepts NULL */
 bool sorter_add(Context *cx, Sorter *sorter, const Batch *batch);
 /* Ends the input, and gives the rows in order. They outlive the sorter. */
 Blocks *sorter_finish(Context *cx, Sorter *sorter);
+/* After that: the spool that has the rows in order, or NULL if they are being merged. It lives as long as the blocks.
+ */
+Spool *sorter_spool(const Sorter *sorter);

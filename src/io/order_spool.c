@@ -12,7 +12,7 @@ typedef struct Piece {
 typedef Vec(Piece) Pieces;
 
 struct Spool {
-    size_t references;
+    _Atomic size_t references;
     size_t rows;
     Pieces stored, held; /* the rows on disk come before those in memory */
     size_t held_bytes;

@@ -1,5 +1,5 @@
 /* Rows kept in the order they came: in memory while they fit a share of the budget, and on disk from then on.
- * Readers go by row number, so rows may be added while they read. */
+ * Readers go by row number, so rows may be added while they read. While none are, any thread may read. */
 #pragma once
 
 #include "io/order_blocks.h"

@@ -129,6 +129,7 @@ struct Plan {
 
     Kind kind;
     int64_t duration;    /* of every row, or 0 if they differ */
+    int64_t longest;     /* no event lives longer; TICK_MAX where nothing bounds that */
     bool ends_in_order;  /* rows end in the order they start */
     bool has_open_start; /* some rows may have been there always */
     Grid grid;           /* of KIND_WINDOWS too */

@@ -1,11 +1,13 @@
 #include "plan/planner.h"
 
 #include "plan/bind/binder.h"
+#include "plan/recall.h"
 #include "plan/rewrite/rewrite.h"
 
 static bool finish(Builder *b, Job *job, bool optimize) {
     TRY((!optimize || fuse_operators(b, job)) && lay_out(b, job));
     plan_measure_growth(job);
+    plan_measure_lifetimes(job);
     return find_regions(b, job);
 }
 

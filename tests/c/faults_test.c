@@ -173,7 +173,7 @@ static bool run_once(const Scenario *scenario, Failing failing, size_t n) {
     Seen seen = {0};
     assert_int_equal(weir_connect(NULL, &db, NULL) || weir_set(db, "threads", "1", NULL), WEIR_OK);
     if (scenario->memory) assert_int_equal(weir_set(db, "memory", scenario->memory, NULL), WEIR_OK);
-    Memory *account = failing == FAILING_EXPORT_MEMORY ? db->exports : db->memory;
+    Memory *account = failing == FAILING_EXPORT_MEMORY ? db->database->exports : db->memory;
     void *probe = mem_alloc(&(Context){.memory = account}, 1);
     memory_fail_nth(account, failing == FAILING_WRITE ? 0 : n);
     writes_left = failing == FAILING_WRITE ? n : 0;

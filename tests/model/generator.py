@@ -296,11 +296,13 @@ class Generator:
         emits = {"table": [""], "points": ["", "INTERVALS", "INTERVALS", "CHANGES"]}
         emits["windows"] = emits["points"]
         emit = rng.choice(emits.get(node.shape.kind, ["", "", "", "INTERVALS", "CHANGES", "CHANGES", "FINAL"]))
+        slices = self.chance(0.3)
         settings = [
             ("batch_size", str(rng.choice([1, 2, 3, 7])), 0.6),
             ("optimizer", "off", 0.2),
-            ("restore_each_batch", "on", 0.25),
-            ("threads", str(rng.choice([2, 3, 5])), 0.25),
+            ("restore_each_batch", "on", 0 if slices else 0.35),
+            ("threads", str(rng.choice([2, 3, 5])), 1 if slices else 0.25),
+            ("always_slice", "on", 1 if slices else 0),
         ]
         chosen = tuple((name, value) for name, value, probability in settings if self.chance(probability))
         return Query(node, "CHANGES" if node.shape.is_vague else emit, chosen)

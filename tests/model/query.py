@@ -9,7 +9,13 @@ from .lifetimes import OPEN_START, Event, Row, require
 from .sources import bound
 from .tree import Node, World, Writer
 
-DEFAULT_SETTINGS = {"batch_size": "2048", "optimizer": "on", "restore_each_batch": "off", "threads": "1"}
+DEFAULT_SETTINGS = {
+    "batch_size": "2048",
+    "optimizer": "on",
+    "restore_each_batch": "off",
+    "threads": "1",
+    "always_slice": "off",
+}
 
 
 class Answer(NamedTuple):

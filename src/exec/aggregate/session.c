@@ -106,9 +106,18 @@ static bool session_restore(Context *cx, Operator *op, Saved *saved) {
     return expiry_restore(cx, &self->expiry, saved, &self->groups.keys, NULL, &listed);
 }
 
+static bool session_holds_before(const Operator *op, Tick time, size_t *cleared) {
+    const Session *self = (const Session *)op;
+    for (; *cleared < self->groups.keys.keys.limit; ++*cleared) {
+        if (self->groups.of_slot[*cleared].rows && self->starts[*cleared] < time) return true;
+    }
+    return false;
+}
+
 const OperatorClass session_aggregate_class = {.size = sizeof(Session),
                                                .step = session_step,
                                                .init = session_init,
                                                .free = session_free,
                                                .save = session_save,
-                                               .restore = session_restore};
+                                               .restore = session_restore,
+                                               .holds_before = session_holds_before};

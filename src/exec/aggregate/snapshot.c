@@ -228,9 +228,18 @@ static bool snapshot_restore(Context *cx, Operator *op, Saved *saved) {
     return !self->keeps_rows || timeline_restore(cx, &self->timeline, saved);
 }
 
+static bool snapshot_holds_before(const Operator *op, Tick time, size_t *cleared) {
+    const Snapshot *self = (const Snapshot *)op;
+    for (; *cleared < self->results.limit; ++*cleared) {
+        if (self->shown[*cleared].is_shown && self->shown[*cleared].since < time) return true;
+    }
+    return false;
+}
+
 const OperatorClass snapshot_aggregate_class = {.size = sizeof(Snapshot),
                                                 .step = snapshot_step,
                                                 .init = snapshot_init,
                                                 .free = snapshot_free,
                                                 .save = snapshot_save,
-                                                .restore = snapshot_restore};
+                                                .restore = snapshot_restore,
+                                                .holds_before = snapshot_holds_before};

@@ -38,10 +38,19 @@ static bool intervals_restore(Context *cx, Operator *op, Saved *saved) {
     return true;
 }
 
+static bool intervals_hold_before(const Operator *op, Tick time, size_t *cleared) {
+    const Timeline *timeline = &((const Intervals *)op)->timeline;
+    for (; *cleared < timeline->identity->keys.limit; ++*cleared) {
+        Chain chain = timeline->by_identity.of_slot[*cleared];
+        if (chain.count && timeline->notes[chain.oldest] < time) return true;
+    }
+    return false;
+}
+
 #define INTERVALS_CLASS(step_function, restore_function)                                                               \
     {                                                                                                                  \
         .size = sizeof(Intervals), .step = (step_function), .init = intervals_init, .free = intervals_free,            \
-        .save = intervals_save, .restore = (restore_function)                                                          \
+        .save = intervals_save, .restore = (restore_function), .holds_before = intervals_hold_before                   \
     }
 
 /* `closed` has each row with its end. */

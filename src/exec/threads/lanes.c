@@ -1,13 +1,9 @@
 /* Runs a region of the plan on several threads. Each lane is a pipeline of its own, and is dealt the rows whose keys
  * hash to it. The lanes' outputs are merged by time, lower lanes first within an instant, so the order of rows does
- * not depend on the threads' timing.
- *
- * A lane runs in short turns, on whichever thread is free, the caller's included. One lock guards the queues. */
-#include <pthread.h>
-#include <time.h>
-
-#include "base/thread_pool.h"
-#include "exec/lanes.h"
+ * not depend on the threads' timing. */
+#include "exec/threads/census.h"
+#include "exec/threads/crew.h"
+#include "exec/threads/split.h"
 
 enum {
     MOST_LANES = 8, /* one thread deals and merges all rows, so more do not pay */
@@ -30,8 +26,7 @@ struct Lane {
     Feed feeds[2];
     Cursor *cursors[2];
     size_t reads_left; /* in this turn */
-    bool is_on_caller;
-    Inlet output; /* locked, as are the next three */
+    Inlet output;      /* locked, as are the next three */
     bool is_running;
     bool is_starved;   /* it has used all the input that it can */
     uint64_t supplies; /* how often input has come */
@@ -39,37 +34,24 @@ struct Lane {
 
 struct Lanes {
     Operator op;
-    Memory *memory;
-    Horizon horizon; /* the lanes' own copy; the input is finite, so it never changes */
+    Crew crew;
     Lane lanes[MOST_LANES];
     size_t count;
-    pthread_t workers[MOST_LANES];
-    size_t worker_count;
     Tick supplied[2]; /* the watermarks that the lanes know */
-    pthread_mutex_t lock;
-    pthread_cond_t has_work, has_progress;
-    _Atomic bool is_closing;
-    Error failure; /* the first of any lane */
+    Error failure;    /* the first of any lane */
 };
 
 static bool feed_next(Cursor *cursor, Context *cx, size_t most, Batch **out, Tick *watermark) {
     Feed *feed = (Feed *)cursor;
     Lane *lane = feed->lane;
     *out = NULL;
-    pthread_mutex_lock(&lane->all->lock);
+    pthread_mutex_lock(&lane->all->crew.lock);
     /* Shares differ a little in size, and cutting them would leave crumbs. */
     bool ok = !lane->reads_left || inlet_take(cx, &feed->queue, 2 * most, out);
     *watermark = inlet_frontier(&feed->queue);
-    pthread_mutex_unlock(&lane->all->lock);
+    pthread_mutex_unlock(&lane->all->crew.lock);
     lane->reads_left -= *out != NULL;
     return ok;
-}
-
-static bool lane_pulse(void *owner, Context *cx) {
-    const Lane *lane = owner;
-    const PipelineOptions *options = lane->all->op.options;
-    if (lane->all->is_closing) FAIL(cx, WEIR_ERROR_CANCELLED, "the query was cancelled");
-    return !lane->is_on_caller || !options->pulse || options->pulse(options->owner, cx);
 }
 
 static bool run_turn(Context *cx, Lane *lane, Batches *given, bool *is_starved) {
@@ -86,22 +68,19 @@ static bool run_turn(Context *cx, Lane *lane, Batches *given, bool *is_starved) 
 }
 
 /* Called with the lock held, which it gives up meanwhile. */
-static void take_turn(Lanes *self, Lane *lane, bool is_on_caller) {
-    Context cx = {.memory = self->memory};
+static void advance(Context *cx, Lanes *self, Lane *lane) {
     CLEANUP(batches_free) Batches given = {0};
     uint64_t supplies = lane->supplies;
     bool is_starved = false;
     lane->is_running = true;
-    lane->is_on_caller = is_on_caller;
-    pthread_mutex_unlock(&self->lock);
-    bool ok = run_turn(&cx, lane, &given, &is_starved);
-    pthread_mutex_lock(&self->lock);
-    FOR_EACH (batch, given) ok = ok && inlet_push(&cx, &lane->output, MOVE(*batch));
+    pthread_mutex_unlock(&self->crew.lock);
+    bool ok = run_turn(cx, lane, &given, &is_starved);
+    pthread_mutex_lock(&self->crew.lock);
+    FOR_EACH (batch, given) ok = ok && inlet_push(cx, &lane->output, MOVE(*batch));
     if (ok) lane->output.watermark = MAX(lane->output.watermark, pipeline_frontier(lane->pipeline));
-    if (!ok && !self->failure.status) self->failure = cx.error;
+    if (!ok && !self->failure.status) self->failure = cx->error;
     lane->is_starved = is_starved && supplies == lane->supplies;
     lane->is_running = false;
-    pthread_cond_signal(is_on_caller ? &self->has_work : &self->has_progress);
 }
 
 /* The lane that lags most among those that can run. */
@@ -115,48 +94,30 @@ static Lane *runnable_lane(Lanes *self) {
     return best;
 }
 
-static void *work(void *owner) {
-    Lanes *self = owner;
-    pthread_mutex_lock(&self->lock);
-    while (!self->is_closing) {
-        Lane *lane = runnable_lane(self);
-        if (lane) {
-            take_turn(self, lane, false);
-        } else {
-            pthread_cond_wait(&self->has_work, &self->lock);
-        }
-    }
-    pthread_mutex_unlock(&self->lock);
-    return NULL;
+static bool take_turn(Operator *op, Context *cx, size_t worker) {
+    (void)worker;
+    Lane *lane = runnable_lane((Lanes *)op);
+    if (lane) advance(cx, (Lanes *)op, lane);
+    return lane;
 }
 
 static bool lanes_init(Context *cx, Operator *op) {
+    (void)cx;
     Lanes *self = (Lanes *)op;
-    self->memory = cx->memory;
-    self->horizon = *op->horizon;
-    op->horizon = &self->horizon;
     self->supplied[0] = self->supplied[1] = TICK_MIN;
-    self->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    self->has_work = self->has_progress = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+    crew_init(&self->crew, op, take_turn);
     return true;
 }
 
 static void lanes_free(Operator *op) {
     Lanes *self = (Lanes *)op;
-    pthread_mutex_lock(&self->lock);
-    self->is_closing = true;
-    pthread_cond_broadcast(&self->has_work);
-    pthread_mutex_unlock(&self->lock);
-    for (size_t i = 0; i < self->worker_count; i++) pthread_join(self->workers[i], NULL);
+    crew_free(&self->crew);
     for (Lane *lane = self->lanes; lane < self->lanes + self->count; lane++) {
         pipeline_free(lane->pipeline);
         inlet_free(&lane->feeds[0].queue);
         inlet_free(&lane->feeds[1].queue);
         inlet_free(&lane->output);
     }
-    pthread_cond_destroy(&self->has_work);
-    pthread_cond_destroy(&self->has_progress);
-    pthread_mutex_destroy(&self->lock);
 }
 
 static bool open_lanes(Context *cx, Lanes *self, size_t count, size_t workers) {
@@ -167,14 +128,10 @@ static bool open_lanes(Context *cx, Lanes *self, size_t count, size_t workers) {
             lane->feeds[s] = (Feed){.cursor.next = feed_next, .lane = lane, .queue.watermark = TICK_MIN};
             lane->cursors[s] = &lane->feeds[s].cursor;
         }
-        PipelineOptions options = {
-            .batch_rows = self->op.batch_rows, .cancel = self->op.options->cancel, .pulse = lane_pulse, .owner = lane};
-        TRY(lane->pipeline = pipeline_new_lane(cx, &self->op, lane->cursors, options));
+        TRY(lane->pipeline = pipeline_new_part(cx, &self->op, lane->cursors, crew_options(&self->crew)));
     }
     /* Without a worker, the caller runs that lane too. */
-    for (size_t i = 0; i < workers; i++)
-        self->worker_count += thread_start(&self->workers[self->worker_count], work, self);
-    return true;
+    return crew_start(cx, &self->crew, workers);
 }
 
 /* Lists each lane's rows, `batch->count` apart. A fixed seed keeps the order of rows the same from run to run. */
@@ -229,7 +186,7 @@ static bool supply_lanes(Context *cx, Lanes *self, size_t side) {
     }
     self->supplied[side] = inlet->watermark;
     bool ok = true;
-    pthread_mutex_lock(&self->lock);
+    pthread_mutex_lock(&self->crew.lock);
     for (size_t i = 0; ok && i < shares.count; i++) {
         Lane *lane = &self->lanes[i % self->count];
         if (shares.items[i]->count && lane->output.watermark != TICK_MAX)
@@ -240,7 +197,7 @@ static bool supply_lanes(Context *cx, Lanes *self, size_t side) {
         lane->is_starved = false;
         lane->supplies++;
     }
-    pthread_mutex_unlock(&self->lock);
+    pthread_mutex_unlock(&self->crew.lock);
     return ok;
 }
 
@@ -294,17 +251,6 @@ static bool emit_merged(Context *cx, Operator *op, Batches *parts) {
     return true;
 }
 
-static bool wait_for_progress(Context *cx, Lanes *self) {
-    enum { PATIENCE = 50000000 };
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += (deadline.tv_nsec + PATIENCE) / TICKS_PER_SECOND;
-    deadline.tv_nsec = (deadline.tv_nsec + PATIENCE) % TICKS_PER_SECOND;
-    if (pthread_cond_timedwait(&self->has_progress, &self->lock, &deadline) == 0) return true;
-    const PipelineOptions *options = self->op.options;
-    return !options->pulse || options->pulse(options->owner, cx);
-}
-
 /* Feeding comes first, since it keeps the workers busy; then merging; and then the caller helps. */
 static bool coordinate(Context *cx, Lanes *self, Batches *parts) {
     if (self->failure.status) {
@@ -315,29 +261,25 @@ static bool coordinate(Context *cx, Lanes *self, Batches *parts) {
     if (!is_hungry) TRY(take_mergeable(cx, self, parts));
     Lane *lane = runnable_lane(self);
     /* A lone lane stays on its worker, and its state in that core's cache. */
-    bool helps = lane && !is_hungry && !parts->count && self->worker_count < self->count;
-    if (lane) pthread_cond_signal(&self->has_work);
+    bool helps = lane && !is_hungry && !parts->count && self->crew.count < self->count;
+    if (lane) pthread_cond_signal(&self->crew.has_work);
     self->op.has_worked = !is_hungry;
-    if (helps) take_turn(self, lane, true);
-    return helps || is_hungry || parts->count || self->op.watermark == TICK_MAX || wait_for_progress(cx, self);
+    if (helps) {
+        advance(cx, self, lane);
+        pthread_cond_signal(&self->crew.has_work);
+    }
+    return helps || is_hungry || parts->count || self->op.watermark == TICK_MAX || crew_await(cx, &self->crew);
 }
 
-/* Judges by the rows that wait: few keys leave most bits of a table of their hashes clear. */
+/* Judges by the rows that wait. */
 static bool has_many_keys(Context *cx, const Operator *op, bool *has_many) {
-    enum { BITS = 15 };
-    AUTO_FREE uint8_t *seen = mem_zalloc(cx, 1 << BITS);
-    AUTO_FREE uint64_t *hashes = NULL;
-    size_t distinct = 0;
-    TRY(seen);
+    AUTO_FREE Census *census = mem_zalloc(cx, sizeof *census);
+    TRY(census);
     for (size_t side = 0; side < op->input_count; side++) {
-        FOR_EACH (batch, op->inlets[side].queue) {
-            TRY(mem_grow(cx, &hashes, (*batch)->count));
-            rows_hash((*batch)->columns + op->plan->region->key_at[side], 1, (*batch)->count, 0, hashes);
-            for (size_t i = 0; i < (*batch)->count; i++) seen[hashes[i] >> (64 - BITS)] = 1;
-        }
+        FOR_EACH (batch, op->inlets[side].queue)
+            TRY(census_add(cx, census, (*batch)->columns + op->plan->region->key_at[side], 1, (*batch)->count));
     }
-    for (size_t i = 0; i < 1 << BITS; i++) distinct += seen[i];
-    *has_many = distinct > (1 << BITS) / 4;
+    *has_many = census_has_many(census);
     return true;
 }
 
@@ -355,9 +297,9 @@ static bool lanes_step(Context *cx, Operator *op) {
     }
     for (size_t side = 0; side < op->input_count; side++) TRY(supply_lanes(cx, self, side));
     CLEANUP(batches_free) Batches parts = {0};
-    pthread_mutex_lock(&self->lock);
+    pthread_mutex_lock(&self->crew.lock);
     bool ok = coordinate(cx, self, &parts);
-    pthread_mutex_unlock(&self->lock);
+    pthread_mutex_unlock(&self->crew.lock);
     return ok && emit_merged(cx, op, &parts);
 }
 

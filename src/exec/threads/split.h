@@ -1,0 +1,22 @@
+/* Between the driver and the two operators that run a part of the plan on several threads: one splits its rows by
+ * time into slices, and the other by key into lanes. */
+#pragma once
+
+#include "exec/operator.h"
+
+extern const OperatorClass slices_class, lanes_class;
+
+/* Slice i reads from row i * stride of the longest stream on. */
+typedef struct Slicing {
+    const Plan *root; /* every node before it in the job is below it; NULL where slices do not pay */
+    size_t longest;   /* among the job's scans */
+    size_t count, stride;
+    size_t patience;    /* how many rows of that stream a slice may read before it is exact */
+    size_t most_queued; /* bytes of a slice's output that may wait for their turn */
+} Slicing;
+
+bool slicing_choose(Context *cx, const Job *job, const PipelineOptions *options, Slicing *slicing);
+
+/* The operators that `owner` stands for, with a cursor for each leaf of its region, or else for each scan. */
+Pipeline *pipeline_new_part(Context *cx, const Operator *owner, Cursor *const *cursors, PipelineOptions options);
+const Operator *pipeline_operator(const Pipeline *pipeline, const Plan *plan);
