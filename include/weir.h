@@ -472,6 +472,7 @@ typedef struct WeirConnector {
     const WeirOption *options; /* ends with one that has no name */
     bool has_topics;           /* a stream's column `topic` is the message's topic */
     bool has_keys;             /* a sink takes the option `key` */
+    bool wants_ids;            /* a sink's messages have ids */
     /* Checks the URL and options of a statement, on its thread, and touches no network. */
     bool (*check)(WeirLink *link);
     /* Each connects, and works until it fails or is to stop. `read` returns true if the source has ended. One of the
@@ -519,6 +520,7 @@ typedef struct WeirMessage {
     size_t size;
     const char *key; /* out; or NULL */
     size_t key_size;
+    uint64_t id;       /* out; unique within a position, and the same after a crash */
     const char *topic; /* in */
     int64_t offset;    /* in; negative for none */
     const char *fault; /* in; if not NULL, this stands for messages that cannot be had, and says why */
@@ -541,7 +543,7 @@ typedef struct WeirArrival {
     bool is_caught_up; /* no more are waiting, so IDLE may move this partition */
 } WeirArrival;
 
-/* Each partition has a watermark. There are none at first, and they are never taken away. */
+/* Each partition has a watermark. There is one at first, and none is ever taken away. */
 WEIR_API size_t weir_link_partitions(WeirLink *link);
 WEIR_API bool weir_link_add_partitions(WeirLink *link, size_t total);
 WEIR_API WeirBookmark weir_link_bookmark(WeirLink *link, size_t partition);
@@ -551,15 +553,18 @@ WEIR_API bool weir_link_push(WeirLink *link, const WeirArrival *arrival);
 /* Waits until all that was pushed is on disk. */
 WEIR_API bool weir_link_sync(WeirLink *link);
 
-/* After a crash, a position stands for the same messages as before. */
+/* Some of the messages at one position. After a crash a position has the same rows, perhaps in another order. */
 typedef struct WeirParcel {
-    uint64_t position; /* grows from parcel to parcel; 0 if none came in time */
+    uint64_t position; /* never falls; 0 if no parcel came in time */
+    bool is_last;      /* of its position; if not, the next is ready */
     const WeirMessage *messages;
     size_t count;
 } WeirParcel;
 
-/* The first parcel after `position` that is not known to be delivered. It is valid until the next call. */
-WEIR_API bool weir_link_next(WeirLink *link, uint64_t position, int timeout_ms, WeirParcel *parcel);
+/* The parcel is valid until the next call. It may return early with none. */
+WEIR_API bool weir_link_next(WeirLink *link, int timeout_ms, WeirParcel *parcel);
+/* Starts again at the first position that is not delivered, as each call of `write` does. */
+WEIR_API void weir_link_rewind(WeirLink *link);
 /* Lets go of the parcels up to `position`. */
 WEIR_API bool weir_link_delivered(WeirLink *link, uint64_t position);
 /* Treats a message that the other side will never take as a bad row. */

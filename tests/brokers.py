@@ -180,6 +180,12 @@ num.network.threads=1
         found = self.admin.list_topics(timeout=60).topics.get(topic)
         return len(found.partitions) if found else 0
 
+    def ends(self, topic):
+        """The next offset of each partition, which counts what is not committed too."""
+        latest = confluent_kafka.admin.OffsetSpec.latest()
+        wanted = {confluent_kafka.TopicPartition(topic, each): latest for each in range(self.partitions(topic))}
+        return [answer.result().offset for answer in self.admin.list_offsets(wanted, request_timeout=60).values()]
+
     def send(self, topic, messages, partition=0, producer=None):
         """A message is a dict, text, bytes, or None for a tombstone. The broker has them all on return."""
         producer = producer or self.shared_producer

@@ -9,6 +9,7 @@ import pytest
 import brokers
 from server import Server
 from support import ROOT
+from support.links import Runner
 
 # A sanitizer's usual exit status is 1, which would pass for an expected error.
 for variable in ("ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"):
@@ -77,3 +78,8 @@ def serve(weir, tmp_path_factory):
 @pytest.fixture
 def server(serve):
     return serve()
+
+
+@pytest.fixture
+def weir_run(weir, tmp_path):
+    return Runner(weir, tmp_path)

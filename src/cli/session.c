@@ -10,6 +10,7 @@
 #include "cli/records.h"
 #include "cli/table.h"
 #include "cli/terminal.h"
+#include "connect/connect.h"
 
 static void watch_progress(Session *session, bool is_wanted) {
     progress_hide(&session->progress);
@@ -22,6 +23,7 @@ WeirStatus session_open(Session *session, const Options *options, WeirError *err
     WeirStatus status = weir_connect(options->database, &session->connection, error);
     if (status) return status;
     interrupt_watch(session->connection);
+    status = connect_register(session->connection, error);
 
     bool only_checks = options->command == COMMAND_CHECK;
     for (size_t i = 0; i < options->setting_count && !status; i++) {

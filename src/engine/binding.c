@@ -1,6 +1,7 @@
 #include "engine/binding.h"
 
 #include "base/name.h"
+#include "engine/connector.h"
 
 /* ---- Inputs ---- */
 
@@ -86,6 +87,7 @@ static Source *source_of(Context *cx, Binding *binding, Relation *relation, bool
 }
 
 void input_unload(Input *input) {
+    link_stop(MOVE(input->link), true);
     blocks_cleanup(&input->ordered);
     input->ordered = NULL;
     input->sorted = NULL;
@@ -230,7 +232,7 @@ bool binding_is_live(const Binding *binding) {
 
 bool binding_reads_pipe(const Binding *binding) {
     FOR_EACH (input, binding->inputs) {
-        if ((*input)->source.is_live && (*input)->reader) return true;
+        if ((*input)->source.is_live && ((*input)->reader || (*input)->relation->is_brokered)) return true;
     }
     return false;
 }

@@ -22,6 +22,7 @@ typedef struct Input {
     Spool *sorted;   /* what that reads, if it is not merging */
     Live *live;
     Cursor *tap;
+    WeirLink *link;  /* reads its broker */
     bool is_drained; /* a pipe has no row ready */
     bool has_ended;
 } Input;
@@ -48,6 +49,7 @@ Job *binding_plan(Context *cx, Binding *binding, const Request *requests, size_t
 bool binding_survey(Context *cx, Binding *binding, bool *changed);
 
 bool binding_is_live(const Binding *binding);
+/* Or a broker, whose rows come just as unasked. */
 bool binding_reads_pipe(const Binding *binding);
 
 /* Lets go of what reading gave an input. */

@@ -42,7 +42,7 @@ static Relation *copy_in(Context *cx, WeirConnection *connection, Document *docu
 Relation *writable_relation(Context *cx, WeirConnection *connection, Document *document, AstName name) {
     Relation *relation = relation_get(cx, connection, name);
     TRY(relation);
-    if (relation->home == HOME_PUSHED || relation->home == HOME_SPOOL) return relation;
+    if ((relation->home == HOME_PUSHED && !relation->is_brokered) || relation->home == HOME_SPOOL) return relation;
     if (relation->object == AST_OBJECT_TABLE) return copy_in(cx, connection, document, relation);
     if (relation->object == AST_OBJECT_STREAM) {
         FAIL_HINT(cx, WEIR_ERROR_QUERY, name.span, "a stream takes rows if it is declared with columns and no FROM",

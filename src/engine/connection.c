@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "engine/confinement.h"
+#include "engine/connector.h"
 #include "engine/error_text.h"
 #include "engine/relation.h"
 #include "engine/standing.h"
@@ -167,6 +168,7 @@ WeirStatus weir_connect_again(WeirConnection *connection, WeirConnection **other
 
 void weir_disconnect(WeirConnection *connection) {
     if (!connection) return;
+    links_disconnect(connection);
     if (connection == connection->database->first) {
         first_release(connection);
     } else {

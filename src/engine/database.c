@@ -1,7 +1,7 @@
 #include "engine/database.h"
 
 #include "engine/confinement.h"
-#include "engine/relation.h"
+#include "engine/connector.h"
 
 Database *database_open(Context *cx, WeirConnection *first, const char *directory) {
     if (directory) {
@@ -30,6 +30,7 @@ void database_bury(Database *database) {
 }
 
 void database_close(Database *database) {
+    links_free(database);
     vec_free(&database->standing);
     relations_free(&database->relations);
     relations_free(&database->bare_pipes);

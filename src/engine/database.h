@@ -11,6 +11,7 @@ typedef struct Confinement Confinement;
 typedef struct Relation Relation;
 typedef struct Standing Standing;
 typedef struct Service Service;
+typedef struct Links Links;
 typedef Vec(Relation *) Relations;
 
 typedef struct Database {
@@ -27,6 +28,7 @@ typedef struct Database {
     bool has_read_stdin;
     Vec(Standing *) standing;
     Service *service; /* NULL unless it is served */
+    Links *links;     /* NULL until a connector is registered */
 } Database;
 
 /* `directory` is NULL for a database in memory. It takes over cx->memory as its account for exports. */

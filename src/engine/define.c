@@ -2,6 +2,7 @@
 
 #include "base/name.h"
 #include "engine/change.h"
+#include "engine/connector.h"
 #include "engine/sinks.h"
 #include "engine/standing.h"
 #include "sql/parser.h"
@@ -53,7 +54,7 @@ static bool read_options(Context *cx, Relation *relation) {
     FOR_EACH (option, relation->declaration->options) {
         if (relation->object == AST_OBJECT_STREAM && name_equal(option->name.text, "max_future")) {
             TRY(setting_duration(cx, option->value.text, option->value.span, &relation->max_future));
-        } else {
+        } else if (!path_is_url(relation->declaration->path.text)) {
             TRY(file_options_set(cx, &relation->options, option->name.text, option->value.text, option->name.span));
         }
     }
@@ -103,7 +104,8 @@ static bool build_source(Context *cx, Binding *binding, Relation *relation, cons
     relation->clauses = statement->stream;
     TRY(declare_columns(cx, relation) && read_options(cx, relation));
     if (statement->query) return fill_table(cx, binding->connection, relation);
-    TRY(choose_home(cx, relation, implied));
+    bool reads_broker = relation->object == AST_OBJECT_STREAM && !implied && path_is_url(statement->path.text);
+    TRY(reads_broker ? connector_define_stream(cx, binding->connection, relation) : choose_home(cx, relation, implied));
     /* Opening a pipe may wait for its sender, so that is left until a query needs it. */
     return (relation->home == HOME_FILE && path_is_pipe(relation->path.text)) || check_draft(cx, binding, relation);
 }

@@ -1,5 +1,6 @@
 #include "engine/input.h"
 
+#include "engine/connector.h"
 #include "engine/push.h"
 #include "io/order.h"
 #include "io/order_sort.h"
@@ -225,6 +226,8 @@ bool input_attach(Context *cx, Input *input, Columns needed) {
         TRY(prepare(cx, input, needed) && start_reader(cx, input) && relation_go_live(cx, relation, &input->intake));
         relation->is_consumed = true;
     }
+    if (relation->is_brokered && !input->rejects.connection->database->service)
+        TRY(input->link = link_start_reading(cx, input->rejects.connection, relation));
     input->live = live_retain(relation->live);
     return true;
 }
@@ -240,8 +243,9 @@ bool input_plan_wait(Context *cx, const Input *input, Wait *wait) {
     wait->deadline = MIN(wait->deadline, tick_add(clock_steady(), patience));
     /* Another thread may ADVANCE a pipe too. */
     wait->wants_pushes = true;
-    return !input->reader ||
-           vec_push(cx, &wait->descriptors, (struct pollfd){.fd = reader_descriptor(input->reader), .events = POLLIN});
+    if (!input->reader && !input->link) return true;
+    int descriptor = input->reader ? reader_descriptor(input->reader) : link_descriptor(input->link);
+    return vec_push(cx, &wait->descriptors, (struct pollfd){.fd = descriptor, .events = POLLIN});
 }
 
 static bool pump_pipe(Context *cx, WeirConnection *connection, Input *input) {
@@ -259,6 +263,7 @@ static bool pump_pipe(Context *cx, WeirConnection *connection, Input *input) {
 
 bool input_pump(Context *cx, WeirConnection *connection, Input *input) {
     if (!input->tap || input->has_ended) return true;
+    if (input->link) TRY(link_is_sound(cx, input->link));
     if (!input->reader) return push_tick(cx, connection, input->relation);
     return is_paused(cx, input) || (pump_pipe(cx, connection, input) && rejects_write(cx, &input->rejects));
 }

@@ -330,15 +330,16 @@ static bool report(Context *cx, const Intake *intake, const Stamped *stamped, si
     bool may_reject = stamped->faults[row] != FAULT_MIDNIGHT;
     if (may_reject && rejects_wanted(origin.rejects)) {
         AUTO_VEC Bytes text = {0};
-        if (!has_place) {
+        if (!place.text) {
             TRY(format_row(cx, stamped->batch, row, &text));
             place.text = text.items;
             place.length = text.count;
         }
         return rejects_add(origin.rejects, cx, &place, reason.message);
     }
-    error_set(cx, WEIR_ERROR_DATA, reason.span, NULL, has_place ? "%s, line %llu: %s" : "\"%s\", row %llu: %s",
-              place.file, (unsigned long long)place.line, reason.message);
+    error_set(cx, WEIR_ERROR_DATA, reason.span, NULL, has_place ? "%s" : "\"%s\"", place.file);
+    if (place.line) error_append(cx, has_place ? ", line %llu" : ", row %llu", (unsigned long long)place.line);
+    error_append(cx, ": %s", reason.message);
     error_hint(cx, "%s%s", reason.hint,
                may_reject && !origin.rejects->connection->database->service
                    ? "; --rejects FILE keeps bad rows and goes on"

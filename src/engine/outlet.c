@@ -42,8 +42,8 @@ Outlet *outlet_to_file(Context *cx, WeirConnection *connection, const AstStateme
     }
     FileOutlet *self = mem_alloc(cx, sizeof *self);
     TRY(self);
-    *self =
-        (FileOutlet){.outlet = {file_open, file_write, file_reach, file_close}, .connection = connection, .spec = spec};
+    *self = (FileOutlet){
+        .outlet = {file_open, file_write, file_reach, file_close, NULL}, .connection = connection, .spec = spec};
     return &self->outlet;
 }
 
@@ -127,7 +127,8 @@ static void relation_outlet_close(Outlet *outlet) {
 Outlet *outlet_to_relation(Context *cx, WeirConnection *connection, Insertion insertion) {
     RelationOutlet *self = mem_zalloc(cx, sizeof *self);
     TRY(self);
-    self->outlet = (Outlet){relation_outlet_open, relation_outlet_write, relation_outlet_reach, relation_outlet_close};
+    self->outlet =
+        (Outlet){relation_outlet_open, relation_outlet_write, relation_outlet_reach, relation_outlet_close, NULL};
     self->connection = connection;
     self->insertion = insertion;
     relation_retain(insertion.target);

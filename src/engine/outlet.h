@@ -17,6 +17,7 @@ struct Outlet {
     bool (*reach)(Outlet *outlet, Context *cx, OutletStage stage);
     /* Undoes the work of a finite run, unless it was published. */
     void (*close)(Outlet *outlet);
+    const Bell *alarm; /* or NULL; asks a run that waits for another OUTLET_FLUSH */
 };
 
 static inline void outlet_cleanup(Outlet **outlet) {

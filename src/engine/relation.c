@@ -4,6 +4,7 @@
 
 #include "base/name.h"
 #include "engine/confinement.h"
+#include "engine/connector.h"
 #include "engine/sinks.h"
 #include "io/name_table.h"
 
@@ -115,6 +116,7 @@ bool relation_go_live(Context *cx, Relation *relation, const Intake *intake) {
                        .idle = clauses->idle,
                        .has_idle = clauses->has_idle,
                        .adjust = clauses->adjust,
+                       .is_brokered = relation->is_brokered,
                        .arrival = intake->spec.timing.kind == TIMING_ARRIVAL};
     live_release(MOVE(relation->live));
     TRY(relation->live = live_new(cx, rules, (size_t)intake->layout.time, clock_now()));
@@ -157,10 +159,9 @@ bool paths_meet(const char *a, const char *b) {
 }
 
 bool path_check(Context *cx, AstName path) {
-    size_t scheme = strspn(path.text, "abcdefghijklmnopqrstuvwxyz0123456789+");
-    if (scheme == 0 || strncmp(path.text + scheme, "://", 3) != 0) return true;
+    if (!path_is_url(path.text)) return true;
     FAIL_HINT(cx, WEIR_ERROR_QUERY, path.span, "use a file, or pipe the rows through another program with '-'",
-              "%.*s:// needs the server, which is not available in this version", (int)scheme, path.text);
+              "only CREATE STREAM … FROM and CREATE SINK … TO take a URL");
 }
 
 static bool takes_time_from_column(const Relation *relation) {

@@ -46,6 +46,8 @@ struct Relation {
     bool is_in_order; /* the frame of a stream has no bad row and needs no sorting; then these two hold */
     Tick first, last;
 
+    bool is_brokered; /* a connector pushes its rows */
+
     Spool *rows;
     Live *live;    /* also of a pipe that is being read */
     Intake intake; /* for pushed rows */

@@ -104,7 +104,7 @@ static bool check_fed(Context *cx, const Run *run) {
     if (!document || !(document->flags & WEIR_SCRIPT_NO_PUSHES)) return true;
     FOR_EACH (input, run->binding.inputs) {
         const Relation *stream = (*input)->relation;
-        if (stream->home != HOME_PUSHED || stream->intake.rows) continue;
+        if (stream->home != HOME_PUSHED || stream->is_brokered || stream->intake.rows) continue;
         FOR_EACH (other, run->binding.connection->database->relations) {
             if (!(*other)->is_implied || (*other)->was_read) continue;
             error_set(cx, WEIR_ERROR_QUERY, stream->name.span, NULL,
@@ -187,7 +187,7 @@ bool run_start(Context *cx, Run *run) {
 }
 
 static bool takes_pushes(const Input *input) {
-    return input->tap && !input->reader && !input->has_ended;
+    return input->tap && !input->reader && !input->link && !input->has_ended;
 }
 
 bool run_takes_pushes(const Run *run) {
@@ -263,6 +263,10 @@ bool run_next(Context *cx, Run *run, Batch **batch) {
 
 bool run_plan_wait(Context *cx, const Run *run, Wait *wait) {
     FOR_EACH (input, run->binding.inputs) TRY(input_plan_wait(cx, *input, wait));
+    FOR_EACH (target, run->targets) {
+        const Bell *alarm = target->outlet ? target->outlet->alarm : NULL;
+        if (alarm) TRY(vec_push(cx, &wait->descriptors, (struct pollfd){.fd = alarm->ends[0], .events = POLLIN}));
+    }
     return true;
 }
 

@@ -96,8 +96,7 @@ static bool parse_switch(Context *cx, const Change *change, bool *flag) {
     return true;
 }
 
-/* Bytes, or 0 if the text is no size. */
-static double parse_size(const char *text) {
+double setting_size(const char *text) {
     static const char *const units[][3] = {
         {"", "B", "bytes"}, {"K", "KB", "KiB"}, {"M", "MB", "MiB"}, {"G", "GB", "GiB"}, {"T", "TB", "TiB"},
     };
@@ -129,7 +128,7 @@ bool setting_duration(Context *cx, const char *text, Span span, int64_t *ticks) 
 
 /* What is held already stays on the old account. */
 static bool set_memory(Context *cx, const Change *change, Settings *settings) {
-    double size = parse_size(change->value);
+    double size = setting_size(change->value);
     if (size < LEAST_MEMORY || size > 1e18) {
         FAIL_HINT(cx, WEIR_ERROR_USAGE, change->span, "write it like 256MB or 4GB",
                   "memory is a size of at least 1MB, not '%s'", change->value);

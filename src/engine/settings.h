@@ -20,5 +20,7 @@ const char *setting_name_at(size_t index);
 /* Its value as text, in cx->arena. */
 const char *setting_text_at(Context *cx, const Settings *settings, size_t index);
 
+/* Bytes, or 0 if the text is no size. */
+double setting_size(const char *text);
 /* Reads a length of time that is written as in SQL, and is not negative. */
 bool setting_duration(Context *cx, const char *text, Span span, int64_t *ticks);

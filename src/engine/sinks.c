@@ -2,9 +2,11 @@
 
 #include "base/name.h"
 #include "engine/change.h"
+#include "engine/connector.h"
 #include "engine/standing.h"
 
 static Outlet *sink_outlet(Context *cx, WeirConnection *connection, Document *document, const AstStatement *sink) {
+    if (path_is_url(sink->path.text)) return outlet_to_url(cx, connection, sink);
     if (sink->path.text) return outlet_to_file(cx, connection, sink);
     Relation *table = writable_relation(cx, connection, document, sink->table);
     TRY(table);
@@ -16,7 +18,7 @@ static Outlet *sink_outlet(Context *cx, WeirConnection *connection, Document *do
 }
 
 static bool is_same_file(const char *written, const char *path) {
-    return written && (strcmp(written, path) == 0 || paths_meet(written, path));
+    return written && !path_is_url(written) && (strcmp(written, path) == 0 || paths_meet(written, path));
 }
 
 bool sinks_write_to(const Document *document, const char *path) {
@@ -33,6 +35,8 @@ bool sink_check(Context *cx, Binding *binding, const AstStatement *sink) {
     }
     const Job *job = binding_plan(cx, binding, &(Request){.query = sink->query, .is_sink = true}, 1);
     TRY(job);
+    if (path_is_url(sink->path.text))
+        return connector_check_sink(cx, binding->connection, sink, job->outputs.items[0].schema);
     USE_ARENA(cx, &binding->arena);
     AUTO_OUTLET Outlet *outlet = sink_outlet(cx, binding->connection, binding->document, sink);
     return outlet && (sink->path.text || outlet->open(outlet, cx, job->outputs.items[0].schema, false));

@@ -22,7 +22,7 @@ struct Outbox {
 
 static bool fill(Context *cx, Outbox *outbox, Schema schema, const char *spill_folder) {
     USE_ARENA(cx, &outbox->arena);
-    TRY(outbox->backlog.folder = arena_string(cx, spill_folder, strlen(spill_folder)));
+    if (spill_folder) TRY(outbox->backlog.folder = arena_string(cx, spill_folder, strlen(spill_folder)));
     outbox->schema = (Schema){NEW_ARRAY(cx, Field, schema.count), schema.count};
     TRY(outbox->schema.fields);
     for (size_t i = 0; i < schema.count; i++) {

@@ -1,0 +1,247 @@
+/* Writing a topic exactly once. Each transaction holds some parcels and the position of the last, which goes to a
+ * compacted topic under the sink's id. (A consumer group's offset would expire.) Every connection first fences the
+ * one before it, which settles its transaction, and then goes on after the position that it finds. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "connect/kafka.h"
+
+enum {
+    TRANSACTION_BYTES = 8 << 20,
+    STALL_MS = 60000,
+    FIRST_WINDOW = 1024, /* of offsets that are searched for a position */
+    MOST_REPLICAS = 3,
+};
+
+/* What outlasts a connection. */
+typedef struct Progress {
+    bool is_known;
+    uint64_t committed, attempted;
+} Progress;
+
+typedef struct Sink {
+    Kafka kafka;
+    rd_kafka_topic_t *positions;
+    const char *positions_name;
+    char name[32]; /* the transactional id, and the key of its position */
+    Progress *progress;
+} Sink;
+
+/* ---- Transactions ---- */
+
+static bool settled(Kafka *kafka, rd_kafka_error_t *error, const char *doing) {
+    if (!error) return true;
+    rd_kafka_resp_err_t code = kafka->api.error_code(error);
+    kafka->api.error_destroy(error);
+    return kafka_fail(kafka, code, doing);
+}
+
+/* These calls go on where they left off, so short waits let a stop or an outage be seen. */
+static bool persist(Kafka *kafka, rd_kafka_error_t *(*step)(rd_kafka_t *, int), const char *doing) {
+    for (int64_t deadline = steady_ms() + STALL_MS;;) {
+        rd_kafka_error_t *error = step(kafka->handle, 5 * TURN_MS);
+        if (!error || !kafka->api.error_is_retriable(error) || steady_ms() > deadline)
+            return settled(kafka, error, doing);
+        kafka->api.error_destroy(error);
+        TRY(kafka_poll(kafka, 0));
+    }
+}
+
+static bool begin(Kafka *kafka) {
+    return settled(kafka, kafka->api.begin_transaction(kafka->handle), "begin a transaction");
+}
+
+static bool produce(Sink *sink, rd_kafka_topic_t *topic, const WeirMessage *message) {
+    Kafka *kafka = &sink->kafka;
+    bool is_position = topic == sink->positions;
+    while (kafka->api.produce(topic, is_position ? 0 : RD_KAFKA_PARTITION_UA, RD_KAFKA_MSG_F_COPY,
+                              (char *)message->data, message->size, message->key, message->key_size,
+                              is_position ? sink : NULL) < 0) {
+        rd_kafka_resp_err_t code = kafka->api.last_error();
+        if (code == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE)
+            return weir_link_reject(kafka->link, message, "the message is larger than max_message_size");
+        if (code != RD_KAFKA_RESP_ERR__QUEUE_FULL) return kafka_fail(kafka, code, "write a message");
+        TRY(kafka_poll(kafka, TURN_MS));
+    }
+    return true;
+}
+
+/* Ends a transaction with a record in the topic of positions. A NULL value is a tombstone. */
+static bool commit_with(Sink *sink, const char *key, const char *value) {
+    WeirMessage record = {.data = value, .size = value ? strlen(value) : 0, .key = key, .key_size = strlen(key)};
+    return produce(sink, sink->positions, &record) &&
+           persist(&sink->kafka, sink->kafka.api.commit_transaction, "commit a transaction");
+}
+
+/* ---- Finding the position ---- */
+
+/* If this fails, the topic exists or the user may not make it, and its first use tells which. */
+static bool create_positions(Sink *sink, int brokers) {
+    Kafka *kafka = &sink->kafka;
+    char reason[256];
+    rd_kafka_NewTopic_t *topic = kafka->api.NewTopic_new(
+        sink->positions_name, 1, brokers < MOST_REPLICAS ? brokers : MOST_REPLICAS, reason, sizeof reason);
+    if (!topic) return weir_link_fail(kafka->link, WEIR_TROUBLE_PASSING, NULL, "%s", reason);
+    kafka->api.NewTopic_set_config(topic, "cleanup.policy", "compact");
+    kafka->api.NewTopic_set_config(topic, "segment.bytes", "16777216");
+    kafka->api.CreateTopics(kafka->handle, &topic, 1, NULL, kafka->queue);
+    kafka->api.NewTopic_destroy(topic);
+    rd_kafka_event_t *answer;
+    while (!(answer = kafka->api.queue_poll(kafka->queue, TURN_MS))) TRY(kafka_poll(kafka, 0));
+    kafka->api.event_destroy(answer);
+    return true;
+}
+
+typedef struct Search {
+    Kafka reader;
+    const char *key;
+    bool is_found;
+    uint64_t position;
+} Search;
+
+static void note_record(Search *search, const rd_kafka_message_t *record) {
+    if (record->key_len != strlen(search->key) || memcmp(record->key, search->key, record->key_len) != 0) return;
+    char digits[24];
+    snprintf(digits, sizeof digits, "%.*s", (int)record->len, record->payload ? (const char *)record->payload : "");
+    search->position = strtoull(digits, NULL, 10);
+    search->is_found = true;
+}
+
+static bool read_until(Search *search, int64_t last) {
+    Kafka *reader = &search->reader;
+    for (int64_t offset = -1; offset < last;) {
+        TRY(kafka_poll(reader, 0));
+        rd_kafka_message_t *record = reader->api.consume_queue(reader->queue, TURN_MS);
+        if (!record) continue;
+        rd_kafka_resp_err_t code = record->err;
+        if (!code) note_record(search, record);
+        offset = record->offset;
+        reader->api.message_destroy(record);
+        if (code) return kafka_fail(reader, code, "read the topic of positions");
+    }
+    return true;
+}
+
+static void search_close(Search *search) {
+    kafka_close(&search->reader);
+}
+
+/* Reads ever more of the records up to `last`. Another sink's open transaction may hide a committed record for a
+ * while, so only the sight of `last` proves that none was missed. */
+static bool find_position(Sink *sink, int64_t last, uint64_t *position) {
+    static const KafkaSetting settings[] = {
+        {"isolation.level", "read_committed"},
+        {"enable.auto.commit", "false"},
+        {"auto.commit.enable", "false"},
+        {"auto.offset.reset", "earliest"},
+        {"fetch.wait.max.ms", "10"},
+        {"queued.min.messages", "1000000"},
+        {0},
+    };
+    CLEANUP(search_close) Search search = {.reader.link = sink->kafka.link, .key = sink->name};
+    Kafka *reader = &search.reader;
+    TRY(kafka_open(reader, RD_KAFKA_CONSUMER, settings, sink->positions_name));
+    for (int64_t window = FIRST_WINDOW, first = 1; !search.is_found && first > 0; window *= 32) {
+        first = last > window ? last - window : 0;
+        if (reader->api.consume_start_queue(reader->topic, 0, first, reader->queue) < 0)
+            return kafka_fail(reader, reader->api.last_error(), "read the topic of positions");
+        bool is_read = read_until(&search, last);
+        reader->api.consume_stop(reader->topic, 0);
+        TRY(is_read);
+    }
+    *position = search.position;
+    return true;
+}
+
+static bool recover(Sink *sink) {
+    Kafka *kafka = &sink->kafka;
+    Progress *progress = sink->progress;
+    TRY(persist(kafka, kafka->api.init_transactions, "start transactions"));
+    /* A run's id is new, so it has no position until it has tried to commit one. */
+    if (!weir_link_facts(kafka->link)->is_served && !progress->attempted) return true;
+    uint64_t position;
+    TRY(begin(kafka) && commit_with(sink, "start", sink->name) && find_position(sink, kafka->marked_offset, &position));
+    if (progress->is_known && position > progress->attempted) {
+        return weir_link_fail(kafka->link, WEIR_TROUBLE_FINAL,
+                              "stop the other server, which runs on a copy of this database",
+                              "another writer has taken this sink's place");
+    }
+    *progress = (Progress){true, position, position > progress->attempted ? position : progress->attempted};
+    return weir_link_delivered(kafka->link, position);
+}
+
+/* ---- The sink ---- */
+
+static bool sink_open(Sink *sink) {
+    Kafka *kafka = &sink->kafka;
+    WeirLink *link = kafka->link;
+    snprintf(sink->name, sizeof sink->name, "weir-%s", weir_link_facts(link)->id);
+    const KafkaSetting settings[] = {
+        {"transactional.id", sink->name},
+        {"partitioner", "murmur2_random"}, /* as in Kafka's own client */
+        {"compression.codec", weir_link_option(link, "compression", "lz4")},
+        {"message.max.bytes", weir_link_option(link, "max_message_size", NULL)},
+        {"queue.buffering.max.kbytes", "81920"},
+        {"retry.backoff.ms", "10"}, /* a transaction often has to wait for the end of the one before it */
+        {0},
+    };
+    KafkaCensus census;
+    sink->positions_name = weir_link_option(link, "positions_topic", "weir-positions");
+    TRY(kafka_open(kafka, RD_KAFKA_PRODUCER, settings, NULL) && kafka_census(kafka, &census));
+    TRY(create_positions(sink, census.brokers));
+    sink->positions = kafka->api.topic_new(kafka->handle, sink->positions_name, NULL);
+    if (!sink->positions) return kafka_fail(kafka, kafka->api.last_error(), "open the topic of positions");
+    return recover(sink);
+}
+
+static void sink_close(Sink *sink) {
+    Kafka *kafka = &sink->kafka;
+    if (kafka->handle) {
+        kafka->api.purge(kafka->handle, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
+        kafka->api.poll(kafka->handle, 0);
+    }
+    if (sink->positions) kafka->api.topic_destroy(sink->positions);
+    kafka_close(kafka);
+}
+
+/* Commits the parcel together with those that are waiting behind it. */
+static bool transact(Sink *sink, WeirParcel parcel) {
+    Kafka *kafka = &sink->kafka;
+    uint64_t position = 0;
+    TRY(begin(kafka));
+    for (size_t bytes = 0; parcel.position;) {
+        for (const WeirMessage *message = parcel.messages; message < parcel.messages + parcel.count; message++) {
+            TRY(produce(sink, kafka->topic, message));
+            bytes += message->size + sizeof *message;
+        }
+        position = parcel.position;
+        if (parcel.is_last && bytes >= TRANSACTION_BYTES) break;
+        TRY(kafka_poll(kafka, 0) && weir_link_next(kafka->link, 0, &parcel));
+    }
+    char digits[24];
+    snprintf(digits, sizeof digits, "%" PRIu64, position);
+    if (position > sink->progress->attempted) sink->progress->attempted = position;
+    TRY(commit_with(sink, sink->name, digits));
+    sink->progress->committed = position;
+    return weir_link_delivered(kafka->link, position);
+}
+
+static void connect_and_write(WeirLink *link, Progress *progress) {
+    CLEANUP(sink_close) Sink sink = {.kafka.link = link, .progress = progress};
+    if (!sink_open(&sink)) return;
+    weir_link_rewind(link);
+    weir_link_ready(link);
+    for (WeirParcel parcel; weir_link_next(link, 10 * TURN_MS, &parcel);) {
+        if (!kafka_poll(&sink.kafka, 0) || (parcel.position && !transact(&sink, parcel))) return;
+    }
+    if (weir_link_is_over(link) && progress->committed)
+        (void)(begin(&sink.kafka) && commit_with(&sink, sink.name, NULL));
+}
+
+bool kafka_write(WeirLink *link) {
+    Progress progress = {0};
+    do connect_and_write(link, &progress);
+    while (weir_link_retry(link, 0));
+    return false;
+}
