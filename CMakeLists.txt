@@ -64,10 +64,7 @@ target_link_libraries(weir_internal PUBLIC ${WEIR_LIBRARIES} Threads::Threads)
 
 add_executable(weir ${command_sources})
 target_link_libraries(weir PRIVATE weir_internal PkgConfig::EDIT)
-
-# Network and broker libraries belong to the command alone.
-pkg_check_modules(SERVER REQUIRED IMPORTED_TARGET openssl libevent_extra libevent_core libevent_openssl libevent_pthreads)
-target_link_libraries(weir PRIVATE PkgConfig::SERVER)
+include(cmake/Server.cmake)
 
 if(WEIR_PYTHON)
   include(cmake/Python.cmake)

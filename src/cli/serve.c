@@ -173,6 +173,7 @@ static bool set_up(Process *process) {
     if (options->script && read_script(options->script, &process->script, &process->script_length, &error)) {
         return report(&error);
     }
+    if (!setup_libraries(&complaint)) return object(&complaint);
     raise_descriptor_limit();
     process->signals = divert_signals();
     server->stop_descriptor = eventfd(0, EFD_CLOEXEC);
@@ -283,7 +284,7 @@ int serve(const Options *options) {
     }
     bool is_well = set_up(&process) && run(&process);
     session_close(&process.session);
-    SSL_CTX_free(process.server.tls);
+    if (process.server.tls) SSL_CTX_free(process.server.tls);
     free(process.server.password);
     free(process.directory);
     free(process.script);

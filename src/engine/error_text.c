@@ -86,23 +86,22 @@ static size_t put_source(Page *page, const Script *script, const char *from, con
     return put_redacted(page, script->text, script->length, from, to);
 }
 
-static bool points_at_secret_value(Span span) {
+/* The parser quotes the start of whatever it finds, which may end too soon to be known for a URL's secret. */
+static bool may_quote_secret(const Error *error) {
+    Span span = error->span;
     if (!span.script) return false;
     SecretScan scan = {.text = span.script->text, .length = span.script->length};
-    for (Secret secret; secret_next(&scan, &secret) && secret.start <= span.offset;) {
-        if (secret.is_value && span.offset < secret.end) return true;
+    for (Secret secret; secret_next(&scan, &secret) && secret.start < (size_t)span.offset + MAX(span.length, 1);) {
+        if (span.offset < secret.end && (secret.is_value || error->status == WEIR_ERROR_SYNTAX)) return true;
     }
     return false;
 }
 
-/* A message about a secret may quote it, so all from its first quote to its last is left out. */
-static void put_message(Page *page, const char *message, bool may_quote_secret) {
-    size_t length = strlen(message), first = may_quote_secret ? strcspn(message, "'\"") : length, last = length;
-    while (last > first && message[last - 1] != '\'' && message[last - 1] != '"') last--;
-    put_redacted(page, message, length, message, message + first);
-    if (first == length) return;
-    put_string(page, "'***'");
-    if (last > first + 1) put_string(page, message + last);
+/* With no `quotes`, only what is known for a secret is hidden; else all from the first of them on. */
+static void put_message(Page *page, const char *message, const char *quotes) {
+    size_t shown = strcspn(message, quotes);
+    put_redacted(page, message, strlen(message), message, message + shown);
+    if (message[shown]) put_string(page, "'***'");
 }
 
 static bool starts_character(char byte) {
@@ -147,10 +146,10 @@ void error_render(const Error *error, WeirError *out) {
     memcpy(out->sqlstate, error_sqlstate(error), sizeof out->sqlstate);
     out->line = out->column = 0;
     Page page = page_on(out->message, sizeof out->message);
-    bool is_about_secret = points_at_secret_value(error->span);
-    put_message(&page, error->message, is_about_secret);
+    const char *quotes = may_quote_secret(error) ? "'\"" : "";
+    put_message(&page, error->message, quotes);
     page = page_on(out->hint, sizeof out->hint);
-    put_message(&page, error->hint, is_about_secret && strchr(error->hint, '"'));
+    put_message(&page, error->hint, *quotes ? "\"" : "");
 
     page = page_on(out->text, sizeof out->text);
     put_string(&page, "error: ");

@@ -1,5 +1,6 @@
 #include "server/setup.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <netdb.h>
@@ -11,6 +12,10 @@
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#ifndef LATE_LIBRARIES
+#define LATE_LIBRARIES
+#endif
 
 enum { TOKEN_BYTES = TOKEN_SIZE / 2, PASSWORD_LIMIT = 1024, BACKLOG = 1024 };
 
@@ -29,6 +34,15 @@ __attribute__((format(printf, 3, 4))) static bool object(Complaint *complaint, c
     va_end(arguments);
     complaint->hint = hint;
     return false;
+}
+
+bool setup_libraries(Complaint *complaint) {
+    static const char *const NAMES[] = {LATE_LIBRARIES NULL};
+    for (const char *const *name = NAMES; *name; name++) {
+        if (dlopen(*name, RTLD_NOW | RTLD_GLOBAL)) continue;
+        return object(complaint, "install OpenSSL and libevent", "cannot load %s", dlerror());
+    }
+    return true;
 }
 
 /* ---- The password ---- */

@@ -11,6 +11,8 @@ typedef struct Complaint {
 
 extern const ServerLimits DEFAULT_LIMITS;
 
+/* Comes before any call to OpenSSL or libevent; cmake/Server.cmake says why. */
+bool setup_libraries(Complaint *complaint);
 /* Takes WEIR_PASSWORD out of the environment, or reads the directory's password file, making it if there is none.
  * Sets the password and the tokens. No other thread may be running. */
 bool setup_password(Server *server, bool *is_from_file, Complaint *complaint);
