@@ -16,6 +16,7 @@ typedef struct Script {
     const char *name;
     const char *text;
     size_t length;
+    const char *folder; /* where its relative paths start, or NULL for the current folder */
 } Script;
 
 typedef struct Span {

@@ -2,6 +2,7 @@
 
 #include "base/name.h"
 #include "engine/connector.h"
+#include "engine/define.h"
 
 /* ---- Inputs ---- */
 
@@ -50,9 +51,7 @@ static Source *describe(Context *cx, Binding *binding, Input *input, Span span) 
 }
 
 static bool hold(Context *cx, Binding *binding, Relation *relation) {
-    FOR_EACH (held, binding->named) {
-        if (*held == relation) return true;
-    }
+    if (relations_have(&binding->named, relation)) return true;
     TRY(vec_push(cx, &binding->named, relation));
     relation_retain(relation)->was_read = true;
     return true;
@@ -82,7 +81,8 @@ static Source *source_of(Context *cx, Binding *binding, Relation *relation, bool
                      .timing.column = -1,
                      .rejects.connection = binding->connection};
     TRY(input->holder = holder_of(cx, binding, relation));
-    TRY(list_push(cx, &binding->inputs, input));
+    TRY(make_ready(cx, binding->connection, input->holder, span) && list_push(cx, &binding->inputs, input));
+    if (input->holder->table) input->version = table_pin(input->holder->table);
     return describe(cx, binding, input, span);
 }
 
@@ -174,6 +174,7 @@ void binding_free(Binding *binding) {
     FOR_EACH (input, binding->inputs) {
         input_unload(*input);
         close_reader(&(*input)->own);
+        version_release((*input)->version);
     }
     arena_free(&binding->arena);
     relations_free(&binding->named);

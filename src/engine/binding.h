@@ -8,6 +8,7 @@ typedef struct Input {
     Source source;
     Relation *relation; /* what the query names */
     Relation *holder;   /* what has the rows: the same, or the table that it replays */
+    Version *version;   /* of HOME_STORED: pinned when the input is made */
     Reader *reader;     /* of HOME_FILE */
     OpenReader own;
     Timing timing;

@@ -2,15 +2,19 @@
 
 #include "engine/confinement.h"
 #include "engine/connector.h"
+#include "engine/restore.h"
 
 Database *database_open(Context *cx, WeirConnection *first, const char *directory) {
-    if (directory) {
-        FAIL_HINT(cx, WEIR_ERROR_USAGE, (Span){0}, "leave out the directory; COPY … TO 'file' keeps rows between runs",
-                  "stored databases are not available in this version");
-    }
-    Database *database = mem_zalloc(cx, sizeof *database);
-    TRY(database);
+    AUTO_FREE Database *database = mem_zalloc(cx, sizeof *database);
+    TRY(database && (database->store = store_open(cx, directory)));
     database->first = first;
+    first->database = database;
+    if (!restore_names(cx, first)) {
+        cx->error.span = (Span){0};
+        database_bury(database);
+        store_close(database->store);
+        return NULL;
+    }
     database->exports = cx->memory;
     /* This kind tells a thread that it holds the lock already, as it does in a callback. */
     pthread_mutexattr_t attributes;
@@ -18,7 +22,7 @@ Database *database_open(Context *cx, WeirConnection *first, const char *director
     pthread_mutexattr_settype(&attributes, PTHREAD_MUTEX_ERRORCHECK);
     pthread_mutex_init(&database->lock, &attributes);
     pthread_mutexattr_destroy(&attributes);
-    return database;
+    return MOVE(database);
 }
 
 void database_bury(Database *database) {
@@ -35,6 +39,7 @@ void database_close(Database *database) {
     relations_free(&database->relations);
     relations_free(&database->bare_pipes);
     database_bury(database);
+    store_close(database->store);
     pthread_mutex_destroy(&database->lock);
     memory_release(database->exports);
     confinement_free(database->confinement);

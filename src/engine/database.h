@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 
 #include "engine/document.h"
+#include "store/store.h"
 
 typedef struct Confinement Confinement;
 typedef struct Relation Relation;
@@ -23,7 +24,9 @@ typedef struct Database {
     Confinement *confinement; /* or NULL */
     Memory *exports;          /* has no budget: what it pays for belongs to the caller */
 
-    Relations relations; /* in the order they were made */
+    Store *store;
+    bool has_current_names; /* `relations` match the store */
+    Relations relations;    /* in the order they were made */
     Relations bare_pipes;
     bool has_read_stdin;
     Vec(Standing *) standing;
@@ -34,6 +37,10 @@ typedef struct Database {
 /* `directory` is NULL for a database in memory. It takes over cx->memory as its account for exports. */
 Database *database_open(Context *cx, WeirConnection *first, const char *directory);
 void database_close(Database *database);
+
+static inline bool database_is_stored(const Database *database) {
+    return store_folder(database->store) != NULL;
+}
 
 /* Frees the documents that nothing refers to any more. */
 void database_bury(Database *database);

@@ -3,11 +3,27 @@
 #include "base/name.h"
 #include "engine/change.h"
 #include "engine/connector.h"
+#include "engine/restore.h"
 #include "engine/sinks.h"
 #include "engine/standing.h"
+#include "engine/stored.h"
 #include "sql/parser.h"
 
 /* ---- Checking ---- */
+
+static bool note_read(Context *cx, Relation *relation, const char *name) {
+    USE_ARENA(cx, &relation->arena);
+    const char *copy = arena_string(cx, name, strlen(name));
+    return copy && list_push(cx, &relation->reads, copy);
+}
+
+static bool note_reads(Context *cx, const Binding *binding, Relation *relation) {
+    FOR_EACH (read, binding->named) {
+        const char *name = (*read)->name.text;
+        if (*read != relation && relation_find(binding->connection, name) == *read) TRY(note_read(cx, relation, name));
+    }
+    return true;
+}
 
 static bool check_query(Context *cx, Binding *binding, Relation *relation, const AstQuery *query) {
     const Job *job = binding_plan(cx, binding, &(Request){.query = query}, 1);
@@ -18,13 +34,7 @@ static bool check_query(Context *cx, Binding *binding, Relation *relation, const
         const char *copy = arena_string(cx, schema.fields[i].name, strlen(schema.fields[i].name));
         TRY(copy && list_push(cx, &relation->seen_columns, copy));
     }
-    FOR_EACH (read, binding->named) {
-        const char *name = (*read)->name.text;
-        if (*read == relation || relation_find(binding->connection, name) != *read) continue;
-        const char *copy = arena_string(cx, name, strlen(name));
-        TRY(copy && list_push(cx, &relation->reads, copy));
-    }
-    return true;
+    return note_reads(cx, binding, relation);
 }
 
 /* Plans a read of a stream or table that has no name yet, which checks its file and all of its clauses. */
@@ -36,6 +46,28 @@ static bool check_draft(Context *cx, Binding *binding, Relation *draft) {
 }
 
 /* ---- Streams and tables ---- */
+
+static bool fail_without_input(Context *cx, const Relation *relation, Span span) {
+    error_set(cx, WEIR_ERROR_QUERY, span, NULL, "%s \"%s\" has neither columns nor an input",
+              object_name(relation->object), relation->name.text);
+    error_hint(cx, "add FROM 'file', list its columns, or give --input %s=FILE", relation->name.text);
+    return false;
+}
+
+static bool reads_broker(const Relation *relation) {
+    return relation->object == AST_OBJECT_STREAM && !relation->input && path_is_url(relation->declaration->path.text);
+}
+
+bool make_ready(Context *cx, WeirConnection *connection, Relation *relation, Span span) {
+    if (relation->object == AST_OBJECT_STREAM && relation->home == HOME_NONE && relation->declaration) {
+        return reads_broker(relation) ? connector_define_stream(cx, connection, relation)
+                                      : fail_without_input(cx, relation, span);
+    }
+    if (!relation->table || !relation->input) return true;
+    FAIL_HINT(cx, WEIR_ERROR_QUERY, span, "CREATE OR REPLACE TABLE loads it anew, and COPY … FROM adds to it",
+              "table \"%s\" is stored already, so its input '%s' would not be read", relation->name.text,
+              relation->input->path.text);
+}
 
 static bool declare_columns(Context *cx, Relation *relation) {
     const AstStatement *statement = relation->declaration;
@@ -61,25 +93,13 @@ static bool read_options(Context *cx, Relation *relation) {
     return true;
 }
 
-static bool fill_table(Context *cx, WeirConnection *connection, Relation *table) {
-    const AstQuery *query = table->declaration->query;
-    if (table->schema.count) TRY(relation_take_pushes(cx, table));
-    return insert_query(cx, connection, table->document, query, (Insertion){.target = table, .span = query->span},
-                        NULL);
-}
-
-static bool choose_home(Context *cx, Relation *relation, const Relation *implied) {
+static bool choose_home(Context *cx, Relation *relation) {
     const AstStatement *statement = relation->declaration;
-    USE_ARENA(cx, &relation->arena);
-    relation->path = statement->path;
-    if (implied) {
-        relation->path =
-            (AstName){arena_string(cx, implied->path.text, strlen(implied->path.text)), relation->name.span};
-        TRY(relation->path.text);
-    }
+    if (reads_broker(relation)) return true;
+    relation->path = relation->input ? (AstName){relation->input->path.text, relation->name.span} : statement->path;
     if (relation->path.text) {
         relation->home = HOME_FILE;
-        return path_check(cx, relation->path);
+        return true;
     }
     if (statement->table.text) {
         relation->home = HOME_TABLE;
@@ -88,40 +108,71 @@ static bool choose_home(Context *cx, Relation *relation, const Relation *implied
                   "a stream FROM TABLE has that table's columns");
     }
     if (relation->schema.count) return relation_take_pushes(cx, relation);
-    error_set(cx, WEIR_ERROR_QUERY, relation->name.span, NULL, "%s \"%s\" has neither columns nor an input",
-              object_name(relation->object), relation->name.text);
-    error_hint(cx, "add FROM 'file', list its columns, or give --input %s=FILE", relation->name.text);
-    return false;
+    /* A stream that was declared for an input waits to be given one again. */
+    if (relation->is_restored) return true;
+    return fail_without_input(cx, relation, relation->name.span);
 }
 
-static bool build_source(Context *cx, Binding *binding, Relation *relation, const Relation *implied) {
-    const AstStatement *statement = relation->declaration;
-    if (statement->partition_by || statement->order_by.count) {
-        FAIL_HINT(
-            cx, WEIR_ERROR_QUERY, relation->name.span, "leave them out",
-            "PARTITION BY and ORDER BY lay out a stored table, and stored databases are not available in this version");
-    }
-    relation->clauses = statement->stream;
-    TRY(declare_columns(cx, relation) && read_options(cx, relation));
-    if (statement->query) return fill_table(cx, binding->connection, relation);
-    bool reads_broker = relation->object == AST_OBJECT_STREAM && !implied && path_is_url(statement->path.text);
-    TRY(reads_broker ? connector_define_stream(cx, binding->connection, relation) : choose_home(cx, relation, implied));
+bool declare_source(Context *cx, Relation *relation) {
+    relation->clauses = relation->declaration->stream;
+    return declare_columns(cx, relation) && read_options(cx, relation) && choose_home(cx, relation);
+}
+
+static bool build_source(Context *cx, Binding *binding, Relation *relation) {
+    TRY(declare_source(cx, relation) && (relation->home != HOME_FILE || path_check(cx, relation->path)));
+    TRY(make_ready(cx, binding->connection, relation, relation->name.span));
     /* Opening a pipe may wait for its sender, so that is left until a query needs it. */
     return (relation->home == HOME_FILE && path_is_pipe(relation->path.text)) || check_draft(cx, binding, relation);
 }
 
+static bool fill_table(Context *cx, Edit *edit, Relation *table, const AstQuery *query, Relation *draft) {
+    Insertion insertion = {.target = table, .span = query->span, .edit = edit, .rows = &table->document->changed_rows};
+    return insert_query(cx, edit->connection, table->document, query, insertion, draft);
+}
+
+static bool fill_from_file(Context *cx, Edit *edit, Relation *table) {
+    CLEANUP(arena_free) Arena scratch = {0};
+    USE_ARENA(cx, &scratch);
+    AUTO_RELATION Relation *file = relation_new(cx, table->document, table->name, AST_OBJECT_TABLE);
+    const AstQuery *query = select_all(cx, table->name);
+    TRY(file && query);
+    file->declaration = table->declaration;
+    file->input = MOVE(table->input);
+    return declare_source(cx, file) && fill_table(cx, edit, table, query, file);
+}
+
+/* Without a folder, a table that has no layout of its own stays in its file until it is changed. */
+static bool build_table(Context *cx, Binding *binding, Edit *edit, Relation *table) {
+    const AstStatement *statement = table->declaration;
+    if (statement->path.text || table->input) {
+        bool is_stored =
+            database_is_stored(edit->connection->database) || statement->partition_by || statement->order_by.count;
+        return is_stored ? fill_from_file(cx, edit, table) : build_source(cx, binding, table);
+    }
+    TRY(declare_columns(cx, table) && read_options(cx, table));
+    if (statement->query) return fill_table(cx, edit, table, statement->query, NULL);
+    return table->schema.count ? stored_create(cx, edit, table) : fail_without_input(cx, table, table->name.span);
+}
+
 /* ---- Statements ---- */
 
-static bool build(Context *cx, WeirConnection *connection, Relation *relation, const Relation *implied) {
-    const AstStatement *statement = relation->declaration;
+static bool build_sink(Context *cx, Binding *binding, Relation *sink) {
+    const AstStatement *statement = sink->declaration;
+    return sink_check(cx, binding, statement) && note_reads(cx, binding, sink) &&
+           (!statement->table.text || note_read(cx, sink, statement->table.text));
+}
+
+static bool build(Context *cx, Edit *edit, Relation *relation) {
     AUTO_BINDING Binding binding;
-    binding_init(&binding, connection, relation->document);
-    if (relation->object == AST_OBJECT_VIEW) {
+    binding_init(&binding, edit->connection, relation->document);
+    switch (relation->object) {
+    case AST_OBJECT_VIEW:
         binding.forbidden = relation->name.text;
-        return check_query(cx, &binding, relation, statement->query);
+        return check_query(cx, &binding, relation, relation->declaration->query);
+    case AST_OBJECT_SINK: return build_sink(cx, &binding, relation);
+    case AST_OBJECT_TABLE: return build_table(cx, &binding, edit, relation);
+    default: return build_source(cx, &binding, relation);
     }
-    if (relation->object == AST_OBJECT_SINK) return sink_check(cx, &binding, statement);
-    return build_source(cx, &binding, relation, implied);
 }
 
 /* Nothing can be pushed to a stream that loses its name, so the runs that read it must not wait for that. */
@@ -142,41 +193,88 @@ static bool may_replace(Context *cx, const Relation *old, const AstStatement *st
               "%s \"%s\" already exists", object_name(old->object), old->name.text);
 }
 
-bool define_create(Context *cx, WeirConnection *connection, Document *document, const AstStatement *statement) {
-    const Relation *old = relation_find(connection, statement->name.text);
-    const Relation *implied = old && old->is_implied && !statement->query ? old : NULL;
-    if (old && !implied) {
-        if (statement->if_not_exists) return true;
-        TRY(may_replace(cx, old, statement));
-    }
-    bool is_sink = statement->object == AST_OBJECT_SINK;
-    AUTO_RELATION Relation *relation = relation_new(cx, document, statement->name, statement->object);
-    TRY(relation);
-    relation->declaration = statement;
-    TRY(build(cx, connection, relation, implied) && end_pushes(cx, connection, statement->name.text));
-    if (is_sink) TRY(sink_drop(cx, connection, statement->name.text));
-    if (is_sink && !(document->flags & WEIR_SCRIPT_CHECK)) {
-        USE_ARENA(cx, &document->arena);
-        TRY(list_push(cx, &document->waiting_sinks, (AstStatement *)statement));
-    }
-    return relation_put(cx, connection, relation);
+typedef enum Verdict { VERDICT_CREATE, VERDICT_LEAVE } Verdict;
+
+/* A script may run again on a stored database: what it has made before is left alone. But outside a server a sink runs
+ * when it is declared, and OR REPLACE loads a table anew. */
+static bool judge_again(Context *cx, WeirConnection *connection, Relation *old, const AstStatement *statement,
+                        Verdict *verdict) {
+    const Database *database = connection->database;
+    Likeness likeness;
+    TRY(compare_to_kept(cx, database, old, statement, &likeness));
+    bool runs_again = !database->service && old->object == AST_OBJECT_SINK && old->is_restored;
+    *verdict = statement->if_not_exists && !(likeness && runs_again) ? VERDICT_LEAVE : VERDICT_CREATE;
+    if (*verdict == VERDICT_LEAVE) return true;
+    if (likeness == LIKENESS_NONE) return may_replace(cx, old, statement);
+    bool is_meant = statement->or_replace && (!old->is_restored || (old->table && !database->service));
+    if (likeness == LIKENESS_TEXT || runs_again || is_meant) return true;
+    old->is_restored = false;
+    *verdict = VERDICT_LEAVE;
+    return make_ready(cx, connection, old, statement->name.span);
 }
 
-static bool check_unread(Context *cx, const WeirConnection *connection, AstName name) {
-    FOR_EACH (other, connection->database->relations) {
-        FOR_EACH (read, (*other)->reads) {
-            if (!name_equal(*read, name.text)) continue;
-            FAIL_HINT(cx, WEIR_ERROR_QUERY, name.span, "drop that first, or use CREATE OR REPLACE",
-                      "%s \"%s\" reads \"%s\"", object_name((*other)->object), (*other)->name.text, name.text);
+/* The input that a statement's new relation is to read, or NULL. */
+static Relation *input_for(Relation *old, const AstStatement *statement) {
+    if (!old || statement->query) return NULL;
+    if (old->is_implied) return old;
+    return old->is_restored ? old->input : NULL;
+}
+
+static bool create(Context *cx, WeirConnection *connection, Document *document, const AstStatement *statement,
+                   Relation *input) {
+    AUTO_RELATION Relation *relation = relation_new(cx, document, statement->name, statement->object);
+    AUTO_EDIT Edit *edit = edit_begin(cx, connection, document);
+    TRY(relation && edit);
+    relation->declaration = statement;
+    relation->input = input ? relation_retain(input) : NULL;
+    TRY(build(cx, edit, relation) && end_pushes(cx, connection, statement->name.text));
+    bool is_sink = statement->object == AST_OBJECT_SINK;
+    if (is_sink) TRY(sink_drop(cx, connection, statement->name.text));
+    TRY(edit_create(cx, edit, relation) && edit_commit(cx, edit));
+    if (!is_sink || (document->flags & WEIR_SCRIPT_CHECK)) return true;
+    USE_ARENA(cx, &document->arena);
+    if (list_push(cx, &document->waiting_sinks, (AstStatement *)statement)) return true;
+    define_forget(connection, statement->name.text);
+    return false;
+}
+
+static bool judge(Context *cx, WeirConnection *connection, const AstStatement *statement, Verdict *verdict) {
+    Relation *old = relation_find(connection, statement->name.text);
+    *verdict = VERDICT_CREATE;
+    return !old || input_for(old, statement) == old || judge_again(cx, connection, old, statement, verdict);
+}
+
+/* A statement that changes nothing needs no claim. One that does is judged again on what the claim finds. */
+bool define_create(Context *cx, WeirConnection *connection, Document *document, const AstStatement *statement) {
+    Verdict verdict;
+    TRY(judge(cx, connection, statement, &verdict));
+    if (verdict == VERDICT_CREATE)
+        TRY(edit_claim(cx, connection, document) && judge(cx, connection, statement, &verdict));
+    return verdict == VERDICT_LEAVE || create(cx, connection, document, statement,
+                                              input_for(relation_find(connection, statement->name.text), statement));
+}
+
+/* Cubes go with their table. Outside a server a sink has all that it needs once it has started. */
+static bool drop_readers(Context *cx, Edit *edit, const Relation *relation, const AstStatement *statement) {
+    const Database *database = edit->connection->database;
+    FOR_EACH (each, database->relations) {
+        Relation *other = *each;
+        if (!relation_reads(other, relation->name.text) || relations_have(&edit->dropped, other)) continue;
+        if (statement->cascade) {
+            TRY(edit_drop(cx, edit, other) && drop_readers(cx, edit, other, statement));
+        } else if (other->object != AST_OBJECT_SINK || database->service) {
+            FAIL_HINT(cx, WEIR_ERROR_QUERY, statement->name.span,
+                      "drop that first, add CASCADE, or use CREATE OR REPLACE", "%s \"%s\" reads \"%s\"",
+                      object_name(other->object), other->name.text, relation->name.text);
         }
     }
     return true;
 }
 
 bool define_drop(Context *cx, WeirConnection *connection, Document *document, const AstStatement *statement) {
-    (void)document;
     AstName name = statement->name;
-    const Relation *relation = relation_find(connection, name.text);
+    TRY(edit_claim(cx, connection, document));
+    Relation *relation = relation_find(connection, name.text);
     /* An input outlasts the DROP IF EXISTS with which a script makes room for its own declaration. */
     if (statement->if_exists && (!relation || relation->is_implied)) return true;
     TRY(relation = relation_get(cx, connection, name));
@@ -184,25 +282,40 @@ bool define_drop(Context *cx, WeirConnection *connection, Document *document, co
         FAIL_AT(cx, WEIR_ERROR_QUERY, name.span, "\"%s\" is a %s, not a %s", name.text, object_name(relation->object),
                 object_name(statement->object));
     }
-    TRY(check_unread(cx, connection, name) && end_pushes(cx, connection, name.text));
-    relation_remove(connection, name.text);
-    return sink_drop(cx, connection, name.text);
+    AUTO_EDIT Edit *edit = edit_begin(cx, connection, document);
+    TRY(edit && edit_drop(cx, edit, relation) && drop_readers(cx, edit, relation, statement));
+    FOR_EACH (dropped, edit->dropped) TRY(end_pushes(cx, connection, (*dropped)->name.text));
+    FOR_EACH (dropped, edit->dropped) TRY(sink_drop(cx, connection, (*dropped)->name.text));
+    TRY(edit_commit(cx, edit));
+    return !relation->is_restored || !relation->input || relation_put(cx, connection, relation->input);
+}
+
+void define_forget(WeirConnection *connection, const char *name) {
+    Context cx = {.memory = connection->database->exports};
+    Relation *sink = relation_find(connection, name);
+    AUTO_EDIT Edit *edit = sink && sink->kept.sql ? edit_begin(&cx, connection, NULL) : NULL;
+    if (!edit || !edit_drop(&cx, edit, sink) || !edit_commit(&cx, edit)) relation_remove(connection, name);
 }
 
 /* ---- Inputs that the caller gives ---- */
 
 static bool bind_input(Context *cx, WeirConnection *connection, const char *name, const char *path) {
-    const Relation *old = relation_find(connection, name);
-    if (old)
-        FAIL(cx, WEIR_ERROR_USAGE, old->is_implied ? "the input \"%s\" is given twice" : "\"%s\" is declared already",
-             name);
+    TRY(restore_names(cx, connection));
+    Relation *old = relation_find(connection, name);
+    if (old && (old->is_implied || old->input)) FAIL(cx, WEIR_ERROR_USAGE, "the input \"%s\" is given twice", name);
+    if (old && (!old->is_restored || (old->object != AST_OBJECT_STREAM && old->object != AST_OBJECT_TABLE)))
+        FAIL(cx, WEIR_ERROR_USAGE, "\"%s\" is declared already", name);
     AUTO_RELATION Relation *relation = relation_new(cx, NULL, (AstName){.text = name}, AST_OBJECT_STREAM);
     TRY(relation);
     USE_ARENA(cx, &relation->arena);
     TRY(relation->path.text = arena_string(cx, path, strlen(path)));
     relation->home = HOME_FILE;
     relation->is_implied = true;
-    return relation_put(cx, connection, relation);
+    if (!old) return relation_put(cx, connection, relation);
+    old->input = MOVE(relation);
+    if (old->table) return true;
+    live_release(MOVE(old->live));
+    return choose_home(cx, old);
 }
 
 WeirStatus weir_input(WeirConnection *connection, const char *name, const char *path, WeirError *error) {
@@ -215,7 +328,7 @@ static bool parse_time(Context *cx, Relation *stream, const char *label, const c
     USE_ARENA(cx, &stream->document->arena);
     Script *script = NEW(cx, Script);
     TRY(script);
-    *script = (Script){label, arena_string(cx, text, strlen(text)), strlen(text)};
+    *script = (Script){.name = label, .text = arena_string(cx, text, strlen(text)), .length = strlen(text)};
     TRY(script->text);
     if (schema_find(arrow_frame_schema(stream->frame), text) < 0) return (*expr = sql_parse_expr(cx, script)) != NULL;
     TRY(*expr = NEW(cx, AstExpr));
@@ -241,7 +354,12 @@ static bool check_arrow_stream(Context *cx, WeirConnection *connection, Relation
 }
 
 static bool bind_arrow(Context *cx, WeirConnection *connection, ArrowFrame **frame, const ArrowSpec *spec) {
+    TRY(restore_names(cx, connection));
     const Relation *old = relation_find(connection, spec->name);
+    if (old && old->kept.sql) {
+        FAIL_HINT(cx, WEIR_ERROR_QUERY, (Span){0}, "drop it first, or give the frame another name",
+                  "%s \"%s\" is stored in the database, and a frame is not", object_name(old->object), spec->name);
+    }
     if (old && old->home == HOME_NONE)
         FAIL(cx, WEIR_ERROR_QUERY, "%s \"%s\" already exists", object_name(old->object), spec->name);
     AUTO_DOCUMENT Document *document = document_new(cx, &connection->database->dead, spec->name, "", 0);
@@ -251,7 +369,8 @@ static bool bind_arrow(Context *cx, WeirConnection *connection, ArrowFrame **fra
     relation->home = HOME_ARROW;
     relation->frame = MOVE(*frame);
     if (spec->object == AST_OBJECT_STREAM) TRY(check_arrow_stream(cx, connection, relation, spec));
-    return end_pushes(cx, connection, spec->name) && relation_put(cx, connection, relation);
+    AUTO_EDIT Edit *edit = edit_begin(cx, connection, NULL);
+    return edit && end_pushes(cx, connection, spec->name) && edit_create(cx, edit, relation) && edit_commit(cx, edit);
 }
 
 /* The stream is read outside the lock, since it may be a result of this very connection. */

@@ -24,7 +24,7 @@ typedef struct TableChange {
     Relation *relation; /* whose `table` changes */
     Vec(Watcher *) watchers;
     TableWriter *writer;
-    uint64_t added, removed; /* rows */
+    uint64_t offered, added, removed; /* rows */
 } TableChange;
 
 struct Edit {
@@ -55,7 +55,7 @@ static inline void edit_cleanup(Edit **edit) {
 /* Gives the relation its name, drops what had it, and keeps its declaration. If it has a `table`, that comes from
  * transaction_create_table in this edit, under the relation's name, and is found again when the database opens. */
 bool edit_create(Context *cx, Edit *edit, Relation *relation);
-/* With its `table`, if it has one. */
+/* With its `table` and its cubes, if it has any. */
 bool edit_drop(Context *cx, Edit *edit, Relation *relation);
 
 /* ---- Rows ---- */
@@ -65,9 +65,15 @@ TableChange *edit_table(Context *cx, Edit *edit, Relation *table);
 /* Takes over the watcher, also on failure. */
 bool table_change_watch(Context *cx, TableChange *change, Watcher *watcher);
 
-/* Appends rows that have the table's own columns. One that breaks NOT NULL is an error, or goes to the rejects. */
+/* The rows, which have the table's own columns, that it may take. One that breaks NOT NULL is an error, or goes to
+ * the rejects. */
+Batch *table_change_check(Context *cx, TableChange *change, const Batch *rows);
+/* Checks rows, and appends them. */
 bool table_change_add(Context *cx, TableChange *change, const Batch *rows);
 /* Puts `rows` (as for transaction_replace) in the place of a segment, from which `removed` go and to which `added`
  * come. Any of the three may be NULL, and `removed` need only be given where there are watchers. */
 bool table_change_replace(Context *cx, TableChange *change, const Segment *segment, const Batch *rows,
                           const Batch *removed, const Batch *added);
+
+/* A whole edit that only appends. The database is claimed. */
+bool edit_append(Context *cx, WeirConnection *connection, Relation *table, Batch *const *batches, size_t count);

@@ -2,6 +2,7 @@
 
 #include "engine/connector.h"
 #include "engine/push.h"
+#include "engine/stored.h"
 #include "io/order.h"
 #include "io/order_sort.h"
 
@@ -24,13 +25,12 @@ static bool start_reader(Context *cx, Input *input) {
 
 /* ---- Rows that are in memory ---- */
 
-/* Blocks on their way to a query or a sorter: each is narrowed or stamped, if need be, and counted. */
+/* Blocks on their way to a query or a sorter: each is stamped, if need be, and counted. */
 typedef struct Relay {
     Blocks blocks;
     Blocks *inner;
-    const Columns *projection; /* or NULL */
-    Intake *intake;            /* or NULL */
-    Meter *meter;              /* or NULL */
+    Intake *intake; /* or NULL */
+    Meter *meter;   /* or NULL */
 } Relay;
 
 static bool relay_next(Blocks *blocks, Context *cx, Batch **out) {
@@ -40,11 +40,7 @@ static bool relay_next(Blocks *blocks, Context *cx, Batch **out) {
         TRY(relay->inner->next(relay->inner, cx, &block));
         if (!block) return true;
         if (relay->meter) relay->meter->done += block->count;
-        if (relay->projection) {
-            TRY(*out = batch_project(cx, block, relay->projection->items, relay->projection->count));
-        } else {
-            TRY(*out = relay->intake ? intake_again(cx, relay->intake, block) : MOVE(block));
-        }
+        TRY(*out = relay->intake ? intake_again(cx, relay->intake, block) : MOVE(block));
         if ((*out)->count) return true;
         batch_free(MOVE(*out));
     }
@@ -67,21 +63,23 @@ static Blocks *relay_new(Context *cx, Relay relay) {
     return &self->blocks;
 }
 
-static size_t held_rows(const Relation *holder) {
-    return holder->home == HOME_ARROW ? arrow_frame_rows(holder->frame) : spool_rows(holder->rows);
+static size_t held_rows(const Input *input) {
+    return input->version ? input->version->rows : arrow_frame_rows(input->holder->frame);
 }
 
-static Blocks *open_held(Context *cx, const Relation *holder, const Columns *columns) {
-    if (holder->home == HOME_ARROW) return arrow_frame_open(cx, holder->frame, columns->items, columns->count);
-    return relay_new(
-        cx, (Relay){.inner = spool_open(cx, holder->rows, 0, spool_rows(holder->rows)), .projection = columns});
+/* `scan` may be NULL. Sets *rows, unless that is NULL, to how many it will give. */
+static Blocks *open_held(Context *cx, const Input *input, const Columns *columns, const Scan *scan, uint64_t *rows) {
+    if (input->version)
+        return stored_open(cx, input->rejects.connection, input->holder, input->version, *columns, scan, rows);
+    if (rows) *rows = held_rows(input);
+    return arrow_frame_open(cx, input->holder->frame, columns->items, columns->count);
 }
 
 bool input_probe_order(Context *cx, WeirConnection *connection, Input *input) {
     Relation *relation = input->relation;
     Intake *intake = &input->intake;
     TRY(prepare(cx, input, (Columns){0}));
-    AUTO_BLOCKS Blocks *blocks = open_held(cx, relation, &intake->reads);
+    AUTO_BLOCKS Blocks *blocks = open_held(cx, input, &intake->reads, NULL, NULL);
     TRY(blocks);
     Tick previous = TICK_MIN;
     for (bool is_clean = true; is_clean;) {
@@ -95,7 +93,7 @@ bool input_probe_order(Context *cx, WeirConnection *connection, Input *input) {
         }
         AUTO_BATCH Batch *block = intake_probe(cx, intake, batch, &is_clean);
         TRY(block);
-        TRY(connection_progress(cx, connection, "reading", (double)intake->rows / (double)held_rows(relation),
+        TRY(connection_progress(cx, connection, "reading", (double)intake->rows / (double)held_rows(input),
                                 intake->rows));
         if (block->count == 0) continue;
         const Tick *times = block->columns[intake->layout.time]->ints;
@@ -132,7 +130,7 @@ static bool load_keep(Context *cx, const Load *load, const Batch *batch) {
     TRY(block);
     TRY(load->sorter ? sorter_add(cx, load->sorter, block) : spool_add(cx, input->rows, block));
     ReadProgress progress =
-        load->held ? (ReadProgress){input->intake.rows, held_rows(input->holder)} : reader_progress(input->reader);
+        load->held ? (ReadProgress){input->intake.rows, held_rows(input)} : reader_progress(input->reader);
     double fraction = progress.total ? (double)progress.done / (double)progress.total : -1;
     return connection_progress(cx, load->connection, "reading", fraction, input->intake.rows);
 }
@@ -142,7 +140,7 @@ static bool decode(Context *cx, WeirConnection *connection, Input *input, bool *
     if (input->reader) {
         TRY(start_reader(cx, input));
     } else {
-        TRY(load.held = open_held(cx, input->holder, &input->intake.reads));
+        TRY(load.held = open_held(cx, input, &input->intake.reads, NULL, NULL));
     }
     if (input->source.is_stream) {
         TRY(load.sorter = sorter_new(cx, (size_t)input->intake.layout.time, &connection->cancelled));
@@ -170,15 +168,15 @@ bool input_load(Context *cx, WeirConnection *connection, Input *input, Columns n
     if (!relation->is_in_order) return decode(cx, connection, input, widened);
     input->intake.first = relation->first;
     input->intake.last = relation->last;
-    input->ordered =
-        relay_new(cx, (Relay){.inner = open_held(cx, relation, &input->intake.reads), .intake = &input->intake});
+    input->ordered = relay_new(
+        cx, (Relay){.inner = open_held(cx, input, &input->intake.reads, NULL, NULL), .intake = &input->intake});
     return input->ordered != NULL;
 }
 
 /* ---- Cursors ---- */
 
 static Cursor *open_stream(Context *cx, Input *input, Meter *meter) {
-    meter->total += input->relation->is_in_order ? held_rows(input->relation) : input->intake.rows;
+    meter->total += input->relation->is_in_order ? held_rows(input) : input->intake.rows;
     return blocks_cursor(cx, relay_new(cx, (Relay){.inner = MOVE(input->ordered), .meter = meter}),
                          input->intake.layout);
 }
@@ -188,14 +186,15 @@ static Cursor *open_table(Context *cx, Input *input, const Scan *scan, Meter *me
     TRY(wanted && columns_first(cx, scan->column_count, &positions));
     *wanted = (Columns){scan->columns, scan->column_count};
     Relay relay = {.meter = meter};
+    uint64_t rows = input->rows ? spool_rows(input->rows) : 0;
     if (input->rows) {
         for (size_t i = 0; i < wanted->count; i++)
             positions.items[i] = columns_position(input->intake.spec.needed, wanted->items[i]);
         relay.inner = spool_open(cx, input->rows, 0, spool_rows(input->rows));
     } else {
-        relay.inner = open_held(cx, input->holder, wanted);
+        relay.inner = open_held(cx, input, wanted, scan, &rows);
     }
-    meter->total += input->rows ? spool_rows(input->rows) : held_rows(input->holder);
+    meter->total += rows;
     return blocks_cursor(cx, relay_new(cx, relay), (Layout){positions.items, positions.count, -1, -1});
 }
 

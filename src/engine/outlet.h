@@ -1,7 +1,7 @@
 /* Where the rows of a sink, a COPY or an INSERT go. */
 #pragma once
 
-#include "engine/relation.h"
+#include "engine/edit.h"
 
 typedef enum OutletStage {
     OUTLET_FLUSH,    /* the run waits for input: let others see what there is */
@@ -25,14 +25,16 @@ static inline void outlet_cleanup(Outlet **outlet) {
 }
 #define AUTO_OUTLET CLEANUP(outlet_cleanup)
 
-/* To the path of a sink or a COPY. The statement outlives it. */
-Outlet *outlet_to_file(Context *cx, WeirConnection *connection, const AstStatement *statement);
+/* To the path of a sink or a COPY. The statement outlives it. `rows` counts them, unless it is NULL. */
+Outlet *outlet_to_file(Context *cx, WeirConnection *connection, const AstStatement *statement, uint64_t *rows);
 
 typedef struct Insertion {
     Relation *target; /* takes pushed rows; or is a new table with no schema, which gets the query's */
     AstNames columns; /* those that the query fills; none for all */
     Span span;
-    bool keep; /* as for live_accept */
+    bool keep;      /* as for live_accept */
+    Edit *edit;     /* that makes the table, and that the caller commits; NULL for a stream or table that exists */
+    uint64_t *rows; /* counts those that are taken; or NULL */
 } Insertion;
 
 Outlet *outlet_to_relation(Context *cx, WeirConnection *connection, Insertion insertion);

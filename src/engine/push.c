@@ -1,18 +1,10 @@
 #include "engine/push.h"
 
+#include "engine/edit.h"
 #include "engine/service/service.h"
 #include "engine/standing.h"
 
 enum { PAUSE_BYTES = 64 << 20 };
-
-static bool append_to_table(Context *cx, Relation *table, const Batch *batch, Origin origin) {
-    AUTO_BATCH Batch *rows = intake_finite(cx, &table->intake, batch, origin);
-    TRY(rows);
-    size_t before = spool_rows(table->rows);
-    if (spool_add(cx, table->rows, rows)) return true;
-    spool_truncate(table->rows, before);
-    return false;
-}
 
 static bool has_open_partition(const Live *live) {
     for (size_t i = 0; i < live_partition_count(live); i++) {
@@ -86,9 +78,7 @@ static bool push_whole(Context *cx, WeirConnection *connection, Relation *stream
 bool push_batch(Context *cx, WeirConnection *connection, Relation *relation, const Batch *batch, bool keep) {
     if (relation->object == AST_OBJECT_STREAM)
         return push_whole(cx, connection, relation, batch, (Terms){.keep = keep});
-    CLEANUP(rejects_forget) Rejects rejects = {.connection = connection};
-    return append_to_table(cx, relation, batch, (Origin){.rejects = &rejects}) &&
-           (!rejects.rows || rejects_write(cx, &rejects));
+    return edit_append(cx, connection, relation, (Batch *[]){(Batch *)batch}, 1);
 }
 
 bool push_once(Context *cx, WeirConnection *connection, Relation *stream, const Batch *batch, const char *key,

@@ -27,7 +27,8 @@ void relation_release(Relation *relation) {
     if (!relation || --relation->references) return;
     close_reader(&relation->pipe);
     arrow_frame_release(relation->frame);
-    spool_release(relation->rows);
+    table_release(relation->table);
+    relation_release(relation->input);
     live_release(relation->live);
     intake_free(&relation->intake);
     arena_free(&relation->arena);
@@ -38,6 +39,20 @@ void relation_release(Relation *relation) {
 void relations_free(Relations *relations) {
     FOR_EACH (relation, *relations) relation_release(*relation);
     vec_free(relations);
+}
+
+bool relations_have(const Relations *relations, const Relation *relation) {
+    FOR_EACH (each, *relations) {
+        if (*each == relation) return true;
+    }
+    return false;
+}
+
+bool relation_reads(const Relation *relation, const char *name) {
+    FOR_EACH (read, relation->reads) {
+        if (name_equal(*read, name)) return true;
+    }
+    return false;
 }
 
 const char *object_name(AstObject object) {
@@ -135,10 +150,8 @@ bool relation_take_pushes(Context *cx, Relation *relation) {
         .name = relation->name, .clauses = &relation->clauses, .schema = relation->schema, .is_live = true};
     if (is_stream) TRY(timing_bind(cx, &timing, &spec.timing));
     TRY(columns_first(cx, relation->schema.count, &spec.needed) && intake_init(cx, &relation->intake, &spec));
-    relation->home = is_stream ? HOME_PUSHED : HOME_SPOOL;
-    if (is_stream) return relation_go_live(cx, relation, &relation->intake);
-    TRY(relation->rows = spool_new(cx));
-    return true;
+    relation->home = is_stream ? HOME_PUSHED : HOME_STORED;
+    return !is_stream || relation_go_live(cx, relation, &relation->intake);
 }
 
 int64_t relation_max_future(const WeirConnection *connection, const Relation *relation) {

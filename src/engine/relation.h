@@ -3,6 +3,7 @@
 
 #include "engine/intake.h"
 #include "io/arrow_import.h"
+#include "store/table.h"
 
 /* A reader with the threads that it parses on. */
 typedef struct OpenReader {
@@ -15,7 +16,7 @@ typedef enum Home {
     HOME_NONE,   /* a view or a sink */
     HOME_FILE,   /* path, options; read anew by each run, unless it is a pipe */
     HOME_ARROW,  /* frame */
-    HOME_SPOOL,  /* rows */
+    HOME_STORED, /* table */
     HOME_PUSHED, /* live */
     HOME_TABLE,  /* a stream that replays the table that its declaration names */
 } Home;
@@ -29,6 +30,9 @@ struct Relation {
     const AstStatement *declaration; /* or NULL */
     bool is_implied;                 /* by weir_input, until it is declared */
     bool was_read;
+    Definition kept;                 /* its `sql` is NULL unless the database's folder has it */
+    bool is_restored;                /* from there, and not declared since */
+    Relation *input;                 /* what weir_input gave for its name, which it hides; or NULL */
     List(const char *) reads;        /* the names that it reads, which cannot be dropped before it */
     List(const char *) seen_columns; /* as they were when it was checked: for completion */
 
@@ -48,15 +52,17 @@ struct Relation {
 
     bool is_brokered; /* a connector pushes its rows */
 
-    Spool *rows;
-    Live *live;    /* also of a pipe that is being read */
-    Intake intake; /* for pushed rows */
+    Table *table;          /* also of a cube */
+    const Expr *partition; /* or NULL; field i is column i + 1 */
+    Live *live;            /* also of a pipe that is being read */
+    Intake intake;         /* for pushed rows */
 };
 
 Relation *relation_new(Context *cx, Document *document, AstName name, AstObject object);
 Relation *relation_retain(Relation *relation);
 void relation_release(Relation *relation); /* accepts NULL */
 void relations_free(Relations *relations);
+bool relations_have(const Relations *relations, const Relation *relation);
 
 static inline void relation_cleanup(Relation **relation) {
     relation_release(*relation);
@@ -64,6 +70,7 @@ static inline void relation_cleanup(Relation **relation) {
 #define AUTO_RELATION CLEANUP(relation_cleanup)
 
 const char *object_name(AstObject object);
+bool relation_reads(const Relation *relation, const char *name);
 
 Relation *relation_find(const WeirConnection *connection, const char *name);
 /* The same, but an unknown name is an error. */
@@ -74,7 +81,7 @@ void relation_remove(WeirConnection *connection, const char *name);
 
 /* Copies the visible columns. A bare NULL becomes TEXT. */
 bool relation_set_schema(Context *cx, Relation *relation, Schema schema);
-/* Makes it take pushed rows, once it has its schema: a stream gets its watermark, and a table an empty spool. */
+/* Makes it take pushed rows, once it has its schema, and its `table` if it is one. A stream gets its watermark. */
 bool relation_take_pushes(Context *cx, Relation *relation);
 /* The order of its rows as they come, in a new `live`. */
 bool relation_go_live(Context *cx, Relation *relation, const Intake *intake);

@@ -71,7 +71,8 @@ static bool finish(Context *cx, const Sheet *sheet) {
 /* ---- SHOW ---- */
 
 static Cell source_cell(const Relation *relation) {
-    static const char *const homes[] = {[HOME_ARROW] = "Arrow", [HOME_SPOOL] = "memory", [HOME_PUSHED] = "pushed"};
+    static const char *const homes[] = {[HOME_ARROW] = "Arrow", [HOME_PUSHED] = "pushed"};
+    if (relation->table) return text_cell(relation->kept.sql ? "stored" : "memory");
     if (relation->home == HOME_FILE) return text_cell(relation->path.text);
     return text_cell(relation->home == HOME_TABLE ? relation->declaration->table.text : homes[relation->home]);
 }
@@ -104,9 +105,11 @@ static bool show_stream(Context *cx, Sheet *sheet, const WeirConnection *connect
 static bool show_table(Context *cx, Sheet *sheet, const WeirConnection *connection, const Relation *table) {
     (void)connection;
     Cell rows = null_cell;
-    if (table->rows) rows = int_cell((int64_t)spool_rows(table->rows));
+    AUTO_VERSION Version *version = table->table ? table_pin(table->table) : NULL;
+    if (version) rows = int_cell((int64_t)version->rows);
     if (table->frame) rows = int_cell((int64_t)arrow_frame_rows(table->frame));
-    return ADD_ROW(cx, sheet, text_cell(table->name.text), source_cell(table), rows);
+    return ADD_ROW(cx, sheet, text_cell(table->name.text), source_cell(table), rows,
+                   version ? int_cell((int64_t)version->bytes) : null_cell);
 }
 
 static bool show_view(Context *cx, Sheet *sheet, const WeirConnection *connection, const Relation *view) {
@@ -124,7 +127,8 @@ static bool show_sink(Context *cx, Sheet *sheet, const WeirConnection *connectio
 static const Field stream_fields[] = {FIELD("name", TEXT),        FIELD("source", TEXT),
                                       FIELD("newest", TIMESTAMP), FIELD("watermark", TIMESTAMP),
                                       FIELD("waiting", BIGINT),   FIELD("holds_back", BOOLEAN)};
-static const Field table_fields[] = {FIELD("name", TEXT), FIELD("source", TEXT), FIELD("rows", BIGINT)};
+static const Field table_fields[] = {FIELD("name", TEXT), FIELD("source", TEXT), FIELD("rows", BIGINT),
+                                     FIELD("bytes", BIGINT)};
 static const Field view_fields[] = {FIELD("name", TEXT), FIELD("query", TEXT)};
 static const Field sink_fields[] = {FIELD("name", TEXT), FIELD("target", TEXT), FIELD("query", TEXT)};
 

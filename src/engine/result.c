@@ -1,6 +1,7 @@
 #include "engine/result.h"
 
 #include "column/parse.h"
+#include "engine/restore.h"
 #include "engine/sinks.h"
 #include "io/arrow_export.h"
 
@@ -90,6 +91,7 @@ static bool start_run(Context *cx, WeirResult *result, const WeirQuery *query) {
 
 static bool start(Context *cx, WeirResult *result, const WeirQuery *query) {
     WeirConnection *connection = query->handle.connection;
+    TRY(restore_names(cx, connection));
     if (is_report(query->statement)) {
         TRY(report_make(cx, connection, query->document, query->statement, &result->report));
         result->schema = result->report.schema;

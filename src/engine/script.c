@@ -7,6 +7,7 @@
 #include "engine/define.h"
 #include "engine/insert_values.h"
 #include "engine/push.h"
+#include "engine/restore.h"
 #include "engine/result.h"
 #include "engine/sinks.h"
 #include "sql/parser.h"
@@ -83,6 +84,7 @@ static bool (*const actions[])(Context *, WeirConnection *, Document *, const As
     [AST_SET] = run_set,
     [AST_ADVANCE] = run_advance,
     [AST_FLUSH] = run_flush,
+    [AST_BACKUP] = change_backup,
     [AST_CREATE_CUBE] = refuse,
     [AST_SUBSCRIBE] = refuse,
 };
@@ -145,7 +147,7 @@ static bool run_statement(Context *cx, WeirScript *script, const AstStatement *s
     cx->now = 0;
     document->changed_rows = 0;
     TRY(check_reach(cx, connection, statement));
-    TRY(check_options(cx, statement));
+    TRY(check_options(cx, statement) && restore_names(cx, connection));
     if (!only_declares(document, statement) && !shares_pass(cx, connection, document, statement)) {
         TRY(sinks_start(cx, connection, document));
     }

@@ -3,11 +3,12 @@
 #include "base/name.h"
 #include "engine/change.h"
 #include "engine/connector.h"
+#include "engine/define.h"
 #include "engine/standing.h"
 
 static Outlet *sink_outlet(Context *cx, WeirConnection *connection, Document *document, const AstStatement *sink) {
     if (path_is_url(sink->path.text)) return outlet_to_url(cx, connection, sink);
-    if (sink->path.text) return outlet_to_file(cx, connection, sink);
+    if (sink->path.text) return outlet_to_file(cx, connection, sink, NULL);
     Relation *table = writable_relation(cx, connection, document, sink->table);
     TRY(table);
     if (table->object != AST_OBJECT_TABLE) {
@@ -59,7 +60,7 @@ bool sinks_join(Context *cx, Run *run) {
 static void forget_names(const Run *run) {
     FOR_EACH (target, run->targets) {
         const Relation *sink = target->sink ? relation_find(run->binding.connection, target->sink) : NULL;
-        if (sink && sink->document == run->binding.document) relation_remove(run->binding.connection, target->sink);
+        if (sink && sink->document == run->binding.document) define_forget(run->binding.connection, target->sink);
     }
 }
 
@@ -112,7 +113,7 @@ bool sinks_end(Context *cx, WeirConnection *connection, const Document *document
 }
 
 void sinks_abandon(WeirConnection *connection, Document *document) {
-    FOR_EACH (sink, document->waiting_sinks) relation_remove(connection, (*sink)->name.text);
+    FOR_EACH (sink, document->waiting_sinks) define_forget(connection, (*sink)->name.text);
     document->waiting_sinks.count = 0;
     if (!(document->flags & WEIR_SCRIPT_NO_PUSHES)) return;
     for (Standing *standing; (standing = take_standing(connection, document));) {

@@ -31,6 +31,9 @@ typedef struct Scan {
     Source *source;
     size_t *columns; /* those needed, ascending, as indexes into the source's schema; there may be none */
     size_t column_count;
+    /* A filter right above it drops the rows that fail these, which call the source's i-th column first_column + i. */
+    Exprs conjuncts;
+    ColumnId first_column;
     size_t node;      /* in job->plans */
     bool is_follower; /* its cursor gives the changes of the next output of job->tables, with no times */
 } Scan;

@@ -245,13 +245,14 @@ typedef enum AstStatementKind {
     AST_DELETE,        /* name, where */
     AST_COPY_FROM,     /* name, names, path, options */
     AST_COPY_TO,       /* query (a bare name becomes a SELECT), path, options; STDOUT is the path "-" */
-    AST_DROP,          /* object, name, if_exists */
+    AST_DROP,          /* object, name, if_exists, cascade */
     AST_SHOW,          /* name: TABLES, STREAMS, a setting, … */
     AST_DESCRIBE,      /* name, or else query */
     AST_EXPLAIN,       /* query, analyze */
     AST_SET,           /* options, of which there is one */
     AST_ADVANCE,       /* name, time */
     AST_FLUSH,
+    AST_BACKUP,    /* path */
     AST_SUBSCRIBE, /* query */
 } AstStatementKind;
 
@@ -261,7 +262,8 @@ typedef struct AstStatement {
     AstName name;
     AstObject object; /* of CREATE and DROP */
     bool subscribes;  /* COPY (SUBSCRIBE query) TO STDOUT */
-    bool or_replace, if_not_exists, if_exists, analyze;
+    bool or_replace, if_not_exists, if_exists, analyze, cascade;
+    bool has_relative_path; /* anywhere in it */
     List(AstColumn) columns;
     AstNames names;
     AstName path, table;

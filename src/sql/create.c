@@ -51,7 +51,7 @@ static bool parse_columns(Parser *p, AstStatement *statement) {
 static bool parse_origin(Parser *p, AstStatement *statement, const Token *first) {
     TRY(reject_repeat(p, statement->path.text || statement->table.text, first));
     if (statement->kind == AST_CREATE_STREAM && take(p, "TABLE")) return parse_name(p, "a table", &statement->table);
-    return parse_string(p, "a path", &statement->path);
+    return parse_path(p, &statement->path);
 }
 
 static bool parse_event_time(Parser *p, AstStatement *statement, const Token *first) {
@@ -183,7 +183,7 @@ static bool parse_view(Parser *p, AstStatement *statement) {
 
 static bool parse_sink(Parser *p, AstStatement *statement) {
     if (take(p, "TO"))
-        TRY(parse_string(p, "a path", &statement->path));
+        TRY(parse_path(p, &statement->path));
     else if (take(p, "INTO"))
         TRY(parse_name(p, "a table", &statement->table));
     else

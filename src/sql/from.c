@@ -48,7 +48,7 @@ static AstFrom *parse_bare_source(Parser *p) {
         TRY(from->query = next_is(p, "(") ? parse_subquery(p) : parse_conversion(p));
     } else if (first->kind == TOKEN_STRING) {
         from->kind = AST_FROM_FILE;
-        TRY(take_value(p, &from->name));
+        TRY(parse_path(p, &from->name));
     } else {
         TRY(parse_named(p, from));
     }

@@ -29,6 +29,7 @@ typedef struct Parser {
     size_t node_limit;
     OverScope overs;
     SqlParameters *parameters; /* NULL where there may be none */
+    bool has_relative_path;    /* the statement so far */
 } Parser;
 
 #define SYNTAX_ERROR(p, span, hint, ...) FAIL_HINT((p)->cx, WEIR_ERROR_SYNTAX, span, hint, __VA_ARGS__)
@@ -78,6 +79,7 @@ bool parse_name_list(Parser *p, const char *wanted, AstNames *names);
 /* [[AS] name] */
 bool parse_alias(Parser *p, AstName *alias);
 bool parse_string(Parser *p, const char *wanted, AstName *value);
+bool parse_path(Parser *p, AstName *path);
 bool parse_count(Parser *p, const char *wanted, int64_t *count);
 
 /* Two measures keep to SQL_MAX_DEPTH. One is the recursion: a rule that descends does `p->depth--` when it succeeds.

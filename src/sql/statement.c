@@ -152,7 +152,7 @@ static bool parse_copy(Parser *p, AstStatement *statement) {
     if (take(p, is_out ? "STDOUT" : "STDIN"))
         statement->path = (AstName){"-", token_span(p, p->next - 1)};
     else
-        TRY(parse_string(p, "a path", &statement->path));
+        TRY(parse_path(p, &statement->path));
     take(p, "WITH");
     return next_is(p, "(") ? parse_options(p, statement) : parse_bare_options(p, statement);
 }
@@ -160,7 +160,14 @@ static bool parse_copy(Parser *p, AstStatement *statement) {
 static bool parse_drop(Parser *p, AstStatement *statement) {
     TRY(parse_object(p, &statement->object));
     statement->if_exists = take(p, "IF EXISTS");
-    return parse_name(p, "a name", &statement->name);
+    TRY(parse_name(p, "a name", &statement->name));
+    statement->cascade = !take(p, "RESTRICT") && take(p, "CASCADE");
+    return true;
+}
+
+static bool parse_backup(Parser *p, AstStatement *statement) {
+    if (!take(p, "TO")) UNEXPECTED(p, "TO", "the form is BACKUP TO 'folder'");
+    return parse_path(p, &statement->path);
 }
 
 static bool parse_show(Parser *p, AstStatement *statement) {
@@ -205,6 +212,7 @@ static const struct Verb {
     {"SET", AST_SET, parse_set},
     {"ADVANCE", AST_ADVANCE, parse_advance},
     {"FLUSH", AST_FLUSH, NULL},
+    {"BACKUP", AST_BACKUP, parse_backup},
     {"SUBSCRIBE", AST_SUBSCRIBE, parse_query_or_name},
 };
 
@@ -241,6 +249,7 @@ static AstStatement *parse_statement(Parser *p) {
     AstStatement *statement = NEW(p->cx, AstStatement);
     TRY(statement && reject_foreign(p, PLACE_STATEMENT));
     p->height = 0;
+    p->has_relative_path = false;
     const struct Verb *verb = next_verb(p);
     if (verb) {
         p->next++;
@@ -254,6 +263,7 @@ static AstStatement *parse_statement(Parser *p) {
                    "DESCRIBE, EXPLAIN or SET");
     }
     statement->span = span_since(p, first);
+    statement->has_relative_path = p->has_relative_path;
     return expect_end(p) && resolve_overs(p) ? statement : NULL;
 }
 

@@ -149,6 +149,13 @@ bool parse_string(Parser *p, const char *wanted, AstName *value) {
     return take_value(p, value);
 }
 
+bool parse_path(Parser *p, AstName *path) {
+    TRY(parse_string(p, "a path", path));
+    if (*path->text == '/' || strcmp(path->text, "-") == 0 || strstr(path->text, "://")) return true;
+    p->has_relative_path = true;
+    return !p->script->folder || (path->text = arena_printf(p->cx, "%s/%s", p->script->folder, path->text));
+}
+
 bool parse_count(Parser *p, const char *wanted, int64_t *count) {
     const char *hint = "write a whole number that is not negative";
     bool is_parameter = p->next->kind == TOKEN_PARAMETER;

@@ -103,7 +103,8 @@ bool folder_is_leased(const Folder *folder, int64_t id) {
 /* ---- Opening ---- */
 
 static bool note_stranger(void *stranger, const char *name) {
-    static const char *const welcome[] = {"log", "outbox", "files", "password", "lost+found"};
+    static const char *const welcome[] = {"log",          "outbox",     "files",     "password",
+                                          "password.new", "studio.sql", "lost+found"};
     for (size_t i = 0; i < COUNT_OF(welcome); i++) {
         if (strcmp(name, welcome[i]) == 0) return true;
     }
@@ -144,7 +145,7 @@ static bool read_format(Context *cx, const Folder *folder, bool *is_empty) {
 }
 
 static bool open_folder(Context *cx, Folder *folder, const char *path, bool *is_new) {
-    if (mkdir(path, 0777) != 0 && errno != EEXIST) return fail(cx, "make", path);
+    if (mkdir(path, 0700) != 0 && errno != EEXIST) return fail(cx, "make", path);
     folder->root = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (folder->root < 0 && errno == ENOTDIR) {
         FAIL_HINT(cx, WEIR_ERROR_IO, (Span){0}, "a database is a folder", "'%s' is a file, not a Weir database", path);

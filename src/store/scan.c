@@ -8,7 +8,7 @@ typedef struct Fetch {
     Task task;
     Context cx;
     const struct VersionScan *scan;
-    const Segment *segment;
+    size_t segment;
     Batch *block; /* NULL after a failure */
 } Fetch;
 
@@ -24,9 +24,22 @@ typedef struct VersionScan {
     Fetch fetches[]; /* a ring */
 } VersionScan;
 
+static Batch *fetch_block(Context *cx, const VersionScan *scan, size_t index) {
+    bool has_ids = scan->column_count && scan->columns[scan->column_count - 1] == SCAN_ROW_ID;
+    AUTO_BATCH Batch *stored =
+        segment_load(cx, scan->version->segments.items[index], scan->columns, scan->column_count - has_ids);
+    if (!stored || !has_ids) return MOVE(stored);
+    AUTO_BATCH Batch *block = batch_extend(cx, stored, 1);
+    TRY(block);
+    Column *ids = block->columns[stored->width] = column_new(cx, TYPE(BIGINT), block->count);
+    TRY(ids);
+    for (Row row = 0; row < block->count; row++) ids->ints[row] = row_id_of(index, row);
+    return MOVE(block);
+}
+
 static void run_fetch(Task *task) {
     Fetch *fetch = (Fetch *)task;
-    fetch->block = segment_load(&fetch->cx, fetch->segment, fetch->scan->columns, fetch->scan->column_count);
+    fetch->block = fetch_block(&fetch->cx, fetch->scan, fetch->segment);
 }
 
 static bool scan_next(Blocks *blocks, Context *cx, Batch **block) {
@@ -37,7 +50,7 @@ static bool scan_next(Blocks *blocks, Context *cx, Batch **block) {
         fetch->task.run = run_fetch;
         fetch->cx.memory = cx->memory;
         fetch->scan = scan;
-        fetch->segment = scan->version->segments.items[scan->next];
+        fetch->segment = scan->next;
         thread_pool_submit(scan->pool, &fetch->task);
     }
     *block = NULL;

@@ -15,8 +15,19 @@ typedef struct ScanFilter {
 /* One flag for each segment of the version, set if some row of it may pass. The caller frees them. */
 uint8_t *version_select(Context *cx, const Version *version, const ScanFilter *filter);
 
+/* Stands for a BIGINT column that tells where each row is in the version. Its values ascend. */
+#define SCAN_ROW_ID SIZE_MAX
+
+static inline int64_t row_id_of(size_t segment, Row row) {
+    return (int64_t)(segment << 32 | row);
+}
+
+static inline size_t row_id_segment(int64_t id) {
+    return (size_t)id >> 32;
+}
+
 typedef struct ScanSpec {
-    const size_t *columns; /* NULL for the first `column_count` */
+    const size_t *columns; /* NULL for the first `column_count`; only the last may be SCAN_ROW_ID */
     size_t column_count;
     ScanFilter filter;
     size_t threads;

@@ -56,7 +56,7 @@ TEST(an_error_has_a_place_and_a_caret) {
     assert_int_equal(error.column, 13);
     assert_int_equal(weir_execute(db, "SELEC", NULL), WEIR_ERROR_SYNTAX);
     WeirConnection *stored;
-    FAILS(weir_connect("folder", &stored, &error), WEIR_ERROR_USAGE, "stored databases");
+    FAILS(weir_connect("no/such/folder", &stored, &error), WEIR_ERROR_IO, "cannot make the database");
     assert_null(stored);
 }
 

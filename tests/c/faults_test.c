@@ -112,7 +112,7 @@ static WeirStatus spills(WeirConnection *db, Seen *seen, WeirError *error) {
 
 static const Scenario scenarios[] = {
     {files, "the second of the names,2;first,5;", NULL, 1, 0},
-    {tables, "t,memory,3;k,TEXT,NULL;v,INTEGER,NULL;10;", NULL, 1, 0},
+    {tables, "t,memory,3,237;k,TEXT,NULL;v,INTEGER,NULL;10;", NULL, 1, 0},
     {pushes, "1;2;3;7;9;20;end", NULL, 1, 0},
     {arrow, "b;a;a;", NULL, 1, 0},
     {sinks, "30;", NULL, 1, 1},

@@ -149,6 +149,7 @@ static bool list_scan(Context *cx, Job *job, Plan *plan) {
     Scan scan = {.source = plan->source,
                  .columns = NEW_ARRAY(cx, size_t, plan->created.count),
                  .column_count = plan->created.count,
+                 .first_column = (ColumnId)plan->amount,
                  .node = plan->index};
     TRY(scan.columns);
     for (size_t i = 0; i < scan.column_count; i++)
@@ -171,6 +172,9 @@ bool lay_out(Builder *b, Job *job) {
     job->scans.count = 0;
     FOR_EACH (plan, job->plans) {
         if ((*plan)->op == PLAN_SCAN) TRY(list_scan(b->cx, job, *plan));
+        const Plan *input = (*plan)->inputs[0].plan;
+        if ((*plan)->op == PLAN_FILTER && input->op == PLAN_SCAN && input->readers == 1)
+            TRY(expr_split_and(b->cx, (*plan)->condition, &job->scans.items[input->scan].conjuncts));
     }
     return true;
 }
