@@ -160,7 +160,7 @@ static bool recover(Sink *sink) {
     TRY(persist(kafka, kafka->api.init_transactions, "start transactions"));
     /* A run's id is new, so it has no position until it has tried to commit one. */
     if (!weir_link_facts(kafka->link)->is_served && !progress->attempted) return true;
-    uint64_t position;
+    uint64_t position = 0;
     TRY(begin(kafka) && commit_with(sink, "start", sink->name) && find_position(sink, kafka->marked_offset, &position));
     if (progress->is_known && position > progress->attempted) {
         return weir_link_fail(kafka->link, WEIR_TROUBLE_FINAL,
