@@ -18,6 +18,7 @@ from bench.data import VARIANTS
 from bench.plan import Plan
 from bench.scaling import OPERATORS, scaling
 from bench.timing import Comparison
+from bench.upkeep import upkeep
 from bench.workloads import Workloads
 
 SUITES = {
@@ -28,6 +29,7 @@ SUITES = {
     "small": (file_suites.small, "1,000 rows, through the command and through Python"),
     "threads": (memory_suites.threads, "two threads beside one"),
     "live": (file_suites.live, "a pipe, beside a tenth of its rows"),
+    "upkeep": (upkeep, "an idle server, and a restart after kill -9 beside one with a tenth of the history"),
     "scaling": (scaling, "each operator on a tenth of --rows, beside a hundredth"),
 }
 

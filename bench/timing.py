@@ -33,7 +33,9 @@ class Comparison:
     @property
     def margin(self) -> float:
         """Under 1 when the target is missed."""
-        return self.target / self.ratio if self.is_ceiling else self.ratio / self.target
+        if not self.is_ceiling:
+            return self.ratio / self.target
+        return self.target / self.ratio if self.ratio else math.inf
 
     def __str__(self) -> str:
         costs = f"{self.cost:9.4g} {self.unit:2}  {self.peer:9} {self.peer_cost:9.4g} {self.unit:2}"

@@ -147,6 +147,11 @@ static bool read_option(Context *cx, WeirConnection *connection, Endpoint *endpo
     const WeirOption *theirs = option_named(endpoint, endpoint->connector->options, given->name.text);
     const WeirOption *option = theirs ? theirs : option_named(endpoint, own_options, given->name.text);
     if (!option) return refuse_option(cx, endpoint, given->name);
+    /* Errors may quote the values of these. */
+    if (given->variable.text && (!theirs || (option->flags & (WEIR_OPTION_FILE | WEIR_OPTION_DURATION)))) {
+        FAIL_HINT(cx, WEIR_ERROR_QUERY, given->value.span, "write its value out", "the option %s cannot be env()",
+                  option->name);
+    }
     const char *name = option->name, *value = read_value(cx, connection, option, given);
     TRY(value);
     if (theirs) {

@@ -67,9 +67,9 @@ static void put_string(Page *page, const char *text) {
     put_escaped(page, text, text + strlen(text));
 }
 
-/* A part of `text`, with its secrets hidden. */
-static size_t put_redacted(Page *page, const char *text, size_t length, const char *from, const char *to) {
-    SecretScan scan = {.text = text, .length = length};
+/* A part of the scan's text, with its secrets hidden. */
+static size_t put_redacted(Page *page, SecretScan scan, const char *from, const char *to) {
+    const char *text = scan.text;
     size_t width = 0;
     for (Secret secret; from < to && secret_next(&scan, &secret) && text + secret.start < to;) {
         if (text + secret.end <= from) continue;
@@ -82,15 +82,15 @@ static size_t put_redacted(Page *page, const char *text, size_t length, const ch
     return width + put_escaped(page, from, to);
 }
 
-static size_t put_source(Page *page, const Script *script, const char *from, const char *to) {
-    return put_redacted(page, script->text, script->length, from, to);
+static SecretScan scan_of(Span span) {
+    return (SecretScan){.text = span.script->text, .length = span.script->length, .suspect = span.offset};
 }
 
 /* The parser quotes the start of whatever it finds, which may end too soon to be known for a URL's secret. */
 static bool may_quote_secret(const Error *error) {
     Span span = error->span;
     if (!span.script) return false;
-    SecretScan scan = {.text = span.script->text, .length = span.script->length};
+    SecretScan scan = scan_of(span);
     for (Secret secret; secret_next(&scan, &secret) && secret.start < (size_t)span.offset + MAX(span.length, 1);) {
         if (span.offset < secret.end && (secret.is_value || error->status == WEIR_ERROR_SYNTAX)) return true;
     }
@@ -100,7 +100,7 @@ static bool may_quote_secret(const Error *error) {
 /* With no `quotes`, only what is known for a secret is hidden; else all from the first of them on. */
 static void put_message(Page *page, const char *message, const char *quotes) {
     size_t shown = strcspn(message, quotes);
-    put_redacted(page, message, strlen(message), message, message + shown);
+    put_redacted(page, (SecretScan){.text = message, .length = strlen(message)}, message, message + shown);
     if (message[shown]) put_string(page, "'***'");
 }
 
@@ -132,9 +132,9 @@ static void put_place(Page *page, Span span, WeirError *out) {
     put_string(page, span.script->name ? span.script->name : "sql");
     put_format(page, ":%u:%u\n%4u | ", out->line, out->column, out->line);
     size_t indent = shown > start ? put_escaped(page, "...", &"..."[3]) : 0;
-    indent += put_source(page, span.script, shown, at);
-    size_t carets = put_source(page, span.script, at, marked_end);
-    put_source(page, span.script, marked_end, end);
+    indent += put_redacted(page, scan_of(span), shown, at);
+    size_t carets = put_redacted(page, scan_of(span), at, marked_end);
+    put_redacted(page, scan_of(span), marked_end, end);
     put_format(page, "\n%*s | ", MAX(snprintf(NULL, 0, "%u", out->line), 4), "");
     for (size_t i = 0; i < indent; i++) put(page, " ", 1);
     for (size_t i = 0; i < MAX(carets, 1); i++) put(page, "^", 1);

@@ -130,7 +130,8 @@ static bool check_options(Context *cx, const AstStatement *statement) {
 static bool check_reach(Context *cx, const WeirConnection *connection, const AstStatement *statement) {
     const char *path = statement->path.text;
     size_t scheme = path ? strspn(path, "abcdefghijklmnopqrstuvwxyz0123456789+") : 0;
-    bool is_url = scheme && strncmp(path + scheme, "://", 3) == 0;
+    bool may_connect = statement->kind == AST_CREATE_STREAM || statement->kind == AST_CREATE_SINK;
+    bool is_url = may_connect && scheme && strncmp(path + scheme, "://", 3) == 0;
     if (path && !is_url) TRY(confine_path(cx, connection->database, statement->path));
     FOR_EACH (option, statement->options) {
         if (!option->variable.text) continue;

@@ -22,6 +22,7 @@ static Token token_after(const SecretScan *scan, Token token) {
 static bool names_secret(const SecretScan *scan, Token token) {
     static const char *const PARTS[] = {"pass", "pwd",  "secret",  "token",   "_key",   ".key",       "apikey",
                                         "jaas", "auth", "headers", "header_", "cookie", "credential", "bearer"};
+    if (scan->is_of_url && token.offset == scan->suspect && token_is(scan, token_after(scan, token), "=")) return true;
     char name[NAME_ROOM] = "";
     memcpy(name, scan->text + token.offset, MIN(token.length, sizeof name - 1));
     for (size_t i = 0; token.kind != TOKEN_STRING && i < COUNT_OF(PARTS); i++) {
@@ -37,7 +38,8 @@ static void follow_context(SecretScan *scan, Token token, Token next) {
     bool is_with =
         token_is(scan, token, "with") && (token_is(scan, next, "(") || token_is(scan, token_after(scan, next), "="));
     if (is_url || is_with) scan->is_in_options = true;
-    if (token_is(scan, token, ";") || token_is(scan, token, "select")) scan->is_in_options = false;
+    scan->is_of_url |= is_url;
+    if (token_is(scan, token, ";") || token_is(scan, token, "select")) scan->is_in_options = scan->is_of_url = false;
 }
 
 static bool ends_value(const SecretScan *scan, Token token) {

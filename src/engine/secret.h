@@ -10,13 +10,14 @@ typedef struct Secret {
     bool is_value;
 } Secret;
 
-/* Starts as {text, length}, with the rest zero. */
+/* Starts with the first two or three members set, and the rest zero. */
 typedef struct SecretScan {
     const char *text;
     size_t length;
+    size_t suspect;  /* where an error points: a URL's option there may be a secret one that is misspelt */
     size_t done;     /* the end of the last secret */
     size_t token_at; /* the search for options */
-    bool is_in_options;
+    bool is_in_options, is_of_url;
     size_t url_at, url_end; /* the search for URLs */
     bool has_paths;
     Secret value, part; /* what each search has found ahead */

@@ -6,7 +6,7 @@
 #include "io/copy_read.h"
 #include "io/input.h"
 
-enum { PIECE_BYTES = 512 << 10, MARK_BYTES = sizeof "\uFEFF" - 1 };
+enum { PIECE_BYTES = 64 << 10, MARK_BYTES = sizeof "\uFEFF" - 1 };
 
 static Batch *join(Context *cx, Schema schema, Batches *parts) {
     if (parts->count > 1) return batch_concat(cx, parts->items, parts->count);

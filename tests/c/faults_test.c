@@ -75,6 +75,23 @@ static WeirStatus pushes(WeirConnection *db, Seen *seen, WeirError *error) {
     return weir_end(db, "s", error);
 }
 
+static WeirStatus texts(WeirConnection *db, Seen *seen, WeirError *error) {
+    const WeirText forms[] = {
+        {.bytes = "V;K\n1;a\n"},
+        {.bytes = "{\"v\": 2}"},
+        {.bytes = "a\\tb\"\t3\n", .format = "text"},
+        {.bytes = "\" a\"\"b\",4\r\n\"\",5\r\n,\r\n\\.\r\n", .is_copy = true},
+        {.bytes = "6", .columns = (const char *const[]){"v"}, .column_count = 1},
+    };
+    CHECK(weir_execute(db, "CREATE TABLE t (k TEXT, v INTEGER)", error));
+    for (size_t i = 0; i < COUNT_OF(forms); i++) {
+        WeirText text = forms[i];
+        text.length = strlen(text.bytes);
+        CHECK(weir_push_text(db, "t", &text, NULL, error));
+    }
+    return ask(db, "SELECT * FROM t ORDER BY v", seen, error);
+}
+
 static WeirStatus arrow(WeirConnection *db, Seen *seen, WeirError *error) {
     struct ArrowArrayStream stream;
     CHECK(start_arrow(db, "SELECT * FROM 'small.csv'", &stream, error));
@@ -117,6 +134,7 @@ static const Scenario scenarios[] = {
     {arrow, "b;a;a;", NULL, 1, 0},
     {sinks, "30;", NULL, 1, 1},
     {spills, "30000,0,29999;", "4MB", 41, 9},
+    {texts, "a,1;NULL,2;a\tb\",3; a\"b,4;,5;NULL,6;NULL,NULL;", NULL, 1, 0},
 };
 
 /* ---- The harness ---- */
@@ -220,7 +238,8 @@ static void survives(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        CASE("files", 0), CASE("tables", 1), CASE("pushes", 2), CASE("arrow", 3), CASE("sinks", 4), CASE("spills", 5),
+        CASE("files", 0), CASE("tables", 1), CASE("pushes", 2), CASE("arrow", 3),
+        CASE("sinks", 4), CASE("spills", 5), CASE("texts", 6),
     };
     return cmocka_run_group_tests(tests, make_inputs, NULL);
 }
