@@ -66,6 +66,8 @@ add_executable(weir ${command_sources})
 target_link_libraries(weir PRIVATE weir_internal PkgConfig::EDIT)
 include(cmake/Server.cmake)
 
+include(cmake/Studio.cmake)
+
 if(WEIR_PYTHON)
   include(cmake/Python.cmake)
 endif()

@@ -570,6 +570,30 @@ WEIR_API bool weir_link_delivered(WeirLink *link, uint64_t position);
 /* Treats a message that the other side will never take as a bad row. */
 WEIR_API bool weir_link_reject(WeirLink *link, const WeirMessage *message, const char *reason);
 
+/* ---- Drafts ----
+ *
+ * For an editor of a database's definitions. A draft is a script of at most 1 MiB that says what the database should
+ * hold. It is tried out in a scratch database, with the same limits and confinement, where no sink or connector starts.
+ * Each answer is the caller's, for weir_draft_free, and has *** in the place of secrets. docs/studio.md has the JSON.
+ */
+
+/* The definitions as a script. It keeps the comments and order of `earlier`, which may be empty, where that still
+ * holds. */
+WEIR_API WeirStatus weir_draft_script(WeirConnection *connection, const char *earlier, size_t length, char **script,
+                                      WeirError *error);
+/* Each statement's clauses, columns and error, with their places; and what applying the draft would change. */
+WEIR_API WeirStatus weir_draft_outline(WeirConnection *connection, const char *sql, size_t length, char **json,
+                                       WeirError *error);
+/* The lifetimes of the rows that one statement, counted from 0, reads and gives. Its samples are the database's latest
+ * rows, and those of the draft's own INSERTs. */
+WEIR_API WeirStatus weir_draft_preview(WeirConnection *connection, const char *sql, size_t length, size_t statement,
+                                       char **json, WeirError *error);
+/* Creates, replaces and drops until the database is as the draft says. A *** keeps the secret that it hides. It does
+ * nothing if the draft has an error, or if `fingerprint` is neither NULL nor what the outline would give now. */
+WEIR_API WeirStatus weir_draft_apply(WeirConnection *connection, const char *sql, size_t length,
+                                     const char *fingerprint, char **shown, WeirError *error);
+WEIR_API void weir_draft_free(char *answer);
+
 #ifdef __cplusplus
 }
 #endif

@@ -20,12 +20,15 @@ static int32_t next_folded(const char **name) {
     return length > 0 ? utf8proc_tolower(utf8proc_toupper(character)) : -bytes[0];
 }
 
-bool name_equal(const char *a, const char *b) {
+int name_compare(const char *a, const char *b) {
     for (;;) {
-        int32_t character = next_folded(&a);
-        if (character != next_folded(&b)) return false;
-        if (!character) return true;
+        int32_t left = next_folded(&a), right = next_folded(&b);
+        if (left != right || !left) return left - right;
     }
+}
+
+bool name_equal(const char *a, const char *b) {
+    return name_compare(a, b) == 0;
 }
 
 typedef struct Folded {

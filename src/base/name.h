@@ -4,6 +4,8 @@
 #include "base/context.h"
 
 bool name_equal(const char *a, const char *b);
+/* An order in which equal names are neighbours, as strcmp gives it. */
+int name_compare(const char *a, const char *b);
 
 /* Finds the candidate closest to a misspelt name: set `wanted`, offer each candidate, then read `best`. */
 typedef struct Suggestion {

@@ -72,6 +72,12 @@ static char *put_json_string(char *out, const char *text, size_t length) {
     return out;
 }
 
+bool append_json_string(Context *cx, Bytes *out, const char *text, size_t length) {
+    TRY(vec_reserve(cx, out, length * strlen("\\u0000") + strlen("\"\"")));
+    out->count = (size_t)(put_json_string(out->items + out->count, text, length) - out->items);
+    return true;
+}
+
 static bool needs_quotes(const FileOptions *options, const char *text, size_t length) {
     if (!length || *text == ' ' || *text == '\t' || text[length - 1] == ' ' || text[length - 1] == '\t') return true;
     if (length == strlen(options->null) && memcmp(text, options->null, length) == 0) return true;

@@ -12,5 +12,6 @@ RowFormat *row_format_new(Context *cx, Schema schema, const FileOptions *options
 void row_format_free(RowFormat *format);
 
 /* These append to `out`. */
+bool append_json_string(Context *cx, Bytes *out, const char *text, size_t length);
 bool row_format_header(Context *cx, const RowFormat *format, Bytes *out);
 bool row_format_rows(Context *cx, const RowFormat *format, const Batch *batch, Bytes *out);

@@ -2,11 +2,15 @@
 #pragma once
 
 #include "sql/ast.h"
+#include "sql/lexer.h"
 
 /* Appends every statement of the script. Semicolons part them, and empty ones are passed over. */
 bool sql_parse(Context *cx, const Script *script, AstStatements *statements);
 /* The same, for a script that may have parameters. */
 bool sql_parse_with(Context *cx, const Script *script, SqlParameters *parameters, AstStatements *statements);
+
+/* The statement of `count` tokens from `first` on, which a semicolon or TOKEN_END follows. */
+AstStatement *sql_parse_tokens(Context *cx, const Script *script, const Token *first, size_t count);
 
 /* A script that is one expression and nothing else. */
 AstExpr *sql_parse_expr(Context *cx, const Script *script);

@@ -292,6 +292,11 @@ bool sql_parse_with(Context *cx, const Script *script, SqlParameters *parameters
     return true;
 }
 
+AstStatement *sql_parse_tokens(Context *cx, const Script *script, const Token *first, size_t count) {
+    Parser parser = parser_start(cx, script, &(Tokens){.items = (Token *)first, .count = count});
+    return parse_statement(&parser);
+}
+
 AstExpr *sql_parse_expr(Context *cx, const Script *script) {
     AUTO_VEC Tokens tokens = {0};
     TRY(lex_script(cx, script, &tokens));

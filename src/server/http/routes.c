@@ -4,6 +4,7 @@
 
 #include "server/http/handlers.h"
 #include "server/http/port.h"
+#include "server/studio/studio.h"
 
 enum { HTTP_UNAUTHORIZED = 401 };
 
@@ -27,7 +28,7 @@ static const Route API_ROUTES[] = {
     {0},
 };
 
-static const Route *const TABLES[] = {API_ROUTES, NULL};
+static const Route *const TABLES[] = {API_ROUTES, STUDIO_ROUTES, NULL};
 
 /* What the pattern's "*" matches, or NULL. */
 static const char *match(const char *pattern, const char *path) {

@@ -1,0 +1,65 @@
+/* A script that someone edits, beside the database that it is meant for. It is tried out in a scratch database in
+ * memory, which has that database's limits and confinement, and so never holds up its lock or changes it. */
+#pragma once
+
+#include "engine/connection.h"
+#include "engine/outline.h"
+
+/* A definition of the running database. */
+typedef struct Original {
+    const AstStatement *ast; /* with its secrets */
+    Schema schema;           /* of a table or stream */
+} Original;
+
+typedef struct Draft {
+    Context cx; /* for what needs neither database */
+    Arena arena;
+    WeirConnection *connection, *scratch;
+    Outline edited;
+    Outline running;     /* as it is shown: with secrets hidden, and each object after those that it uses */
+    Original *originals; /* one for each part of `running` */
+    Bytes answer;
+} Draft;
+
+/* Reads the database's definitions, parses the text, and gives each part its fate. */
+WeirStatus draft_load(Draft *draft, WeirConnection *connection, const char *sql, size_t length, WeirError *error);
+void draft_close(Draft *draft);
+#define AUTO_DRAFT CLEANUP(draft_close)
+/* Hands draft->answer to the caller if `succeeded`, and else draft->cx.error. */
+WeirStatus draft_finish(Draft *draft, bool succeeded, char **answer, WeirError *error);
+
+/* The running definition that the part leaves as it is, or NULL. */
+const Original *draft_unchanged(const Draft *draft, const Part *part);
+/* Whether it is an INSERT or COPY that fills an object which applying makes. No other such statement is run. */
+bool draft_seeds(const Draft *draft, const Part *part);
+
+/* outline_running.c */
+
+/* Its visible columns, in cx->arena. */
+bool copy_schema(Context *cx, Schema schema, Schema *copy);
+/* Needs the lock. */
+bool read_definitions(Context *cx, Draft *draft);
+/* Appends the text with its secrets hidden. A query has none: a URL there is data. */
+bool append_hidden(Context *cx, Bytes *out, const Outline *outline);
+/* Appends the part from `start` on, with the secrets back that the running script hides. */
+bool append_revealed(Context *cx, Bytes *out, const Draft *draft, const Part *part, size_t start);
+
+/* outline_scratch.c */
+
+/* Needs the lock of the database. */
+bool scratch_open(Context *cx, Draft *draft);
+/* These need the lock of the scratch database. */
+Document *scratch_document(Context *cx, const Draft *draft, unsigned flags);
+/* A table that is empty, in the place of one whose rows may have come from anywhere. */
+AstStatement *table_like(Context *cx, AstName name, Schema schema);
+/* `SELECT * FROM name EMIT INTERVALS`, or the part's own query so ended. */
+AstQuery *lifetimes_of(Context *cx, const Part *part);
+
+/* Gives each part its columns or its error. */
+WeirStatus draft_check(Draft *draft, WeirError *error);
+
+/* outline_apply.c */
+
+void decide_fates(Draft *draft);
+/* Stands for what applying would do, and to which definitions. */
+uint64_t draft_fingerprint(const Draft *draft);

@@ -1,0 +1,209 @@
+/* The running database as a script, with its secrets hidden; and those secrets put back into a draft. */
+#include "base/name.h"
+#include "engine/outline_draft.h"
+#include "engine/relation.h"
+#include "engine/secret.h"
+#include "sql/parser.h"
+
+#define MASK "***"
+
+/* ---- Hiding ---- */
+
+static bool append_span(Context *cx, Bytes *out, Span span) {
+    return bytes_append(cx, out, span_text(span), span.length);
+}
+
+static bool append_redacted(Context *cx, Bytes *out, Span span) {
+    const char *text = redact(cx, span_text(span), span.length);
+    return text && bytes_append(cx, out, text, strlen(text));
+}
+
+bool append_hidden(Context *cx, Bytes *out, const Outline *outline) {
+    const Script *script = &outline->script;
+    size_t done = 0;
+    FOR_EACH (part, outline->parts) {
+        if (!part->ast || !part->ast->query) continue;
+        Span query = part->ast->query->span;
+        TRY(append_redacted(cx, out, span_between(script, done, query.offset)) && append_span(cx, out, query));
+        done = span_end(query);
+    }
+    return append_redacted(cx, out, span_between(script, done, script->length));
+}
+
+/* ---- Reading the catalog ---- */
+
+static const Relation *defined_as(const Draft *draft, const char *name) {
+    const Relation *relation = relation_find(draft->connection, name);
+    return relation && relation->declaration ? relation : NULL;
+}
+
+/* Where the comments before a declaration start. */
+static size_t block_start(const Relation *relation) {
+    Span span = relation->declaration->span;
+    const AstStatements *statements = &relation->document->statements;
+    for (size_t i = 0; i < statements->count; i++) {
+        if (statements->items[i] != relation->declaration) continue;
+        size_t start = i ? past_statement_end(span.script, span_end(statements->items[i - 1]->span)) : 0;
+        return start + strspn(span.script->text + start, " \t\r\n;");
+    }
+    return span.offset;
+}
+
+static bool parse_bytes(Context *cx, const Bytes *bytes, Outline *outline) {
+    const char *text = arena_string(cx, bytes->count ? bytes->items : "", bytes->count);
+    return text && outline_parse(cx, text, bytes->count, outline);
+}
+
+static bool parse_catalog(Context *cx, const Draft *draft, Outline *catalog) {
+    AUTO_VEC Bytes text = {0};
+    FOR_EACH (each, draft->connection->database->relations) {
+        const Relation *relation = *each;
+        if (!defined_as(draft, relation->name.text)) continue;
+        Span span = relation->declaration->span;
+        TRY(append_span(cx, &text, span_between(span.script, block_start(relation), span_end(span))));
+        TRY(bytes_printf(cx, &text, ";\n"));
+    }
+    return parse_bytes(cx, &text, catalog);
+}
+
+/* The catalog's order is that of creation, which replacing upsets. Each round takes the parts whose inputs are taken.
+ * Tables that were copied from each other can form a ring, which is taken as it stands. */
+static bool append_in_order(Context *cx, Bytes *out, const Outline *catalog) {
+    bool *is_taken = NEW_ARRAY(cx, bool, catalog->parts.count + 1), is_stuck = false;
+    TRY(is_taken);
+    for (size_t left = catalog->parts.count, before; (before = left); is_stuck = left == before) {
+        FOR_EACH (part, catalog->parts) {
+            bool is_ready = !is_taken[part - catalog->parts.items];
+            FOR_EACH (reference, part->references) {
+                const Part *input = outline_find(catalog, reference->name.text);
+                if (input && input != part && !is_taken[input - catalog->parts.items] && !is_stuck) is_ready = false;
+            }
+            if (!is_ready) continue;
+            TRY((!out->count || bytes_printf(cx, out, "\n")) && append_span(cx, out, part->block));
+            TRY(bytes_printf(cx, out, "\n"));
+            is_taken[part - catalog->parts.items] = true;
+            left--;
+        }
+    }
+    return true;
+}
+
+bool copy_schema(Context *cx, Schema schema, Schema *copy) {
+    *copy = (Schema){NEW_ARRAY(cx, Field, schema.count + 1), 0};
+    TRY(copy->fields);
+    for (const Field *field = schema.fields; field && field < schema.fields + schema.count; field++) {
+        if (field->is_hidden) continue;
+        copy->fields[copy->count] =
+            (Field){.name = arena_string(cx, field->name, strlen(field->name)), .type = field->type};
+        TRY(copy->fields[copy->count++].name);
+    }
+    return true;
+}
+
+bool read_definitions(Context *cx, Draft *draft) {
+    USE_ARENA(cx, &draft->arena);
+    Outline *catalog = NEW(cx, Outline), *ordered = NEW(cx, Outline);
+    AUTO_VEC Bytes text = {0};
+    TRY(catalog && ordered && parse_catalog(cx, draft, catalog));
+    TRY(append_in_order(cx, &text, catalog) && parse_bytes(cx, &text, ordered));
+    text.count = 0;
+    TRY(append_hidden(cx, &text, ordered) && parse_bytes(cx, &text, &draft->running));
+    TRY(draft->originals = NEW_ARRAY(cx, Original, draft->running.parts.count + 1));
+    Original *original = draft->originals;
+    FOR_EACH (part, draft->running.parts) {
+        const Part *plain = part->name.text ? outline_find(ordered, part->name.text) : NULL;
+        const Relation *relation = plain && plain->ast && part->ast ? defined_as(draft, part->name.text) : NULL;
+        if (!relation) FAIL(cx, WEIR_ERROR_INTERNAL, "a definition in the catalog cannot be read back");
+        original->ast = plain->ast;
+        TRY(copy_schema(cx, relation->schema, &original++->schema));
+    }
+    return true;
+}
+
+/* ---- The script ---- */
+
+static bool is_current(const Draft *draft) {
+    FOR_EACH (part, draft->edited.parts) TRY(part->ast && part->fate == FATE_KEEP);
+    FOR_EACH (part, draft->running.parts) TRY(part->fate == FATE_KEEP);
+    return true;
+}
+
+static bool write_script(Context *cx, Draft *draft) {
+    if (draft->edited.script.length && is_current(draft)) return append_hidden(cx, &draft->answer, &draft->edited);
+    AUTO_VEC Bytes text = {0};
+    FOR_EACH (running, draft->running.parts) {
+        const Part *saved = outline_find(&draft->edited, running->name.text);
+        const Part *part = saved && saved->is_terminated && parts_agree(saved, running) ? saved : running;
+        TRY((!text.count || bytes_printf(cx, &text, "\n")) && append_span(cx, &text, part->block));
+        TRY(bytes_printf(cx, &text, "\n"));
+    }
+    Outline merged;
+    return parse_bytes(cx, &text, &merged) && append_hidden(cx, &draft->answer, &merged);
+}
+
+WeirStatus weir_draft_script(WeirConnection *connection, const char *earlier, size_t length, char **script,
+                             WeirError *error) {
+    AUTO_DRAFT Draft draft;
+    *script = NULL;
+    WeirStatus status = draft_load(&draft, connection, earlier, length, error);
+    return status ? status : draft_finish(&draft, write_script(&draft.cx, &draft), script, error);
+}
+
+/* ---- Revealing ---- */
+
+static const AstOption *option_named(const AstStatement *ast, const char *name) {
+    FOR_EACH (option, ast->options) {
+        if (name_equal(option->name.text, name)) return option;
+    }
+    return NULL;
+}
+
+static bool has_same_address(const Part *a, const Part *b) {
+    const char *left = a->ast->path.text, *right = b->ast->path.text;
+    return a->object == b->object && left && right && strcmp(left, right) == 0;
+}
+
+/* A secret goes only to the address that it was given for. Under a new name it must be clear whose it is. */
+static const AstStatement *owner_of_secrets(const Draft *draft, const Part *part) {
+    const Part *owner = outline_find(&draft->running, part->name.text);
+    if (!owner) {
+        FOR_EACH (running, draft->running.parts) {
+            if (running->fate != FATE_DROP || !has_same_address(running, part)) continue;
+            TRY(!owner);
+            owner = running;
+        }
+    }
+    return owner && has_same_address(owner, part) ? draft->originals[owner - draft->running.parts.items].ast : NULL;
+}
+
+typedef struct Reveal {
+    Span masked, secret;
+} Reveal;
+
+/* The first mask that starts at `at` or later. `secret` has no place if it is not known. */
+static Reveal next_mask(const AstStatement *ast, const AstStatement *owner, size_t at) {
+    Reveal first = {0};
+    FOR_EACH (option, ast->options) {
+        if (first.masked.script || option->value.span.offset < at || !strstr(option->value.text, MASK)) continue;
+        const AstOption *original = owner ? option_named(owner, option->name.text) : NULL;
+        first = (Reveal){option->value.span, original ? original->value.span : (Span){0}};
+    }
+    AstName path = ast->path;
+    bool is_masked = path.text && path.span.offset >= at && strstr(path.text, "://") && strstr(path.text, MASK);
+    if (!is_masked || (first.masked.script && first.masked.offset < path.span.offset)) return first;
+    return (Reveal){path.span, owner ? owner->path.span : (Span){0}};
+}
+
+bool append_revealed(Context *cx, Bytes *out, const Draft *draft, const Part *part, size_t start) {
+    const Script *script = part->span.script;
+    const AstStatement *owner = part->name.text ? owner_of_secrets(draft, part) : NULL;
+    for (Reveal next; (next = next_mask(part->ast, owner, start)).masked.script; start = span_end(next.masked)) {
+        if (!next.secret.script) {
+            FAIL_HINT(cx, WEIR_ERROR_QUERY, next.masked,
+                      "type the secret again, or use env('NAME'); a hidden one is kept only while the address stays",
+                      MASK " hides no secret here");
+        }
+        TRY(append_span(cx, out, span_between(script, start, next.masked.offset)) && append_span(cx, out, next.secret));
+    }
+    return append_span(cx, out, span_between(script, start, span_end(part->span)));
+}
