@@ -17,6 +17,7 @@ for variable in ("ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"):
 
 
 def pytest_addoption(parser):
+    parser.addoption("--cube-trials", type=int, default=40, help="how many random tables the cubes are tried on")
     parser.addoption("--update-docs", action="store_true", help="rewrite the output that the docs show")
 
 

@@ -2,6 +2,7 @@
 
 #include "base/name.h"
 #include "engine/connector.h"
+#include "engine/cube.h"
 #include "engine/define.h"
 
 /* ---- Inputs ---- */
@@ -83,7 +84,16 @@ static Source *source_of(Context *cx, Binding *binding, Relation *relation, bool
     TRY(input->holder = holder_of(cx, binding, relation));
     TRY(make_ready(cx, binding->connection, input->holder, span) && list_push(cx, &binding->inputs, input));
     if (input->holder->table) input->version = table_pin(input->holder->table);
+    if (input->version && !is_stream && relation->object == AST_OBJECT_TABLE)
+        TRY(input->source.cubes = cubes_offer(cx, binding, relation));
     return describe(cx, binding, input, span);
+}
+
+Input *binding_add_cube(Context *cx, Binding *binding, Relation *cube) {
+    TRY(vec_push(cx, &binding->cubes, cube));
+    Source *cells = source_of(cx, binding, relation_retain(cube), false, (Span){0});
+    if (cells) cells->is_cube = true;
+    return (Input *)cells;
 }
 
 void input_unload(Input *input) {
@@ -111,6 +121,11 @@ static bool find(Catalog *catalog, Context *cx, const char *name, bool windowed,
     if (relation->object == AST_OBJECT_SINK) {
         FAIL_HINT(cx, WEIR_ERROR_QUERY, span, "make its query a view, and read that",
                   "\"%s\" is a sink, and cannot be read", name);
+    }
+    if (relation->object == AST_OBJECT_CUBE) {
+        error_set(cx, WEIR_ERROR_QUERY, span, NULL, "\"%s\" is a cube, and cannot be read itself", name);
+        error_hint(cx, "aggregate the table \"%s\", and the cube is used where it fits", relation->reads.items[0]);
+        return false;
     }
     TRY(hold(cx, binding, relation));
     if (relation->object == AST_OBJECT_VIEW) {
@@ -178,6 +193,7 @@ void binding_free(Binding *binding) {
     }
     arena_free(&binding->arena);
     relations_free(&binding->named);
+    relations_free(&binding->cubes);
     document_release(binding->document);
 }
 

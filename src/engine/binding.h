@@ -35,6 +35,7 @@ typedef struct Binding {
     Arena arena; /* holds the inputs and the plans */
     List(Input *) inputs;
     Relations named; /* all that was looked up, views too */
+    Relations cubes; /* of the tables among those */
     /* Either may be set before planning: */
     Relation *draft;       /* is found by its name, though it is not in the catalog */
     const char *forbidden; /* the view that is being made */
@@ -48,6 +49,9 @@ void binding_free(Binding *binding);
 Job *binding_plan(Context *cx, Binding *binding, const Request *requests, size_t count);
 /* Infers the schemas of its files from all their rows. */
 bool binding_survey(Context *cx, Binding *binding, bool *changed);
+
+/* The input that reads the cells of a cube. */
+Input *binding_add_cube(Context *cx, Binding *binding, Relation *cube);
 
 bool binding_is_live(const Binding *binding);
 /* Or a broker, whose rows come just as unasked. */

@@ -3,6 +3,7 @@
 #include "base/name.h"
 #include "engine/change.h"
 #include "engine/connector.h"
+#include "engine/cube.h"
 #include "engine/restore.h"
 #include "engine/sinks.h"
 #include "engine/standing.h"
@@ -170,6 +171,7 @@ static bool build(Context *cx, Edit *edit, Relation *relation) {
         binding.forbidden = relation->name.text;
         return check_query(cx, &binding, relation, relation->declaration->query);
     case AST_OBJECT_SINK: return build_sink(cx, &binding, relation);
+    case AST_OBJECT_CUBE: return cube_build(cx, edit, relation);
     case AST_OBJECT_TABLE: return build_table(cx, &binding, edit, relation);
     default: return build_source(cx, &binding, relation);
     }

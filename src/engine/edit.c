@@ -1,5 +1,6 @@
 #include "engine/edit.h"
 
+#include "engine/cube.h"
 #include "engine/restore.h"
 #include "engine/stored.h"
 
@@ -93,8 +94,7 @@ bool edit_create(Context *cx, Edit *edit, Relation *relation) {
 
 /* Whoever must see every change to a table joins here. */
 static bool attach_watchers(Context *cx, TableChange *change) {
-    (void)cx, (void)change;
-    return true;
+    return cubes_watch(cx, change);
 }
 
 TableChange *edit_table(Context *cx, Edit *edit, Relation *table) {

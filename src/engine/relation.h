@@ -52,10 +52,11 @@ struct Relation {
 
     bool is_brokered; /* a connector pushes its rows */
 
-    Table *table;          /* also of a cube */
-    const Expr *partition; /* or NULL; field i is column i + 1 */
-    Live *live;            /* also of a pipe that is being read */
-    Intake intake;         /* for pushed rows */
+    const struct CubeShape *shape; /* of a cube */
+    Table *table;                  /* also of a cube */
+    const Expr *partition;         /* or NULL; field i is column i + 1 */
+    Live *live;                    /* also of a pipe that is being read */
+    Intake intake;                 /* for pushed rows */
 };
 
 Relation *relation_new(Context *cx, Document *document, AstName name, AstObject object);

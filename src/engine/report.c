@@ -124,11 +124,20 @@ static bool show_sink(Context *cx, Sheet *sheet, const WeirConnection *connectio
     return ADD_ROW(cx, sheet, text_cell(sink->name.text), text_cell(target), query_cell(sink));
 }
 
+static bool show_cube(Context *cx, Sheet *sheet, const WeirConnection *connection, const Relation *cube) {
+    (void)connection;
+    AUTO_VERSION Version *cells = table_pin(cube->table);
+    return ADD_ROW(cx, sheet, text_cell(cube->name.text), text_cell(cube->reads.items[0]),
+                   int_cell((int64_t)cells->rows), int_cell((int64_t)cells->bytes), query_cell(cube));
+}
+
 static const Field stream_fields[] = {FIELD("name", TEXT),        FIELD("source", TEXT),
                                       FIELD("newest", TIMESTAMP), FIELD("watermark", TIMESTAMP),
                                       FIELD("waiting", BIGINT),   FIELD("holds_back", BOOLEAN)};
 static const Field table_fields[] = {FIELD("name", TEXT), FIELD("source", TEXT), FIELD("rows", BIGINT),
                                      FIELD("bytes", BIGINT)};
+static const Field cube_fields[] = {FIELD("name", TEXT), FIELD("table", TEXT), FIELD("rows", BIGINT),
+                                    FIELD("bytes", BIGINT), FIELD("query", TEXT)};
 static const Field view_fields[] = {FIELD("name", TEXT), FIELD("query", TEXT)};
 static const Field sink_fields[] = {FIELD("name", TEXT), FIELD("target", TEXT), FIELD("query", TEXT)};
 
@@ -141,6 +150,7 @@ static const struct {
 } lists[] = {
     {"STREAMS", AST_OBJECT_STREAM, stream_fields, COUNT_OF(stream_fields), show_stream},
     {"TABLES", AST_OBJECT_TABLE, table_fields, COUNT_OF(table_fields), show_table},
+    {"CUBES", AST_OBJECT_CUBE, cube_fields, COUNT_OF(cube_fields), show_cube},
     {"VIEWS", AST_OBJECT_VIEW, view_fields, COUNT_OF(view_fields), show_view},
     {"SINKS", AST_OBJECT_SINK, sink_fields, COUNT_OF(sink_fields), show_sink},
 };
@@ -156,7 +166,7 @@ static bool show_settings(Context *cx, Sheet *sheet, const WeirConnection *conne
     }
     if (sheet->cells.count) return true;
     FAIL_HINT(cx, WEIR_ERROR_QUERY, word.span,
-              "SHOW takes STREAMS, TABLES, VIEWS, SINKS, SETTINGS or a setting; DESCRIBE gives columns",
+              "SHOW takes STREAMS, TABLES, CUBES, VIEWS, SINKS, SETTINGS or a setting; DESCRIBE gives columns",
               "cannot show \"%s\"", word.text);
 }
 

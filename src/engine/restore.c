@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/name.h"
+#include "engine/cube.h"
 #include "engine/define.h"
 #include "engine/stored.h"
 #include "sql/lexer.h"
@@ -120,6 +121,7 @@ static Relation *restore_relation(Context *cx, WeirConnection *connection, const
     relation->declaration = statement;
     relation->is_restored = true;
     if (object == AST_OBJECT_TABLE) TRY(stored_attach(cx, relation, table));
+    if (object == AST_OBJECT_CUBE) TRY(cube_attach(cx, database->store, relation, table));
     if (object == AST_OBJECT_STREAM) TRY(declare_source(cx, relation));
     return MOVE(relation);
 }

@@ -61,10 +61,6 @@ static bool run_flush(Context *cx, WeirConnection *connection, Document *documen
 
 static bool refuse(Context *cx, WeirConnection *connection, Document *document, const AstStatement *statement) {
     (void)connection, (void)document;
-    if (statement->kind == AST_CREATE_CUBE) {
-        FAIL_HINT(cx, WEIR_ERROR_QUERY, statement->name.span, "CREATE TABLE … AS keeps the rows of a query",
-                  "cubes need a stored database, which is not available in this version");
-    }
     FAIL_HINT(cx, WEIR_ERROR_QUERY, statement->span, "a SELECT over a live stream runs until the stream ends",
               "SUBSCRIBE needs the server, which is not available in this version");
 }
@@ -85,7 +81,7 @@ static bool (*const actions[])(Context *, WeirConnection *, Document *, const As
     [AST_ADVANCE] = run_advance,
     [AST_FLUSH] = run_flush,
     [AST_BACKUP] = change_backup,
-    [AST_CREATE_CUBE] = refuse,
+    [AST_CREATE_CUBE] = define_create,
     [AST_SUBSCRIBE] = refuse,
 };
 

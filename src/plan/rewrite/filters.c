@@ -139,6 +139,11 @@ static Plan *push(Builder *b, Plan *plan, Exprs conjuncts) {
         for (size_t s = 0; plan->join == JOIN_INNER && s < 2; s++) plan->inputs[s].plan->is_ordered = true;
         return push_into_join(b, plan, conjuncts);
     }
+    if (plan->op == PLAN_SCAN && plan->source->cubes) {
+        /* A stored table skips rows by the conjuncts that come before any that can fail. */
+        FOR_EACH (conjunct, conjuncts) TRY(list_push(b->cx, expr_can_fail(*conjunct) ? &above : &below, *conjunct));
+        return exprs_append(b->cx, &below, above) ? plan_filter_all(b, plan_refresh(b, plan), below) : NULL;
+    }
     bool keeps_rows, passes = lets_filters_pass(plan, &keeps_rows);
     FOR_EACH (conjunct, conjuncts) {
         bool sinks = passes && reads_only(*conjunct, plan->inputs[0].plan) &&

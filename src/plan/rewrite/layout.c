@@ -1,3 +1,5 @@
+#include "expr/function.h"
+#include "plan/cube/slope.h"
 #include "plan/rewrite/rewrite.h"
 
 typedef struct Layout {
@@ -158,6 +160,21 @@ static bool list_scan(Context *cx, Job *job, Plan *plan) {
     return list_push(cx, &job->scans, scan);
 }
 
+/* The conjuncts by which a scan may skip rows. Whether a query fails must not depend on where its rows are stored, so
+ * they end with the first that can fail. A slope does not count, as it only fails at the ends of its type. */
+static bool list_skipping(Context *cx, Expr *condition, Exprs *conjuncts) {
+    TRY(expr_split_and(cx, condition, conjuncts));
+    for (size_t i = 0; i < conjuncts->count; i++) {
+        const Expr *conjunct = conjuncts->items[i];
+        bool is_safe = !expr_can_fail(conjunct) || !(conjunct->function->flags & FALLIBLE);
+        Slope slope;
+        for (size_t a = 0; a < conjunct->arg_count; a++)
+            is_safe &= !expr_can_fail(conjunct->args[a]) || slope_of(cx, conjunct->args[a], &slope);
+        if (!is_safe) conjuncts->count = i + !expr_is_call(conjunct, "or");
+    }
+    return true;
+}
+
 bool lay_out(Builder *b, Job *job) {
     AUTO_FREE unsigned *marks = mem_zalloc(b->cx, (b->last_column + 1) * sizeof *marks);
     Layout layout = {b, b->cx, marks, 0};
@@ -174,7 +191,7 @@ bool lay_out(Builder *b, Job *job) {
         if ((*plan)->op == PLAN_SCAN) TRY(list_scan(b->cx, job, *plan));
         const Plan *input = (*plan)->inputs[0].plan;
         if ((*plan)->op == PLAN_FILTER && input->op == PLAN_SCAN && input->readers == 1)
-            TRY(expr_split_and(b->cx, (*plan)->condition, &job->scans.items[input->scan].conjuncts));
+            TRY(list_skipping(b->cx, (*plan)->condition, &job->scans.items[input->scan].conjuncts));
     }
     return true;
 }
