@@ -16,6 +16,7 @@
 #include "cli/session.h"
 #include "cli/terminal.h"
 #include "server/http/http.h"
+#include "server/pg/pg.h"
 #include "server/setup.h"
 
 #pragma weak weir_serve
@@ -27,7 +28,7 @@ static const struct {
     const char *name, *address;
     ServePort *serve;
 } PORTS[PORT_COUNT] = {
-    [PORT_PG] = {"PostgreSQL", "127.0.0.1:5480", NULL},
+    [PORT_PG] = {"PostgreSQL", "127.0.0.1:5480", pg_serve},
     [PORT_HTTP] = {"HTTP", "127.0.0.1:8480", http_serve},
 };
 
@@ -237,7 +238,6 @@ static bool start(Process *process) {
     if (!isatty(STDERR_FILENO)) server->tokens.link_expiry = time(NULL) + LINK_MINUTES * 60L;
     for (size_t i = 0; i < PORT_COUNT; i++) {
         Listener *listener = &process->listeners[i];
-        if (!listener->serve) continue;
         int failure = server_thread(&listener->thread, run_port, listener);
         listener->is_running = !failure;
         if (failure) return complain(NULL, "cannot start a thread: %s", strerror(failure));

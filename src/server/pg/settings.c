@@ -1,0 +1,136 @@
+#include "server/pg/settings.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+enum { REPORTED = 1, KEPT = 2 }; /* one that is not kept takes only other spellings of its default */
+
+static const struct Setting {
+    const char *name, *usual;
+    const char *accepted; /* a pattern for fnmatch; NULL if it cannot be set */
+    unsigned flags;
+} SETTINGS[] = {
+    {"application_name", "", "*", REPORTED | KEPT},
+    {"bytea_output", "hex", "@(hex|escape)", KEPT},
+    {"client_encoding", "UTF8", "@(UTF8|UTF-8|UNICODE|SQL_ASCII)", REPORTED},
+    {"client_min_messages", "notice", "*", KEPT},
+    {"DateStyle", "ISO, MDY", "ISO*", REPORTED},
+    {"default_transaction_isolation", "read committed", "read committed", 0},
+    {"default_transaction_read_only", "off", "@(on|off|true|false)", REPORTED | KEPT},
+    {"extra_float_digits", "1", "[123]", KEPT},
+    {"idle_in_transaction_session_timeout", "0", "*", KEPT},
+    {"in_hot_standby", "off", NULL, REPORTED},
+    {"integer_datetimes", "on", NULL, REPORTED},
+    {"IntervalStyle", "postgres", "postgres", REPORTED},
+    {"is_superuser", "off", NULL, REPORTED},
+    {"lock_timeout", "0", "*", KEPT},
+    {"max_identifier_length", "255", NULL, 0},
+    {"max_index_keys", "32", NULL, 0},
+    {"search_path", "\"$user\", public", "*public*", KEPT},
+    {"server_encoding", "UTF8", NULL, REPORTED},
+    {"server_version", POSTGRES_VERSION " (Weir " WEIR_VERSION ")", NULL, REPORTED},
+    {"server_version_num", "150000", NULL, 0},
+    {"standard_conforming_strings", "on", "@(on|true)", REPORTED},
+    {"statement_timeout", "0", "+([0-9])?(?( )@(ms|s|min|h))", KEPT},
+    {"TimeZone", "UTC", "@(?(Etc/)@(UTC|GMT)|Z|?([+-])+(0)?(:00))", REPORTED},
+    {"transaction_isolation", "read committed", "read committed", 0},
+};
+_Static_assert(COUNT_OF(SETTINGS) == SETTING_COUNT, "a session has a value for each");
+
+static const struct Setting *find(const char *name) {
+    for (size_t i = 0; i < SETTING_COUNT; i++) {
+        if (strcasecmp(SETTINGS[i].name, name) == 0) return &SETTINGS[i];
+    }
+    return NULL;
+}
+
+static const char *value_of(const Session *session, const struct Setting *setting) {
+    const char *value = session->settings[setting - SETTINGS];
+    return value ? value : setting->usual;
+}
+
+const char *pg_setting_name(size_t index) {
+    return index < SETTING_COUNT ? SETTINGS[index].name : NULL;
+}
+
+const char *pg_setting_get(const Session *session, const char *name) {
+    if (strcasecmp(name, "transaction_read_only") == 0) {
+        if (session->block.is_open) return session->block.is_read_only ? "on" : "off";
+        name = "default_transaction_read_only";
+    }
+    const struct Setting *setting = find(name);
+    return setting ? value_of(session, setting) : NULL;
+}
+
+static void report(Session *session, const struct Setting *setting) {
+    if (!(setting->flags & REPORTED) || !session->connection) return;
+    Buffer *out = &session->wire.out;
+    size_t start = begin_message(out, 'S');
+    put_string(out, setting->name);
+    put_string(out, value_of(session, setting));
+    end_message(out, start);
+}
+
+static bool accepts(const struct Setting *setting, const char *value) {
+    return setting->accepted && strlen(value) < NAME_SIZE &&
+           fnmatch(setting->accepted, value, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+}
+
+static bool is_in_time(void *user, const WeirProgress *progress) {
+    (void)progress;
+    return steady_milliseconds() < ((const Session *)user)->deadline;
+}
+
+static void apply_timeout(Session *session) {
+    static const struct {
+        const char *unit;
+        int64_t milliseconds;
+    } UNITS[] = {{"s", 1000}, {"min", 60000}, {"h", 3600000}};
+    char *unit;
+    int64_t amount = strtoll(pg_setting_get(session, "statement_timeout"), &unit, 10);
+    session->timeout_ms = amount < INT32_MAX ? amount : INT32_MAX;
+    for (size_t i = 0; i < COUNT_OF(UNITS); i++) {
+        if (strcasecmp(unit + (*unit == ' '), UNITS[i].unit) == 0) session->timeout_ms *= UNITS[i].milliseconds;
+    }
+    session->deadline = steady_milliseconds() + session->timeout_ms;
+    if (session->connection) weir_on_progress(session->connection, session->timeout_ms ? is_in_time : NULL, session);
+}
+
+bool pg_setting_set(Session *session, const char *name, const char *value) {
+    const struct Setting *setting = find(name);
+    if (!setting || !setting->accepted) FAIL(session, "55P02", NULL, "the setting \"%s\" cannot be changed", name);
+    if (value && !accepts(setting, value)) {
+        FAIL(session, "22023", NULL, "Weir cannot honour '%s' for %s, which stays '%s'", value, setting->name,
+             value_of(session, setting));
+    }
+    if (!(setting->flags & KEPT)) return true;
+    if (value && strcmp(setting->usual, "off") == 0)
+        value = !strcasecmp(value, "on") || !strcasecmp(value, "true") ? "on" : "off";
+    char *copy = NULL;
+    if (value) TRY_MEMORY(session, copy = strdup(value));
+    free(session->settings[setting - SETTINGS]);
+    session->settings[setting - SETTINGS] = copy;
+    report(session, setting);
+    apply_timeout(session);
+    return true;
+}
+
+bool pg_setting_offer(Session *session, const char *name, const char *value) {
+    const struct Setting *setting = find(name);
+    bool is_wanted = setting && (accepts(setting, value) || strcmp(setting->name, "client_encoding") == 0);
+    return !is_wanted || pg_setting_set(session, name, value);
+}
+
+void pg_settings_report(Session *session) {
+    for (size_t i = 0; i < SETTING_COUNT; i++) report(session, &SETTINGS[i]);
+    apply_timeout(session);
+}
+
+void pg_settings_reset(Session *session) {
+    for (size_t i = 0; i < SETTING_COUNT; i++) {
+        free(session->settings[i]);
+        session->settings[i] = NULL;
+    }
+}
