@@ -15,6 +15,7 @@ import polars as pl
 import weir
 from bench import file_suites, memory_suites, native
 from bench.data import VARIANTS
+from bench.kafka_suite import kafka
 from bench.plan import Plan
 from bench.scaling import OPERATORS, scaling
 from bench.timing import Comparison
@@ -30,6 +31,7 @@ SUITES = {
     "threads": (memory_suites.threads, "two threads beside one"),
     "live": (file_suites.live, "a pipe, beside a tenth of its rows"),
     "upkeep": (upkeep, "an idle server, and a restart after kill -9 beside one with a tenth of the history"),
+    "kafka": (kafka, "a fifth of --rows from and to a Kafka broker, beside Confluent's client"),
     "scaling": (scaling, "each operator on a tenth of --rows, beside a hundredth"),
 }
 

@@ -13,7 +13,7 @@
     X(consume_start_queue) X(consume_stop) X(consume_queue) X(message_destroy) X(message_timestamp) X(produce)         \
     X(init_transactions) X(begin_transaction) X(commit_transaction) X(error_code) X(error_string)                      \
     X(error_is_retriable) X(error_destroy) X(NewTopic_new) X(NewTopic_set_config) X(NewTopic_destroy) X(CreateTopics)  \
-    X(event_destroy)
+    X(event_destroy) X(event_error) X(CreateTopics_result_topics) X(topic_result_error) X(abort_transaction)
 /* clang-format on */
 #define KAFKA_MEMBER(name) __typeof__(rd_kafka_##name) *name;
 

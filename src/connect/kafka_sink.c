@@ -10,6 +10,7 @@
 enum {
     TRANSACTION_BYTES = 8 << 20,
     STALL_MS = 60000,
+    ABORT_MS = 1000,
     FIRST_WINDOW = 1024, /* of offsets that are searched for a position */
     MOST_REPLICAS = 3,
 };
@@ -26,6 +27,7 @@ typedef struct Sink {
     const char *positions_name;
     char name[32]; /* the transactional id, and the key of its position */
     Progress *progress;
+    bool is_in_transaction;
 } Sink;
 
 /* ---- Transactions ---- */
@@ -48,8 +50,9 @@ static bool persist(Kafka *kafka, rd_kafka_error_t *(*step)(rd_kafka_t *, int), 
     }
 }
 
-static bool begin(Kafka *kafka) {
-    return settled(kafka, kafka->api.begin_transaction(kafka->handle), "begin a transaction");
+static bool begin(Sink *sink) {
+    Kafka *kafka = &sink->kafka;
+    return sink->is_in_transaction = settled(kafka, kafka->api.begin_transaction(kafka->handle), "begin a transaction");
 }
 
 static bool produce(Sink *sink, rd_kafka_topic_t *topic, const WeirMessage *message) {
@@ -70,13 +73,15 @@ static bool produce(Sink *sink, rd_kafka_topic_t *topic, const WeirMessage *mess
 /* Ends a transaction with a record in the topic of positions. A NULL value is a tombstone. */
 static bool commit_with(Sink *sink, const char *key, const char *value) {
     WeirMessage record = {.data = value, .size = value ? strlen(value) : 0, .key = key, .key_size = strlen(key)};
-    return produce(sink, sink->positions, &record) &&
-           persist(&sink->kafka, sink->kafka.api.commit_transaction, "commit a transaction");
+    TRY(produce(sink, sink->positions, &record));
+    TRY(persist(&sink->kafka, sink->kafka.api.commit_transaction, "commit a transaction"));
+    sink->is_in_transaction = false;
+    return true;
 }
 
 /* ---- Finding the position ---- */
 
-/* If this fails, the topic exists or the user may not make it, and its first use tells which. */
+/* Left to the broker, the topic would not be compacted. A user who may not make it may still find it there. */
 static bool create_positions(Sink *sink, int brokers) {
     Kafka *kafka = &sink->kafka;
     char reason[256];
@@ -84,13 +89,22 @@ static bool create_positions(Sink *sink, int brokers) {
         sink->positions_name, 1, brokers < MOST_REPLICAS ? brokers : MOST_REPLICAS, reason, sizeof reason);
     if (!topic) return weir_link_fail(kafka->link, WEIR_TROUBLE_PASSING, NULL, "%s", reason);
     kafka->api.NewTopic_set_config(topic, "cleanup.policy", "compact");
-    kafka->api.NewTopic_set_config(topic, "segment.bytes", "16777216");
+    kafka->api.NewTopic_set_config(topic, "segment.bytes", "67108864");
     kafka->api.CreateTopics(kafka->handle, &topic, 1, NULL, kafka->queue);
     kafka->api.NewTopic_destroy(topic);
     rd_kafka_event_t *answer;
     while (!(answer = kafka->api.queue_poll(kafka->queue, TURN_MS))) TRY(kafka_poll(kafka, 0));
+    rd_kafka_resp_err_t code = kafka->api.event_error(answer);
+    if (!code) {
+        size_t count;
+        const rd_kafka_topic_result_t **results = kafka->api.CreateTopics_result_topics(answer, &count);
+        if (count) code = kafka->api.topic_result_error(results[0]);
+    }
     kafka->api.event_destroy(answer);
-    return true;
+    return !code || code == RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS ||
+           code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED ||
+           code == RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED ||
+           kafka_fail(kafka, code, "create the topic of positions");
 }
 
 typedef struct Search {
@@ -161,7 +175,7 @@ static bool recover(Sink *sink) {
     /* A run's id is new, so it has no position until it has tried to commit one. */
     if (!weir_link_facts(kafka->link)->is_served && !progress->attempted) return true;
     uint64_t position = 0;
-    TRY(begin(kafka) && commit_with(sink, "start", sink->name) && find_position(sink, kafka->marked_offset, &position));
+    TRY(begin(sink) && commit_with(sink, "start", sink->name) && find_position(sink, kafka->marked_offset, &position));
     if (progress->is_known && position > progress->attempted) {
         return weir_link_fail(kafka->link, WEIR_TROUBLE_FINAL,
                               "stop the other server, which runs on a copy of this database",
@@ -198,6 +212,11 @@ static bool sink_open(Sink *sink) {
 static void sink_close(Sink *sink) {
     Kafka *kafka = &sink->kafka;
     if (kafka->handle) {
+        /* Until it timed out, an open transaction would hold back the readers of both topics. */
+        rd_kafka_error_t *error = sink->is_in_transaction && !kafka->is_cut_off
+                                      ? kafka->api.abort_transaction(kafka->handle, ABORT_MS)
+                                      : NULL;
+        if (error) kafka->api.error_destroy(error);
         kafka->api.purge(kafka->handle, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
         kafka->api.poll(kafka->handle, 0);
     }
@@ -209,7 +228,7 @@ static void sink_close(Sink *sink) {
 static bool transact(Sink *sink, WeirParcel parcel) {
     Kafka *kafka = &sink->kafka;
     uint64_t position = 0;
-    TRY(begin(kafka));
+    TRY(begin(sink));
     for (size_t bytes = 0; parcel.position;) {
         for (const WeirMessage *message = parcel.messages; message < parcel.messages + parcel.count; message++) {
             TRY(produce(sink, kafka->topic, message));
@@ -235,8 +254,7 @@ static void connect_and_write(WeirLink *link, Progress *progress) {
     for (WeirParcel parcel; weir_link_next(link, 10 * TURN_MS, &parcel);) {
         if (!kafka_poll(&sink.kafka, 0) || (parcel.position && !transact(&sink, parcel))) return;
     }
-    if (weir_link_is_over(link) && progress->committed)
-        (void)(begin(&sink.kafka) && commit_with(&sink, sink.name, NULL));
+    if (weir_link_is_over(link) && progress->committed) (void)(begin(&sink) && commit_with(&sink, sink.name, NULL));
 }
 
 bool kafka_write(WeirLink *link) {

@@ -259,7 +259,9 @@ bool kafka_read(WeirLink *link) {
         {"isolation.level", "read_committed"},  {"enable.auto.commit", "false"},
         {"auto.commit.enable", "false"},        {"auto.offset.reset", "error"},
         {"enable.partition.eof", "true"},       {"check.crcs", "true"},
-        {"fetch.wait.max.ms", "100"},           {"fetch.max.bytes", "4194304"},
+        {"fetch.wait.max.ms", "100"}, /* These count compressed bytes, and a fetch is unpacked whole. A longer message
+                                         still comes, on its own. */
+        {"fetch.max.bytes", "1048576"},         {"max.partition.fetch.bytes", "262144"},
         {"queued.max.messages.kbytes", "8192"}, {0},
     };
     Source *source = calloc(1, sizeof *source);

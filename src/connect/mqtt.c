@@ -208,8 +208,9 @@ static bool client_open(Client *client, uint32_t session_s) {
     char id[24];
     snprintf(id, sizeof id, "weir%s", weir_link_facts(link)->id);
     client->is_v5 = !option_is(link, "version", "3.1.1");
-    /* Before version 5 a session never expires, so only a server, which comes back for it, leaves one. */
-    bool is_clean = client->is_v5 ? session_s == 0 : session_s != UINT32_MAX;
+    /* A new stream inherits no session of its client_id. Before version 5, a clean session cannot last and any other
+     * never expires, so only a server, which comes back for it, leaves one. */
+    bool is_clean = client->is_v5 ? client->bookmark.offset == WEIR_OFFSET_NONE : session_s != UINT32_MAX;
     client->answer = NO_ANSWER;
     client->handle = client->api.new(weir_link_option(link, "client_id", id), is_clean, client);
     if (!client->handle) return weir_link_fail(link, WEIR_TROUBLE_REFUSAL, "check client_id", "%s", strerror(errno));
@@ -312,7 +313,7 @@ static bool subscribe(Client *client) {
     /* Each subscription brings the retained messages again, and a session that has lasted has had them. */
     bool wants_retained = !option_is(link, "retained", "false");
     client->skips_retained = !wants_retained || (!client->is_v5 && is_back && client->has_old_session);
-    TRY(store_held(client, false));
+    TRY(store_held(client, false) && weir_link_sync(link));
     if (is_back && !client->has_old_session && weir_link_facts(link)->is_served) {
         WeirMessage gap = {.topic = client->broker.address.topic,
                            .offset = WEIR_OFFSET_NONE,
@@ -331,10 +332,9 @@ static bool subscribe(Client *client) {
 }
 
 static bool receive(WeirLink *link) {
-    CLEANUP(client_close) Client client = {.link = link};
+    CLEANUP(client_close) Client client = {.link = link, .bookmark = weir_link_bookmark(link, 0)};
     uint32_t session_s = weir_link_facts(link)->is_served ? UINT32_MAX : RUN_SESSION_S;
-    TRY(client_open(&client, session_s));
-    client.bookmark = weir_link_bookmark(link, 0);
+    TRY(!weir_link_is_stopping(link) && client_open(&client, session_s));
     client.api.message_callback_set(client.handle, on_message);
     client.api.subscribe_callback_set(client.handle, on_subscribe);
     TRY(client_connect(&client, session_s) && subscribe(&client));
@@ -381,7 +381,7 @@ static bool publish_one(Client *client, const WeirMessage *message) {
 }
 
 static bool publish(WeirLink *link) {
-    CLEANUP(client_close) Client client = {.link = link};
+    CLEANUP(client_close) Client client = {.link = link, .bookmark.offset = WEIR_OFFSET_NONE};
     TRY(client_open(&client, 0) && client_connect(&client, 0));
     client.api.publish_v5_callback_set(client.handle, on_publish);
     weir_link_ready(link);

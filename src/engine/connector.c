@@ -42,6 +42,12 @@ WeirStatus weir_register_connector(WeirConnection *connection, const WeirConnect
     return CALL(connection, error, add_connector(cx, connection->database, connector));
 }
 
+bool connectors_copy(Context *cx, Database *database, const Database *model) {
+    for (size_t i = 0; model->links && i < model->links->connectors.count; i++)
+        TRY(add_connector(cx, database, model->links->connectors.items[i]));
+    return true;
+}
+
 static const WeirConnector *connector_for(Context *cx, const Links *links, AstName url, bool is_sink) {
     int length = (int)scheme_length(url.text);
     const WeirConnector *connector = connector_named(links, url.text, (size_t)length);
@@ -256,7 +262,10 @@ static bool add_topic_column(Context *cx, Relation *stream) {
 
 bool connector_define_stream(Context *cx, WeirConnection *connection, Relation *stream) {
     CLEANUP(draft_free) WeirLink draft = {0};
-    TRY(endpoint_read(cx, connection, stream->declaration, &draft));
+    const WeirConnector *connector = connector_for(cx, connection->database->links, stream->declaration->path, false);
+    /* A secret or a certificate that has gone since must stop only the link, and not the replay of the stream's rows.
+     */
+    TRY(connector && (stream->is_restored || endpoint_read(cx, connection, stream->declaration, &draft)));
     AstName name = stream->name;
     if (!stream->clauses.has_lateness && !stream->clauses.arrival) {
         FAIL_HINT(cx, WEIR_ERROR_QUERY, name.span,
@@ -267,7 +276,7 @@ bool connector_define_stream(Context *cx, WeirConnection *connection, Relation *
         FAIL_HINT(cx, WEIR_ERROR_QUERY, name.span, "list them, as in CREATE STREAM s (ts TIMESTAMP, v DOUBLE) FROM …",
                   "stream \"%s\" reads a broker, so its columns must be declared", name.text);
     }
-    if (draft.endpoint.connector->has_topics) TRY(add_topic_column(cx, stream));
+    if (connector->has_topics) TRY(add_topic_column(cx, stream));
     stream->path = stream->declaration->path;
     stream->is_brokered = true;
     return relation_take_pushes(cx, stream);

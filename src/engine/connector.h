@@ -7,6 +7,8 @@
 #include "engine/outlet.h"
 
 bool path_is_url(const char *path);
+/* Gives a scratch database the connectors of `model`. */
+bool connectors_copy(Context *cx, Database *database, const Database *model);
 
 /* ---- Statements ---- */
 

@@ -3,7 +3,7 @@
 #include "engine/push.h"
 #include "io/cell.h"
 
-enum { RUN_OUTBOX_BYTES = 512 << 10, PROGRESS_MS = 100 };
+enum { RUN_OUTBOX_BYTES = 8 << 20, PROGRESS_MS = 100 };
 
 bool link_prepare_sink(Context *cx, WeirLink *link, Outbox *outbox) {
     const Endpoint *endpoint = &link->endpoint;

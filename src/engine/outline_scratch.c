@@ -2,6 +2,7 @@
 #include "engine/binding.h"
 #include "engine/change.h"
 #include "engine/confinement.h"
+#include "engine/connector.h"
 #include "engine/define.h"
 #include "engine/outline_draft.h"
 
@@ -24,7 +25,8 @@ bool scratch_open(Context *cx, Draft *draft) {
     scratch->settings.threads = 1;
     scratch->on_progress = follow_cancel;
     scratch->progress_user = draft;
-    return confinement_copy(cx, scratch->database, draft->connection->database);
+    const Database *model = draft->connection->database;
+    return confinement_copy(cx, scratch->database, model) && connectors_copy(cx, scratch->database, model);
 }
 
 Document *scratch_document(Context *cx, const Draft *draft, unsigned flags) {
