@@ -17,6 +17,7 @@ from bench import file_suites, memory_suites, native
 from bench.data import VARIANTS
 from bench.kafka_suite import kafka
 from bench.plan import Plan
+from bench.postgres_suite import postgres
 from bench.scaling import OPERATORS, scaling
 from bench.timing import Comparison
 from bench.upkeep import upkeep
@@ -32,6 +33,7 @@ SUITES = {
     "live": (file_suites.live, "a pipe, beside a tenth of its rows"),
     "upkeep": (upkeep, "an idle server, and a restart after kill -9 beside one with a tenth of the history"),
     "kafka": (kafka, "a fifth of --rows from and to a Kafka broker, beside Confluent's client"),
+    "server": (postgres, "COPY, INSERT and SUBSCRIBE, beside PostgreSQL"),
     "scaling": (scaling, "each operator on a tenth of --rows, beside a hundredth"),
 }
 

@@ -1,5 +1,6 @@
 /* One statement that runs many times. Each run parses it again with that run's values in place of its parameters,
  * so a value may stand wherever a constant may, and no tree ever changes under a run that reads it. */
+#include <stdlib.h>
 #include <utf8proc.h>
 
 #include "engine/conform.h"
@@ -261,11 +262,29 @@ static bool bind_once(Context *cx, WeirStatement *statement) {
     }
 }
 
+static size_t count_untyped(const WeirStatement *statement) {
+    size_t count = 0;
+    for (size_t i = 0; i < statement->parameter_count; i++) count += statement->types[i].id == TYPE_NULL;
+    return count;
+}
+
+/* The binder has refused a parameter itself, as it does where it needs a count, such as that of lag. */
+static void guess_count(WeirStatement *statement, Span refused) {
+    if (!refused.script || refused.script->text[refused.offset] != '$') return;
+    size_t index = strtoul(refused.script->text + refused.offset + 1, NULL, 10) - 1;
+    if (index < statement->parameter_count && statement->types[index].id == TYPE_NULL)
+        statement->types[index] = TYPE(BIGINT);
+}
+
 static bool describe(Context *cx, WeirStatement *statement) {
-    bool is_typed = true;
-    for (size_t i = 0; i < statement->parameter_count; i++) is_typed &= statement->types[i].id != TYPE_NULL;
-    TRY(bind_once(cx, statement));
-    if (is_typed) return true;
+    enum { MOST_RETRIES = 32 };
+    size_t untyped = count_untyped(statement);
+    for (int retries = 0; !bind_once(cx, statement); retries++) {
+        guess_count(statement, cx->error.span);
+        TRY(retries < MOST_RETRIES && cx->error.status == WEIR_ERROR_QUERY && count_untyped(statement) < untyped);
+        untyped = count_untyped(statement);
+    }
+    if (untyped == 0) return true;
     for (size_t i = 0; i < statement->parameter_count; i++) {
         if (statement->types[i].id == TYPE_NULL) statement->types[i] = TYPE(TEXT);
     }

@@ -39,7 +39,9 @@ AstExpr *parse_parameter(Parser *p) {
     size_t index;
     TRY(take_index(p, &index));
     const SqlParameters *parameters = p->parameters;
-    const char *text = parameters->texts ? parameters->texts[index] : NULL;
+    /* Where a number must be a constant, NULL cannot stand in for it. */
+    const char *stand_in = parameters->types && type_is_numeric(parameters->types[index]) ? "1" : NULL;
+    const char *text = parameters->texts ? parameters->texts[index] : stand_in;
     AstExpr *value = text ? ast_text_node(p, AST_STRING, text, span) : ast_node(p, AST_NULL, span);
     if (!value || !parameters->types) return value;
     Type type = parameters->types[index];

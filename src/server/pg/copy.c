@@ -119,7 +119,7 @@ static size_t copy_limit(const Session *session) {
 }
 
 static bool fail_too_large(Session *session) {
-    session->server->ports[PORT_PG].refused++;
+    server_note_refusal(session->server, PORT_PG, session->wire.socket, "a COPY is too long");
     FAIL(session, "54000", "send the rows in several COPY statements, or as a file", "one COPY may hold %zu bytes",
          copy_limit(session));
 }
@@ -163,7 +163,8 @@ static bool push_text(Session *session, const Prepared *prepared, CopyOptions *o
                      .option_count = options->other_count,
                      .columns = (const char *const *)(void *)names.bytes,
                      .column_count = prepared->columns.count,
-                     .label = "COPY"};
+                     .label = "COPY",
+                     .is_copy = options->delivery.layout == LAYOUT_CSV};
     WeirPushed pushed;
     TRY(ENGINE(session, weir_push_text, session->connection, weir_statement_target(prepared->statement), &text,
                &pushed));

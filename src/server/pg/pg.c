@@ -85,10 +85,7 @@ static void *serve_client(void *argument) {
     if (sign_in(client)) {
         session_serve(session);
     } else if (session->problem.error.sqlstate[0]) {
-        char address[ADDRESS_SIZE];
-        socket_address(session->wire.socket, true, address);
-        server_log("refused %s on the PostgreSQL port: %s", address, session->problem.error.message);
-        port->server->ports[PORT_PG].refused++;
+        server_note_refusal(port->server, PORT_PG, session->wire.socket, session->problem.error.message);
     }
     session_end(session);
     session_free(session);
@@ -136,8 +133,8 @@ static void make_room(Port *port) {
     while (oldest && oldest->stage != STAGE_SIGNING_IN) oldest = TAILQ_NEXT(oldest, link);
     if (!oldest) return;
     set_stage(oldest, STAGE_LEAVING);
+    server_note_refusal(port->server, PORT_PG, oldest->session.wire.socket, "too many are signing in");
     (void)shutdown(oldest->session.wire.socket, SHUT_RDWR);
-    port->server->ports[PORT_PG].refused++;
 }
 
 static void tune(int socket) {

@@ -108,7 +108,8 @@ bool session_receive(Session *session, size_t limit, char *type, Message *messag
     int64_t length = take_int(&header, LENGTH_BYTES) - LENGTH_BYTES;
     if (length < 0) FAIL_FATALLY(session, "08P01", NULL, "a message has an impossible length");
     if ((size_t)length > limit) {
-        session->server->ports[PORT_PG].refused++;
+        if (session->connection)
+            server_note_refusal(session->server, PORT_PG, session->wire.socket, "a message is too long");
         FAIL_FATALLY(session, "54000", "send many rows with COPY, or in several statements",
                      "a message of %zu bytes is over the limit of %zu", (size_t)length, limit);
     }
