@@ -60,33 +60,17 @@ static void outline_item(Words *words, char name[NAME_SIZE], bool *is_boolean) {
     }
 }
 
-/* Leaves `words` after the list. A column's type is NULL unless it is BOOLEAN. */
-static bool outline(Words *words, Columns *columns) {
-    while (!words_ended(words) && !words_take(words, "SELECT")) words_skip_group(words);
-    words_take(words, "DISTINCT");
+/* A column's type is NULL unless it is BOOLEAN. */
+static bool outline(Words words, Columns *columns) {
+    while (!words_ended(&words) && !words_take(&words, "SELECT")) words_skip_group(&words);
+    words_take(&words, "DISTINCT");
     do {
         char name[NAME_SIZE];
         bool is_boolean;
-        outline_item(words, name, &is_boolean);
+        outline_item(&words, name, &is_boolean);
         TRY(pg_columns_add(columns, name, is_boolean ? type_by_oid(OID_BOOL) : NULL, -1));
-    } while (words_take(words, ","));
+    } while (words_take(&words, ","));
     return true;
-}
-
-/* Whether a table that is always empty takes part in the FROM that comes next, other than by an outer join. */
-static bool reads_nothing(Words words) {
-    for (bool is_table = false, is_outer = false;
-         !words_ended(&words) && !words_among(&words, ") WHERE UNION ORDER GROUP");) {
-        if (is_table && !is_outer && words_take(&words, "(")) {
-            while (!words_ended(&words) && !words_at(words, "FROM")) words_skip_group(&words);
-        }
-        if (words_take(&words, "pg_catalog .") || words_take(&words, "information_schema .")) continue;
-        if (is_table && !is_outer && words_among(&words, EMPTY_TABLES)) return true;
-        is_outer = words_among(&words, "LEFT FULL") || (is_outer && !is_table);
-        is_table = words_among(&words, "FROM JOIN ,");
-        words_skip_group(&words);
-    }
-    return false;
 }
 
 /* ---- Running ---- */
@@ -198,11 +182,11 @@ bool pg_catalog_query(Session *session, const Prepared *prepared, const WeirValu
     AUTO_BUFFER Buffer sql = {0};
     Words words = words_of(prepared->sql, prepared->length);
     if (!dialect_translate(words, &sql)) FAIL(session, "54001", NULL, "the catalog query is too complex");
-    TRY_MEMORY(session, outline(&words, &lookup.outline));
+    TRY_MEMORY(session, outline(words, &lookup.outline));
     TRY(open_catalog(&lookup));
     sqlite3_set_authorizer(lookup.database, authorize, &lookup);
     int outcome = sqlite3_prepare_v2(lookup.database, sql.bytes, -1, &lookup.statement, NULL);
-    if (outcome != SQLITE_OK && reads_nothing(words)) {
+    if (outcome != SQLITE_OK && dialect_gives_nothing(words)) {
         for (size_t i = 0; i < lookup.outline.count; i++) lookup.outline.items[i].type = type_by_oid(OID_TEXT);
         TRY_MEMORY(session, pg_columns_copy(columns, &lookup.outline));
         return true;

@@ -10,7 +10,8 @@
     "pg_am pg_attribute pg_class pg_database pg_description pg_namespace pg_roles pg_settings pg_tables pg_type "      \
     "pg_user pg_views"
 #define EMPTY_TABLES                                                                                                   \
-    "pg_attrdef pg_collation pg_constraint pg_depend pg_enum pg_event_trigger pg_extension pg_foreign_table pg_index " \
+    "pg_attrdef pg_auth_members pg_collation pg_constraint pg_depend pg_enum pg_event_trigger pg_extension "           \
+    "pg_foreign_table pg_index "                                                                                       \
     "pg_indexes pg_inherits pg_matviews pg_partitioned_table pg_policy pg_proc pg_publication pg_range pg_rewrite "    \
     "pg_sequence pg_shdescription pg_statistic_ext pg_tablespace pg_trigger key_column_usage routines "                \
     "table_constraints referential_constraints"

@@ -3,7 +3,7 @@
 #include <sqlite3.h>
 #include <string.h>
 
-#include "server/pg/session.h"
+#include "server/pg/catalog_tables.h"
 
 enum { MOST_DEPTH = 40, MOST_BYTES = 1 << 20, MOST_ARGUMENTS = 3 };
 
@@ -71,6 +71,41 @@ static const struct {
     {"COLLATE pg_catalog . default", ""},
 };
 
+static bool gives_nothing(Words words, unsigned depth);
+
+/* Up to the end of one SELECT. */
+static bool joins_nothing(Words *words, unsigned depth) {
+    bool is_empty = false, counts = false;
+    for (bool is_in_from = false, is_table = false, is_outer = false;
+         !words_ended(words) && !words_among(words, ") UNION");) {
+        if (words_take(words, "pg_catalog .") || words_take(words, "information_schema .")) continue;
+        if (is_table && !is_outer) {
+            Words inner = *words;
+            while (words_take(&inner, "(")) continue;
+            is_empty |=
+                words_among(&inner, EMPTY_TABLES) || (words_at(inner, "SELECT") && gives_nothing(inner, depth + 1));
+        }
+        counts |= words_among(words, "count RIGHT FULL");
+        is_outer = words_at(*words, "LEFT") || (is_outer && !is_table);
+        is_in_from = words_at(*words, "FROM") || (is_in_from && !words_among(words, "WHERE GROUP ORDER"));
+        is_table = is_in_from && words_among(words, "FROM JOIN ,");
+        words_skip_group(words);
+    }
+    return is_empty && !counts;
+}
+
+static bool gives_nothing(Words words, unsigned depth) {
+    enum { MOST_SUBQUERIES = 3 };
+    do {
+        TRY(depth <= MOST_SUBQUERIES && joins_nothing(&words, depth));
+    } while (words_take(&words, "UNION"));
+    return true;
+}
+
+bool dialect_gives_nothing(Words words) {
+    return gives_nothing(words, 0);
+}
+
 typedef struct Translator {
     Words words;
     unsigned depth;
@@ -128,6 +163,14 @@ static void wrap_operand(Level *level, const char *sql, Arguments *arguments) {
     expand(level->out, sql, arguments);
 }
 
+/* After the opening bracket of what may be a subquery of one column. One with no rows need not be understood. */
+static bool skip_empty_query(Translator *t, Buffer *out, const char *stand_in) {
+    TRY(words_at(t->words, "SELECT") && dialect_gives_nothing(t->words));
+    while (!words_ended(&t->words) && !words_take(&t->words, ")")) words_skip_group(&t->words);
+    put_format(out, "%s", stand_in);
+    return true;
+}
+
 /* After the opening bracket. */
 static bool translate_group(Translator *t, Buffer *out, const char *opener) {
     put_format(out, "%s", opener);
@@ -143,6 +186,7 @@ static bool translate_call(Translator *t, Buffer *out, const char *name) {
         put_format(out, "%s", name);
         return translate_group(t, out, "(");
     }
+    if (strcmp(name, "array") == 0 && skip_empty_query(t, out, "'[]'")) return true;
     AUTO_ARGUMENTS Arguments arguments = {0};
     size_t count = 0;
     do {
@@ -247,7 +291,8 @@ static bool translate_next(Translator *t, Level *level) {
     }
     bool wants_table = level->wants_table;
     level->wants_table = level->is_in_from && words_at(*words, ",");
-    if (words_take(words, "(")) return translate_group(t, out, "(");
+    if (words_take(words, "("))
+        return (!wants_table && skip_empty_query(t, out, "(SELECT NULL WHERE 0)")) || translate_group(t, out, "(");
     if (words_take(words, "ARRAY [")) return translate_group(t, out, "json_array(");
     if (words_take(words, "= ANY (")) {
         TRY(translate_group(t, out, "IN (SELECT value FROM json_each("));

@@ -14,7 +14,7 @@ static const struct Setting {
 } SETTINGS[] = {
     {"application_name", "", "*", REPORTED | KEPT},
     {"bytea_output", "hex", "@(hex|escape)", KEPT},
-    {"client_encoding", "UTF8", "@(UTF8|UTF-8|UNICODE|SQL_ASCII)", REPORTED},
+    {"client_encoding", "UTF8", "?(')@(UTF8|UTF-8|UNICODE|SQL_ASCII)?(')", REPORTED},
     {"client_min_messages", "notice", "*", KEPT},
     {"DateStyle", "ISO, MDY", "ISO*", REPORTED},
     {"default_transaction_isolation", "read committed", "read committed", 0},
