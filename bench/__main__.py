@@ -19,6 +19,7 @@ from bench.kafka_suite import kafka
 from bench.plan import Plan
 from bench.postgres_suite import postgres
 from bench.scaling import OPERATORS, scaling
+from bench.store import store
 from bench.timing import Comparison
 from bench.upkeep import upkeep
 from bench.workloads import Workloads
@@ -31,6 +32,7 @@ SUITES = {
     "small": (file_suites.small, "1,000 rows, through the command and through Python"),
     "threads": (memory_suites.threads, "two threads beside one"),
     "live": (file_suites.live, "a pipe, beside a tenth of its rows"),
+    "store": (store, "a stored table of twice --rows, beside DuckDB: loading, size and scans"),
     "upkeep": (upkeep, "an idle server, and a restart after kill -9 beside one with a tenth of the history"),
     "kafka": (kafka, "a fifth of --rows from and to a Kafka broker, beside Confluent's client"),
     "server": (postgres, "COPY, INSERT and SUBSCRIBE, beside PostgreSQL"),
