@@ -440,6 +440,11 @@ WEIR_API WeirStatus weir_confine(WeirConnection *connection, const WeirConfineme
  * token or key, and the credentials and query values of URLs. `out` is filled, and the length given, as by snprintf. */
 WEIR_API size_t weir_redact(const char *text, size_t length, char *out, size_t capacity);
 
+/* While it is on, this connection's pushes return before they are on the disk, so that many can share one wait.
+ * weir_sync is that wait: only then are they safe, and only then do others see them. */
+WEIR_API void weir_defer_sync(WeirConnection *connection, bool defers);
+WEIR_API WeirStatus weir_sync(WeirConnection *connection, WeirError *error);
+
 /* Another connection to the same database, with its own cancel flag and a copy of the settings: one for each client. */
 WEIR_API WeirStatus weir_connect_again(WeirConnection *connection, WeirConnection **other, WeirError *error);
 

@@ -4,6 +4,7 @@
 #include "engine/connector.h"
 #include "engine/cube.h"
 #include "engine/define.h"
+#include "engine/service/service.h"
 
 /* ---- Inputs ---- */
 
@@ -72,7 +73,7 @@ static Relation *holder_of(Context *cx, Binding *binding, Relation *relation) {
 static Source *source_of(Context *cx, Binding *binding, Relation *relation, bool windowed, Span span) {
     bool is_stream = windowed || relation->object == AST_OBJECT_STREAM;
     FOR_EACH (input, binding->inputs) {
-        if ((*input)->relation == relation && (*input)->source.is_stream == is_stream)
+        if ((*input)->relation == relation && (*input)->source.is_stream == is_stream && !(*input)->channel)
             return describe(cx, binding, *input, span);
     }
     Input *input = NEW(cx, Input);
@@ -109,12 +110,48 @@ void input_unload(Input *input) {
 
 /* ---- The catalog ---- */
 
+static Source *running_source(Context *cx, Binding *binding, Relation *relation, Channel *channel) {
+    FOR_EACH (input, binding->inputs) {
+        if ((*input)->channel == channel) return &(*input)->source;
+    }
+    Input *input = NEW(cx, Input);
+    TRY(input && channel_check(cx, channel) && list_push(cx, &binding->inputs, input));
+    *input = (Input){.source = {.name = relation->name.text,
+                                .schema = relation->schema,
+                                .is_stream = relation->object != AST_OBJECT_TABLE,
+                                .is_live = binding->reading == READING_LIVE,
+                                .time_column = -1},
+                     .relation = relation,
+                     .holder = relation,
+                     .channel = channel_retain(channel),
+                     .rejects.connection = binding->connection};
+    return &input->source;
+}
+
+static bool find_running(Context *cx, Binding *binding, Relation *relation, CatalogEntry *entry) {
+    if (binding->reading == READING_DEFINITIONS || relation == binding->producing) return true;
+    Channel *channel = service_channel(binding->connection->database->service, relation);
+    entry->is_as_of_now = !channel && binding->reading == READING_PRESENT && relation->object != AST_OBJECT_TABLE;
+    if (channel && entry->source) ((Input *)entry->source)->is_shadowed = true;
+    return !channel || (entry->running = running_source(cx, binding, relation, channel));
+}
+
+static bool find_rejects(Context *cx, Binding *binding, const char *name, Span span, CatalogEntry *entry) {
+    const Service *service = binding->connection->database->service;
+    if (!service || !name_equal(name, REJECTS_TABLE)) return true;
+    if (binding->reading != READING_PRESENT)
+        FAIL_AT(cx, WEIR_ERROR_QUERY, span,
+                "only a SELECT can read " REJECTS_TABLE ", and no view, sink or subscriber");
+    Relation *table = service_rejects(service);
+    return (entry->source = running_source(cx, binding, table, service_channel(service, table))) != NULL;
+}
+
 static bool find(Catalog *catalog, Context *cx, const char *name, bool windowed, Span span, CatalogEntry *entry) {
     Binding *binding = (Binding *)catalog;
     *entry = (CatalogEntry){0};
     bool is_draft = binding->draft && name_equal(binding->draft->name.text, name);
     Relation *relation = is_draft ? binding->draft : relation_find(binding->connection, name);
-    if (!relation) return true;
+    if (!relation) return find_rejects(cx, binding, name, span, entry);
     if (binding->forbidden && name_equal(binding->forbidden, name)) {
         FAIL_HINT(cx, WEIR_ERROR_QUERY, span, "give the new view another name", "view \"%s\" would read itself", name);
     }
@@ -133,7 +170,7 @@ static bool find(Catalog *catalog, Context *cx, const char *name, bool windowed,
     } else {
         TRY(entry->source = source_of(cx, binding, relation, windowed, span));
     }
-    return true;
+    return find_running(cx, binding, relation, entry);
 }
 
 static Relation *find_bare(const Relations *relations, const char *path, AstObject object) {
@@ -181,8 +218,10 @@ static const char *name_at(Catalog *catalog, size_t index) {
 }
 
 void binding_init(Binding *binding, WeirConnection *connection, Document *document) {
-    *binding = (Binding){
-        .catalog = {find, open_file, name_at}, .connection = connection, .document = document_retain(document)};
+    *binding = (Binding){.catalog = {.find = find, .open_file = open_file, .name_at = name_at},
+                         .reading = connection->database->service ? READING_PRESENT : READING_DEFINITIONS,
+                         .connection = connection,
+                         .document = document_retain(document)};
 }
 
 void binding_free(Binding *binding) {
@@ -190,6 +229,7 @@ void binding_free(Binding *binding) {
         input_unload(*input);
         close_reader(&(*input)->own);
         version_release((*input)->version);
+        channel_release((*input)->channel);
     }
     arena_free(&binding->arena);
     relations_free(&binding->named);
@@ -222,6 +262,10 @@ bool binding_survey(Context *cx, Binding *binding, bool *changed) {
  * with no value says nothing against it. */
 Job *binding_plan(Context *cx, Binding *binding, const Request *requests, size_t count) {
     USE_ARENA(cx, &binding->arena);
+    /* A view or a sink is checked as it would run. */
+    if (binding->reading == READING_PRESENT && (binding->forbidden || requests->is_sink))
+        binding->reading = READING_DEFINITIONS;
+    binding->catalog.tables_change = binding->reading == READING_LIVE;
     for (;;) {
         Job *job = plan_once(cx, binding, requests, count);
         if (job || cx->error.status != WEIR_ERROR_QUERY) return job;
@@ -242,7 +286,7 @@ Job *binding_plan(Context *cx, Binding *binding, const Request *requests, size_t
 
 bool binding_is_live(const Binding *binding) {
     FOR_EACH (input, binding->inputs) {
-        if ((*input)->source.is_live) return true;
+        if ((*input)->source.is_live && !(*input)->is_shadowed) return true;
     }
     return false;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/relation.h"
+#include "engine/service/channel.h"
 #include "plan/planner.h"
 
 typedef struct Input {
@@ -10,6 +11,8 @@ typedef struct Input {
     Relation *holder;   /* what has the rows: the same, or the table that it replays */
     Version *version;   /* of HOME_STORED: pinned when the input is made */
     Reader *reader;     /* of HOME_FILE */
+    Channel *channel;   /* if set, it is what a stream or view that runs elsewhere gives */
+    bool is_shadowed;   /* by such an input, so it is only there to be described */
     OpenReader own;
     Timing timing;
     const char *time_name; /* of timing.column */
@@ -28,6 +31,13 @@ typedef struct Input {
     bool has_ended;
 } Input;
 
+/* What the name of a stream or view stands for. Only a served database has the last two. */
+typedef enum Reading {
+    READING_DEFINITIONS, /* its definition, which the reader computes */
+    READING_PRESENT,     /* the rows that it has now */
+    READING_LIVE,        /* those that it gives from now on */
+} Reading;
+
 typedef struct Binding {
     Catalog catalog;
     WeirConnection *connection;
@@ -36,9 +46,11 @@ typedef struct Binding {
     List(Input *) inputs;
     Relations named; /* all that was looked up, views too */
     Relations cubes; /* of the tables among those */
-    /* Either may be set before planning: */
-    Relation *draft;       /* is found by its name, though it is not in the catalog */
-    const char *forbidden; /* the view that is being made */
+    /* These may be set before planning: */
+    Reading reading;
+    const Relation *producing; /* is computed, though it runs */
+    Relation *draft;           /* is found by its name, though it is not in the catalog */
+    const char *forbidden;     /* the view that is being made */
 } Binding;
 
 void binding_init(Binding *binding, WeirConnection *connection, Document *document);

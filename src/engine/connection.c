@@ -9,6 +9,7 @@
 #include "engine/connector.h"
 #include "engine/error_text.h"
 #include "engine/relation.h"
+#include "engine/service/service.h"
 #include "engine/standing.h"
 
 #define TICKS_PER_MILLISECOND (TICKS_PER_SECOND / 1000)
@@ -125,10 +126,39 @@ WeirStatus error_publish(const Context *cx, WeirError *error) {
     return cx->error.status;
 }
 
-WeirStatus connection_leave(WeirConnection *connection, Context *cx, bool succeeded, WeirError *error) {
+/* The wait for the disk comes after the lock, so that all who push meanwhile share one fsync. */
+static WeirStatus leave(WeirConnection *connection, Context *cx, bool succeeded, bool awaits, WeirError *error) {
     WeirStatus status = succeeded ? WEIR_OK : error_publish(cx, error);
+    uint64_t frame = awaits ? connection->awaited_frame : 0;
+    Service *service = connection->database->service;
+    WeirConnection *first = connection->database->first;
+    first->references++;
     unlock_and_release(connection);
+    if (frame && !service_await(cx, service, frame)) status = error_publish(cx, error);
+    first_release(first);
     return status;
+}
+
+WeirStatus connection_leave(WeirConnection *connection, Context *cx, bool succeeded, WeirError *error) {
+    return leave(connection, cx, succeeded, !connection->defers_sync, error);
+}
+
+void weir_defer_sync(WeirConnection *connection, bool defers) {
+    connection->defers_sync = defers;
+}
+
+WeirStatus weir_sync(WeirConnection *connection, WeirError *error) {
+    Context cx;
+    return connection_enter(connection, &cx) ? leave(connection, &cx, true, true, error) : error_publish(&cx, error);
+}
+
+void connection_let_go(WeirConnection *connection) {
+    free_abandoned(connection->database);
+    pthread_mutex_unlock(&connection->database->lock);
+}
+
+void connection_take_back(WeirConnection *connection) {
+    pthread_mutex_lock(&connection->database->lock);
 }
 
 static WeirConnection *connection_new(Context *cx, Settings settings) {
@@ -168,6 +198,7 @@ WeirStatus weir_connect_again(WeirConnection *connection, WeirConnection **other
 
 void weir_disconnect(WeirConnection *connection) {
     if (!connection) return;
+    if (connection->serves) (void)weir_serve_stop(connection, NULL);
     links_disconnect(connection);
     if (connection == connection->database->first) {
         first_release(connection);
@@ -263,10 +294,9 @@ bool connection_wait(Context *cx, WeirConnection *connection, Wait *wait) {
         descriptors[count++] = (struct pollfd){.fd = bell.ends[0], .events = POLLIN};
         connection->database->waiters = &bell;
     }
-    free_abandoned(connection->database);
-    pthread_mutex_unlock(&connection->database->lock);
+    connection_let_go(connection);
     int ready = poll(descriptors, count, timeout);
-    pthread_mutex_lock(&connection->database->lock);
+    connection_take_back(connection);
     if (wants_pushes) forget_waiter(connection, &bell);
     cx->memory = connection->memory;
     if (ready < 0) connection->progress_due = 0;

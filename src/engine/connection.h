@@ -44,6 +44,11 @@ struct WeirConnection {
     void *progress_user;
     Tick progress_due;
 
+    /* In a served database: */
+    bool serves; /* it has called weir_serve */
+    _Atomic bool defers_sync;
+    uint64_t awaited_frame; /* of the log, that has its latest push */
+
     OpenWriter rejects;
     _Atomic uint64_t reject_count;
 };
@@ -62,6 +67,9 @@ void connection_drop(WeirConnection *connection); /* accepts NULL */
 
 bool connection_enter(WeirConnection *connection, Context *cx);
 WeirStatus connection_leave(WeirConnection *connection, Context *cx, bool succeeded, WeirError *error);
+/* Lets other calls in, around work that touches nothing of theirs. */
+void connection_let_go(WeirConnection *connection);
+void connection_take_back(WeirConnection *connection);
 /* Renders cx->error for the caller, if it wants it. */
 WeirStatus error_publish(const Context *cx, WeirError *error);
 

@@ -3,6 +3,7 @@
 #include "engine/confinement.h"
 #include "engine/connector.h"
 #include "engine/restore.h"
+#include "engine/service/service.h"
 
 Database *database_open(Context *cx, WeirConnection *first, const char *directory) {
     AUTO_FREE Database *database = mem_zalloc(cx, sizeof *database);
@@ -35,6 +36,7 @@ void database_bury(Database *database) {
 
 void database_close(Database *database) {
     links_free(database);
+    service_free(database->service);
     vec_free(&database->standing);
     relations_free(&database->relations);
     relations_free(&database->bare_pipes);

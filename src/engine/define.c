@@ -87,7 +87,7 @@ static bool read_options(Context *cx, Relation *relation) {
     FOR_EACH (option, relation->declaration->options) {
         if (relation->object == AST_OBJECT_STREAM && name_equal(option->name.text, "max_future")) {
             TRY(setting_duration(cx, option->value.text, option->value.span, &relation->max_future));
-        } else if (!path_is_url(relation->declaration->path.text)) {
+        } else if (!path_is_url(relation->declaration->path.text) && !name_equal(option->name.text, "retain")) {
             TRY(file_options_set(cx, &relation->options, option->name.text, option->value.text, option->name.span));
         }
     }
@@ -179,7 +179,7 @@ static bool build(Context *cx, Edit *edit, Relation *relation) {
 
 /* Nothing can be pushed to a stream that loses its name, so the runs that read it must not wait for that. */
 static bool end_pushes(Context *cx, WeirConnection *connection, const char *name) {
-    const Relation *stream = relation_find(connection, name);
+    const Relation *stream = connection->database->service ? NULL : relation_find(connection, name);
     return !stream || stream->home != HOME_PUSHED || (live_end(cx, stream->live) && standing_serve(cx, connection));
 }
 
@@ -233,7 +233,7 @@ static bool create(Context *cx, WeirConnection *connection, Document *document, 
     bool is_sink = statement->object == AST_OBJECT_SINK;
     if (is_sink) TRY(sink_drop(cx, connection, statement->name.text));
     TRY(edit_create(cx, edit, relation) && edit_commit(cx, edit));
-    if (!is_sink || (document->flags & WEIR_SCRIPT_CHECK)) return true;
+    if (!is_sink || (document->flags & WEIR_SCRIPT_CHECK) || connection->database->service) return true;
     USE_ARENA(cx, &document->arena);
     if (list_push(cx, &document->waiting_sinks, (AstStatement *)statement)) return true;
     define_forget(connection, statement->name.text);

@@ -318,6 +318,14 @@ static bool format_row(Context *cx, const Batch *batch, size_t row, Bytes *out) 
     return true;
 }
 
+bool intake_reject(Context *cx, Rejects *rejects, RowPlace place, const Batch *batch, size_t row, const char *reason) {
+    AUTO_VEC Bytes text = {0};
+    TRY(format_row(cx, batch, row, &text));
+    place.text = text.items;
+    place.length = text.count;
+    return rejects_add(rejects, cx, &place, reason);
+}
+
 /* Rejects the row, or fails with its place. */
 static bool report(Context *cx, const Intake *intake, const Stamped *stamped, size_t row, Origin origin) {
     explain(cx, intake, stamped, row);
@@ -329,13 +337,8 @@ static bool report(Context *cx, const Intake *intake, const Stamped *stamped, si
     /* After midnight every row is in doubt, not only this one. */
     bool may_reject = stamped->faults[row] != FAULT_MIDNIGHT;
     if (may_reject && rejects_wanted(origin.rejects)) {
-        AUTO_VEC Bytes text = {0};
-        if (!place.text) {
-            TRY(format_row(cx, stamped->batch, row, &text));
-            place.text = text.items;
-            place.length = text.count;
-        }
-        return rejects_add(origin.rejects, cx, &place, reason.message);
+        return has_place ? rejects_add(origin.rejects, cx, &place, reason.message)
+                         : intake_reject(cx, origin.rejects, place, stamped->batch, row, reason.message);
     }
     error_set(cx, WEIR_ERROR_DATA, reason.span, NULL, has_place ? "%s" : "\"%s\"", place.file);
     if (place.line) error_append(cx, has_place ? ", line %llu" : ", row %llu", (unsigned long long)place.line);

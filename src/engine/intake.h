@@ -56,6 +56,9 @@ Batch *intake_probe(Context *cx, Intake *intake, const Batch *batch, bool *is_cl
 /* The same for rows that intake_probe has found clean. */
 Batch *intake_again(Context *cx, Intake *intake, const Batch *batch);
 
+/* Rejects a row that never was text. */
+bool intake_reject(Context *cx, Rejects *rejects, RowPlace place, const Batch *batch, size_t row, const char *reason);
+
 typedef struct Admission {
     const Live *live;
     size_t partition;

@@ -9,6 +9,7 @@ typedef enum OutletStage {
     OUTLET_PUBLISH,  /* every outlet of the run has completed */
 } OutletStage;
 
+/* One that something else owns may have only `write`. */
 typedef struct Outlet Outlet;
 struct Outlet {
     /* Builds in cx->arena, which outlives the outlet, as the schema does. */
@@ -21,7 +22,7 @@ struct Outlet {
 };
 
 static inline void outlet_cleanup(Outlet **outlet) {
-    if (*outlet) (*outlet)->close(*outlet);
+    if (*outlet && (*outlet)->close) (*outlet)->close(*outlet);
 }
 #define AUTO_OUTLET CLEANUP(outlet_cleanup)
 

@@ -13,13 +13,13 @@ static bool has_open_partition(const Live *live) {
     return false;
 }
 
-static bool take_step(Context *cx, WeirConnection *connection, Relation *stream, const Step *step, bool keep) {
-    if (connection->database->service) return service_step(cx, connection, stream, step);
+static bool take_move(Context *cx, WeirConnection *connection, Relation *stream, const Move *move, bool keep) {
+    if (connection->database->service) return service_move(cx, connection, stream, move);
     Live *live = stream->live;
-    TRY(live_reserve(cx, live, step->partition));
-    TRY(live_accept(cx, live, step->rows, live_combine(live, step->partition, &step->after), keep));
-    live_note(live, step->partition, &step->after);
-    return !step->after.has_ended || has_open_partition(live) || live_end(cx, live);
+    TRY(live_reserve(cx, live, move->partition));
+    TRY(live_accept(cx, live, move->rows, live_combine(live, move->partition, &move->after), keep));
+    live_note(live, move->partition, &move->after);
+    return !move->after.has_ended || has_open_partition(live) || live_end(cx, live);
 }
 
 /* ---- Rows ---- */
@@ -32,16 +32,16 @@ typedef struct Terms {
 
 static bool deliver(Context *cx, WeirConnection *connection, Relation *stream, const Delivery *delivery, Terms terms) {
     size_t partition = delivery->partition;
-    Step step = {partition, live_partition(stream->live, partition), NULL, delivery->origin.rejects, terms.key};
+    Move move = {partition, live_partition(stream->live, partition), NULL, delivery->origin.rejects, terms.key};
     AUTO_BATCH Batch *rows = NULL;
     bool is_whole = true;
     if (delivery->rows) {
         Admission admission = {stream->live, partition, relation_max_future(connection, stream), terms.is_atomic};
-        TRY(step.rows = rows = intake_live(cx, terms.intake, delivery->rows, delivery->origin, admission,
-                                           &step.after.marks, &is_whole));
+        TRY(move.rows = rows = intake_live(cx, terms.intake, delivery->rows, delivery->origin, admission,
+                                           &move.after.marks, &is_whole));
     }
-    if (delivery->bookmark.is_set) step.after.bookmark = delivery->bookmark;
-    return take_step(cx, connection, stream, &step, terms.keep) && is_whole;
+    if (delivery->bookmark.is_set) move.after.bookmark = delivery->bookmark;
+    return take_move(cx, connection, stream, &move, terms.keep) && is_whole;
 }
 
 bool push_from_pipe(Context *cx, WeirConnection *connection, Relation *stream, Intake *intake,
@@ -101,7 +101,7 @@ bool push_delivery(Context *cx, WeirConnection *connection, Relation *stream, co
 
 bool push_partitions(Context *cx, WeirConnection *connection, Relation *stream, size_t count) {
     for (size_t i = live_partition_count(stream->live); i < count; i++) {
-        TRY(take_step(cx, connection, stream, &(Step){.partition = i, .after = live_partition(stream->live, i)},
+        TRY(take_move(cx, connection, stream, &(Move){.partition = i, .after = live_partition(stream->live, i)},
                       false));
     }
     return true;
@@ -109,9 +109,9 @@ bool push_partitions(Context *cx, WeirConnection *connection, Relation *stream, 
 
 bool push_end_partition(Context *cx, WeirConnection *connection, Relation *stream, size_t partition) {
     if (connection->database->service) FAIL(cx, WEIR_ERROR_USAGE, "a stream of a served database does not end");
-    Step step = {.partition = partition, .after = live_partition(stream->live, partition)};
-    step.after.has_ended = true;
-    return take_step(cx, connection, stream, &step, false) && standing_serve(cx, connection);
+    Move move = {.partition = partition, .after = live_partition(stream->live, partition)};
+    move.after.has_ended = true;
+    return take_move(cx, connection, stream, &move, false) && standing_serve(cx, connection);
 }
 
 bool push_must_pause(const WeirConnection *connection, const Relation *stream, size_t partition) {
@@ -125,17 +125,17 @@ bool push_must_pause(const WeirConnection *connection, const Relation *stream, s
 
 bool push_rejects(Context *cx, WeirConnection *connection, Rejects *rejects) {
     if (!rejects->rows) return true;
-    return rejects->is_kept ? service_step(cx, connection, NULL, &(Step){.rejects = rejects})
+    return rejects->is_kept ? service_move(cx, connection, NULL, &(Move){.rejects = rejects})
                             : rejects_write(cx, rejects);
 }
 
 /* ---- Time ---- */
 
 static bool move_partition(Context *cx, WeirConnection *connection, Relation *stream, size_t partition, Tick time) {
-    Step step = {.partition = partition, .after = live_partition(stream->live, partition)};
-    if (step.after.has_ended || time <= step.after.marks.watermark) return true;
-    step.after.marks.watermark = time;
-    return take_step(cx, connection, stream, &step, false);
+    Move move = {.partition = partition, .after = live_partition(stream->live, partition)};
+    if (move.after.has_ended || time <= move.after.marks.watermark) return true;
+    move.after.marks.watermark = time;
+    return take_move(cx, connection, stream, &move, false);
 }
 
 static bool advance(Context *cx, WeirConnection *connection, Relation *stream, Tick time) {

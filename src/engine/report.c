@@ -3,6 +3,7 @@
 #include "base/name.h"
 #include "engine/run.h"
 #include "engine/secret.h"
+#include "engine/service/service.h"
 
 typedef struct Cell {
     Value value;
@@ -61,7 +62,7 @@ static bool finish(Context *cx, const Sheet *sheet) {
                 const char *text = redact(cx, text_bytes(&cell->value.text), cell->value.text.length);
                 TRY(text && column_set_text(cx, column, row, text, strlen(text)));
             } else {
-                column->ints[row] = cell->value.integer;
+                memcpy((char *)column->values + row * type_width(column->type), &cell->value, type_width(column->type));
             }
         }
     }
@@ -96,6 +97,12 @@ static Tick lowest_watermark(const WeirConnection *connection) {
 static bool show_stream(Context *cx, Sheet *sheet, const WeirConnection *connection, const Relation *stream) {
     TRY(ADD_ROW(cx, sheet, text_cell(stream->name.text), source_cell(stream)));
     if (!stream->live) return ADD_ROW(cx, sheet, null_cell, null_cell, null_cell, null_cell);
+    if (connection->database->service) {
+        Figures figures = service_figures(connection->database->service, stream);
+        LiveMarks head = live_head(stream->live);
+        return ADD_ROW(cx, sheet, time_cell(head.newest), time_cell(head.watermark), int_cell((int64_t)figures.waiting),
+                       int_cell(figures.holds_back));
+    }
     LiveStatus status = live_status(stream->live);
     bool holds_back = !status.has_ended && status.marks.watermark == lowest_watermark(connection);
     return ADD_ROW(cx, sheet, time_cell(status.marks.newest), time_cell(status.marks.watermark),
@@ -129,6 +136,45 @@ static bool show_cube(Context *cx, Sheet *sheet, const WeirConnection *connectio
     AUTO_VERSION Version *cells = table_pin(cube->table);
     return ADD_ROW(cx, sheet, text_cell(cube->name.text), text_cell(cube->reads.items[0]),
                    int_cell((int64_t)cells->rows), int_cell((int64_t)cells->bytes), query_cell(cube));
+}
+
+/* What a served database adds. A stream has the first two already. */
+static const Field running_fields[] = {
+    FIELD("watermark", TIMESTAMP), FIELD("waiting", BIGINT),     FIELD("rows", BIGINT), FIELD("rejects", BIGINT),
+    FIELD("lag", INTERVAL),        FIELD("state_bytes", BIGINT), FIELD("status", TEXT)};
+enum { STREAM_HAS = 2 };
+
+static const char *status_of(Context *cx, Figures figures) {
+    if (figures.failure) return arena_printf(cx, "failed: %s", figures.failure);
+    if (figures.trouble) return arena_printf(cx, "retrying: %s", figures.trouble);
+    return figures.is_done && !figures.waiting ? "done" : "running";
+}
+
+static bool show_running(Context *cx, Sheet *sheet, const Service *service, const Relation *relation) {
+    Figures figures = service_figures(service, relation);
+    const char *status = status_of(cx, figures);
+    Cell lag = time_cell(figures.watermark);
+    lag.value = (Value){.interval.ticks = lag.is_null ? 0 : tick_add(clock_now(), -figures.watermark)};
+    Cell cells[] = {time_cell(figures.watermark),
+                    int_cell((int64_t)figures.waiting),
+                    int_cell((int64_t)figures.rows),
+                    int_cell((int64_t)figures.rejects),
+                    lag,
+                    int_cell((int64_t)figures.state_bytes),
+                    text_cell(status)};
+    for (size_t i = 0; i < COUNT_OF(cells); i++) cells[i].is_null |= !figures.runs;
+    size_t first = relation->object == AST_OBJECT_STREAM ? STREAM_HAS : 0;
+    return status && add_row(cx, sheet, cells + first, COUNT_OF(cells) - first);
+}
+
+static bool add_running_fields(Context *cx, Schema *schema, AstObject object) {
+    size_t first = object == AST_OBJECT_STREAM ? STREAM_HAS : 0, count = COUNT_OF(running_fields) - first;
+    Field *fields = NEW_ARRAY(cx, Field, schema->count + count);
+    TRY(fields);
+    memcpy(fields, schema->fields, schema->count * sizeof *fields);
+    memcpy(fields + schema->count, running_fields + first, count * sizeof *fields);
+    *schema = (Schema){fields, schema->count + count};
+    return true;
 }
 
 static const Field stream_fields[] = {FIELD("name", TEXT),        FIELD("source", TEXT),
@@ -174,8 +220,14 @@ static bool show(Context *cx, Sheet *sheet, const WeirConnection *connection, As
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         if (!name_equal(word.text, lists[i].word)) continue;
         sheet->report->schema = (Schema){(Field *)lists[i].fields, lists[i].field_count};
+        AstObject object = lists[i].object;
+        const Service *service =
+            object == AST_OBJECT_TABLE || object == AST_OBJECT_CUBE ? NULL : connection->database->service;
+        if (service) TRY(add_running_fields(cx, &sheet->report->schema, object));
         FOR_EACH (relation, connection->database->relations) {
-            if ((*relation)->object == lists[i].object) TRY(lists[i].show(cx, sheet, connection, *relation));
+            if ((*relation)->object != object) continue;
+            TRY(lists[i].show(cx, sheet, connection, *relation) &&
+                (!service || show_running(cx, sheet, service, *relation)));
         }
         return true;
     }
@@ -258,7 +310,8 @@ bool report_check(Context *cx, WeirConnection *connection, Document *document, c
                   Schema *schema) {
     CLEANUP(report_free) Report report = {0};
     if (statement->kind == AST_SHOW) {
-        TRY(report_make(cx, connection, document, statement, &report));
+        CLEANUP(sheet_free) Sheet sheet = {.report = &report};
+        TRY(show(cx, &sheet, connection, statement->name));
         *schema = report.schema;
         return true;
     }

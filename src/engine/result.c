@@ -2,6 +2,7 @@
 
 #include "column/parse.h"
 #include "engine/restore.h"
+#include "engine/service/service.h"
 #include "engine/sinks.h"
 #include "io/arrow_export.h"
 
@@ -30,15 +31,28 @@ static bool keep_schema(Context *cx, WeirQuery *query, Schema schema) {
     return true;
 }
 
+/* A subscriber gets a relation as changes, as a sink does. */
+static Request request_for(const AstStatement *statement, Binding *binding) {
+    bool subscribes = statement->kind == AST_SUBSCRIBE;
+    if (subscribes && binding->connection->database->service) binding->reading = READING_LIVE;
+    return (Request){.query = statement->query, .is_sink = subscribes};
+}
+
 WeirQuery *query_new(Context *cx, WeirConnection *connection, Document *document, const AstStatement *statement) {
     AUTO_BINDING Binding binding;
     binding_init(&binding, connection, document);
     Schema schema;
     if (is_report(statement)) {
+        USE_ARENA(cx, &binding.arena);
         TRY(report_check(cx, connection, document, statement, &schema));
     } else {
-        const Job *job = binding_plan(cx, &binding, &(Request){.query = statement->query}, 1);
+        Request request = request_for(statement, &binding);
+        const Job *job = binding_plan(cx, &binding, &request, 1);
         TRY(job);
+        if (binding.reading == READING_LIVE && !binding_is_live(&binding)) {
+            FAIL_HINT(cx, WEIR_ERROR_QUERY, statement->span, "SELECT reads tables and files",
+                      "there is nothing to subscribe to, as the query reads no live stream");
+        }
         schema = job->outputs.items[0].schema;
     }
     WeirQuery *query = handle_new(cx, connection, sizeof *query, query_destroy);
@@ -79,7 +93,8 @@ static void result_destroy(Handle *handle) {
 
 static bool start_run(Context *cx, WeirResult *result, const WeirQuery *query) {
     Run *run = result->run = run_new(cx, query->handle.connection, query->document);
-    TRY(run && run_add(cx, run, (Target){.request.query = query->statement->query}));
+    TRY(run && run_add(cx, run, (Target){.request = request_for(query->statement, &run->binding)}));
+    run->may_let_go = query->handle.connection->database->service && !query->reads_pipe;
     /* A pipe is read once, so the sinks before the query share its pass. */
     if (query->reads_pipe) TRY(sinks_join(cx, run));
     run->ends_pushes = query->document->flags & WEIR_SCRIPT_NO_PUSHES;
@@ -91,7 +106,7 @@ static bool start_run(Context *cx, WeirResult *result, const WeirQuery *query) {
 
 static bool start(Context *cx, WeirResult *result, const WeirQuery *query) {
     WeirConnection *connection = query->handle.connection;
-    TRY(restore_names(cx, connection));
+    TRY(restore_names(cx, connection) && service_catch_up(cx, connection));
     if (is_report(query->statement)) {
         TRY(report_make(cx, connection, query->document, query->statement, &result->report));
         result->schema = result->report.schema;
@@ -227,6 +242,7 @@ static bool subscribe(Context *cx, WeirResult *result, WeirRowsCallback *callbac
         return false;
     }
     if (result->callback) FAIL(cx, WEIR_ERROR_USAGE, "the result is subscribed already");
+    if (result->run) result->run->may_let_go = false;
     result->callback = callback;
     result->user = user;
     result->standing = (Standing){.run = result->run, .serve = serve, .retire = retire};

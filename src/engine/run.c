@@ -2,6 +2,7 @@
 
 #include "engine/error_text.h"
 #include "engine/reread.h"
+#include "engine/service/service.h"
 
 Run *run_new(Context *cx, WeirConnection *connection, Document *document) {
     Run *run = mem_zalloc(cx, sizeof *run);
@@ -17,6 +18,9 @@ void run_stop(Run *run) {
         if (run->cursors[i]) run->cursors[i]->close(run->cursors[i]);
     }
     run->cursors = NULL;
+    following_free(&run->following);
+    if (run->has_bell) bell_close(&run->bell);
+    run->has_bell = false;
     FOR_EACH (input, run->binding.inputs) {
         (*input)->tap = NULL;
         input_unload(*input);
@@ -48,7 +52,10 @@ bool run_plan(Context *cx, Run *run) {
     AUTO_FREE Request *requests = mem_alloc(cx, run->targets.count * sizeof *requests);
     TRY(requests);
     for (size_t i = 0; i < run->targets.count; i++) requests[i] = run->targets.items[i].request;
-    TRY(run->job = binding_plan(cx, &run->binding, requests, run->targets.count));
+    TRY(run->job = binding_plan(cx, &run->binding, requests, run->reads_only_tables ? 1 : run->targets.count));
+    run->began = cx->now;
+    if (run->reads_only_tables && !(run->job = run->job->tables))
+        FAIL(cx, WEIR_ERROR_QUERY, "a stream that the query reads has been replaced");
     return true;
 }
 
@@ -66,6 +73,14 @@ static bool needed_columns(Context *cx, const Job *job, const Input *input, Colu
     return columns_flagged(cx, flags, count, needed);
 }
 
+static bool load_input(Context *cx, const Run *run, Input *input, Columns needed, bool *widened) {
+    WeirConnection *connection = run->binding.connection;
+    if (run->may_let_go) connection_let_go(connection);
+    bool is_loaded = input_load(cx, connection, input, needed, widened);
+    if (run->may_let_go) connection_take_back(connection);
+    return is_loaded;
+}
+
 static bool open_inputs(Context *cx, Run *run, bool are_live, bool *widened) {
     *widened = false;
     FOR_EACH (each, run->binding.inputs) {
@@ -73,9 +88,8 @@ static bool open_inputs(Context *cx, Run *run, bool are_live, bool *widened) {
         Columns needed;
         bool is_scanned;
         TRY(needed_columns(cx, run->job, input, &needed, &is_scanned));
-        if (!is_scanned || input->source.is_live != are_live) continue;
-        TRY(are_live ? input_attach(cx, input, needed)
-                     : input_load(cx, run->binding.connection, input, needed, widened));
+        if (!is_scanned || input->channel || input->source.is_live != are_live) continue;
+        TRY(are_live ? input_attach(cx, input, needed) : load_input(cx, run, input, needed, widened));
         if (*widened) break;
     }
     return true;
@@ -127,7 +141,8 @@ static bool open_outlets(Context *cx, Run *run) {
         const Target *target = &run->targets.items[i];
         /* A script's own rows are finite, so a file of them can appear whole. */
         bool is_live = run->is_live && !(target->path && run_is_fed_by_script(run));
-        if (target->outlet) TRY(target->outlet->open(target->outlet, cx, run->job->outputs.items[i].schema, is_live));
+        if (target->outlet && target->outlet->open)
+            TRY(target->outlet->open(target->outlet, cx, run->job->outputs.items[i].schema, is_live));
     }
     return true;
 }
@@ -135,6 +150,7 @@ static bool open_outlets(Context *cx, Run *run) {
 static bool reject_row(void *owner, Context *cx, const Error *reason) {
     const Script *script = reason->span.script;
     RowPlace place = {.file = script && script->name ? script->name : "sql", .line = span_line(reason->span)};
+    if (((Run *)owner)->name) place = (RowPlace){.file = ((Run *)owner)->name};
     return rejects_add(&((Run *)owner)->rejects, cx, &place, reason->message);
 }
 
@@ -149,8 +165,42 @@ static bool pulse(void *owner, Context *cx) {
 static void update_horizon(Run *run) {
     run->horizon = run->finite;
     FOR_EACH (input, run->binding.inputs) {
-        if ((*input)->tap) live_tap_reach((*input)->tap, &run->horizon);
+        if ((*input)->tap) ((*input)->channel ? tap_catch_up : live_tap_reach)((*input)->tap, &run->horizon);
     }
+}
+
+static Cursor *open_tap(Context *cx, Run *run, Input *input, const Scan *scan) {
+    TapSpec spec = {.columns = scan->columns, .column_count = scan->column_count, .spill_folder = run->spill_folder};
+    spec.kind = !input->source.is_stream ? TAP_TABLE
+                : !input->source.is_live ? TAP_PRESENT
+                : !run->name             ? TAP_SUBSCRIBER
+                : run->is_restored       ? TAP_RESTORED
+                                         : TAP_DUTY;
+    if (spec.kind == TAP_SUBSCRIBER) {
+        if (!run->has_bell) TRY(run->has_bell = bell_open(cx, &run->bell));
+        spec.bell = &run->bell;
+    }
+    return input->tap = channel_tap(cx, input->channel, spec);
+}
+
+static bool open_cursors(Context *cx, Run *run, Replay **replays) {
+    for (size_t i = 0; i < run->job->scans.count; i++) {
+        const Scan *scan = &run->job->scans.items[i];
+        Input *input = (Input *)scan->source;
+        if (scan->is_follower) {
+            TRY(run->cursors[i] = following_open(cx, &run->following, run->job->tables));
+        } else if (input->channel) {
+            TRY(run->cursors[i] = open_tap(cx, run, input, scan));
+        } else {
+            TRY((run->cursors[i] = input_open(cx, input, scan, &run->meter)) &&
+                input_replay(cx, input, scan, &run->meter, &replays[i]));
+        }
+    }
+    /* It may run for months, and must not keep what its tables were. */
+    FOR_EACH (input, run->binding.inputs) {
+        if (run->job->tables && !(*input)->source.is_stream) version_release(MOVE((*input)->version));
+    }
+    return true;
 }
 
 bool run_start(Context *cx, Run *run) {
@@ -165,11 +215,11 @@ bool run_start(Context *cx, Run *run) {
     TRY(run->cursors = NEW_ARRAY(cx, Cursor *, run->job->scans.count));
     Replay **replays = NEW_ARRAY(cx, Replay *, run->job->scans.count);
     TRY(replays);
-    for (size_t i = 0; i < run->job->scans.count; i++) {
-        const Scan *scan = &run->job->scans.items[i];
-        TRY(run->cursors[i] = input_open(cx, (Input *)scan->source, scan, &run->meter));
-        TRY(input_replay(cx, (Input *)scan->source, scan, &run->meter, &replays[i]));
-    }
+    Service *service = run->name || run->reads_only_tables ? NULL : service_of(connection);
+    if (service) service_hold(service);
+    bool is_open = open_cursors(cx, run, replays);
+    if (service) service_let_run(service);
+    TRY(is_open);
     if (run->ends_pushes) TRY(run_end_pushes(cx, run));
     update_horizon(run);
     PipelineOptions options = {.batch_rows = settings->batch_size,
@@ -179,7 +229,7 @@ bool run_start(Context *cx, Run *run) {
                                .replays = replays,
                                .always_slice = settings->always_slice,
                                .cancel = &connection->cancelled,
-                               .reject = settings->rejects ? reject_row : NULL,
+                               .reject = rejects_wanted(&run->rejects) ? reject_row : NULL,
                                .pulse = pulse,
                                .owner = run};
     TRY(run->pipeline = pipeline_new(cx, run->job, run->cursors, &run->horizon, options));
@@ -187,7 +237,7 @@ bool run_start(Context *cx, Run *run) {
 }
 
 static bool takes_pushes(const Input *input) {
-    return input->tap && !input->reader && !input->link && !input->has_ended;
+    return input->tap && !input->channel && !input->reader && !input->link && !input->has_ended;
 }
 
 bool run_takes_pushes(const Run *run) {
@@ -210,7 +260,7 @@ bool run_end_pushes(Context *cx, Run *run) {
 
 static bool reach_all(Context *cx, const Run *run, OutletStage stage) {
     FOR_EACH (target, run->targets) {
-        if (target->outlet) TRY(target->outlet->reach(target->outlet, cx, stage));
+        if (target->outlet && target->outlet->reach) TRY(target->outlet->reach(target->outlet, cx, stage));
     }
     return true;
 }
@@ -220,6 +270,16 @@ bool run_close_target(Context *cx, Target *target) {
     return !outlet || (outlet->reach(outlet, cx, OUTLET_COMPLETE) && outlet->reach(outlet, cx, OUTLET_PUBLISH));
 }
 
+static bool step_pipeline(Context *cx, Run *run, Progress *progress, size_t *index, Batch **batch) {
+    WeirConnection *connection = run->binding.connection;
+    if (run->has_bell) TRY(following_refresh(cx, run));
+    update_horizon(run);
+    if (run->may_let_go) connection_let_go(connection);
+    bool has_stepped = pipeline_next(cx, run->pipeline, progress, index, batch);
+    if (run->may_let_go) connection_take_back(connection);
+    return has_stepped;
+}
+
 static bool work(Context *cx, Run *run, Batch **out) {
     USE_ARENA(cx, &run->binding.arena);
     *out = NULL;
@@ -227,8 +287,7 @@ static bool work(Context *cx, Run *run, Batch **out) {
         AUTO_BATCH Batch *batch = NULL;
         Progress progress;
         size_t index;
-        update_horizon(run);
-        TRY(pipeline_next(cx, run->pipeline, &progress, &index, &batch));
+        TRY(step_pipeline(cx, run, &progress, &index, &batch));
         if (run->rejects.rows) TRY(rejects_write(cx, &run->rejects));
         if (progress == PROGRESS_STARVED) {
             TRY(reach_all(cx, run, OUTLET_FLUSH));
@@ -238,7 +297,7 @@ static bool work(Context *cx, Run *run, Batch **out) {
         if (progress == PROGRESS_DONE) {
             TRY(reach_all(cx, run, OUTLET_COMPLETE) && reach_all(cx, run, OUTLET_PUBLISH));
             run->is_done = true;
-            if (!run->profiles) run_stop(run);
+            if (!run->profiles && !run->name) run_stop(run);
             break;
         }
         const Target *target = &run->targets.items[index];
@@ -262,6 +321,8 @@ bool run_next(Context *cx, Run *run, Batch **batch) {
 }
 
 bool run_plan_wait(Context *cx, const Run *run, Wait *wait) {
+    if (run->has_bell)
+        return vec_push(cx, &wait->descriptors, (struct pollfd){.fd = run->bell.ends[0], .events = POLLIN});
     FOR_EACH (input, run->binding.inputs) TRY(input_plan_wait(cx, *input, wait));
     FOR_EACH (target, run->targets) {
         const Bell *alarm = target->outlet ? target->outlet->alarm : NULL;
@@ -271,6 +332,10 @@ bool run_plan_wait(Context *cx, const Run *run, Wait *wait) {
 }
 
 bool run_pump(Context *cx, Run *run) {
+    if (run->has_bell) {
+        bell_silence(&run->bell);
+        return true;
+    }
     FOR_EACH (input, run->binding.inputs) {
         if (input_pump(cx, run->binding.connection, *input)) continue;
         TRY(cx->error.status == WEIR_ERROR_DATA);

@@ -3,6 +3,7 @@
 
 #include "engine/input.h"
 #include "engine/outlet.h"
+#include "engine/service/follow.h"
 #include "exec/pipeline.h"
 
 typedef struct Target {
@@ -17,6 +18,17 @@ typedef struct Run {
     Vec(Target) targets;
     bool profiles;
     bool ends_pushes; /* it reads only the rows that were pushed before its start */
+
+    /* In a served database: */
+    const char *name;         /* of the stream, view or sink that it keeps running; or NULL */
+    bool is_restored;         /* such a one, whose state is about to be */
+    const char *spill_folder; /* for the rows that wait for such a one */
+    bool reads_only_tables;   /* it runs job->tables, and has a target for each output of that */
+    bool may_let_go;          /* of the lock, while it reads files and works */
+    Following following;
+    Tick began; /* what now() gives */
+    bool has_bell;
+    Bell bell; /* that its taps ring, if it subscribes */
 
     Job *job;
     Cursor **cursors; /* one for each scan */

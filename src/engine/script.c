@@ -9,6 +9,7 @@
 #include "engine/push.h"
 #include "engine/restore.h"
 #include "engine/result.h"
+#include "engine/service/service.h"
 #include "engine/sinks.h"
 #include "sql/parser.h"
 
@@ -59,12 +60,6 @@ static bool run_flush(Context *cx, WeirConnection *connection, Document *documen
     return (document->flags & WEIR_SCRIPT_CHECK) || push_flush(cx, connection);
 }
 
-static bool refuse(Context *cx, WeirConnection *connection, Document *document, const AstStatement *statement) {
-    (void)connection, (void)document;
-    FAIL_HINT(cx, WEIR_ERROR_QUERY, statement->span, "a SELECT over a live stream runs until the stream ends",
-              "SUBSCRIBE needs the server, which is not available in this version");
-}
-
 /* Those that are missing give rows. */
 static bool (*const actions[])(Context *, WeirConnection *, Document *, const AstStatement *) = {
     [AST_CREATE_STREAM] = define_create,
@@ -82,7 +77,7 @@ static bool (*const actions[])(Context *, WeirConnection *, Document *, const As
     [AST_FLUSH] = run_flush,
     [AST_BACKUP] = change_backup,
     [AST_CREATE_CUBE] = define_create,
-    [AST_SUBSCRIBE] = refuse,
+    [AST_SUBSCRIBE] = NULL,
 };
 
 /* ---- Scripts ---- */
@@ -109,8 +104,12 @@ static bool shares_pass(Context *cx, WeirConnection *connection, Document *docum
 static bool check_options(Context *cx, const AstStatement *statement) {
     FOR_EACH (option, statement->options) {
         AstName name = option->name;
-        if (statement->kind == AST_CREATE_VIEW || statement->table.text ||
-            (statement->kind == AST_CREATE_TABLE && statement->query)) {
+        if (name_equal(name.text, "retain")) {
+            if (statement->kind != AST_CREATE_VIEW && statement->kind != AST_CREATE_STREAM)
+                FAIL_AT(cx, WEIR_ERROR_QUERY, name.span, "only a stream or a view has the option retain");
+            TRY(retention_of(cx, statement, &(Retention){0}));
+        } else if (statement->kind == AST_CREATE_VIEW || statement->table.text ||
+                   (statement->kind == AST_CREATE_TABLE && statement->query)) {
             FAIL_AT(cx, WEIR_ERROR_QUERY, name.span,
                     "the option \"%s\" does not apply here, as no file is read or written", name.text);
         }
@@ -151,7 +150,11 @@ static bool run_statement(Context *cx, WeirScript *script, const AstStatement *s
     bool gives_rows = !actions[statement->kind];
     script->has_output |= gives_rows || statement->kind == AST_CREATE_SINK || statement->kind == AST_COPY_TO;
     if (statement->kind == AST_CREATE_VIEW) script->last_view = statement;
-    if (!gives_rows) return actions[statement->kind](cx, connection, document, statement);
+    if (!gives_rows) {
+        return service_before(cx, connection, statement) &&
+               actions[statement->kind](cx, connection, document, statement) &&
+               service_after(cx, connection, statement);
+    }
     TRY(*query = query_new(cx, connection, document, statement));
     if (document->flags & WEIR_SCRIPT_CHECK) handle_free((Handle *)MOVE(*query));
     return true;

@@ -321,15 +321,19 @@ bool pipeline_restore(Context *cx, Pipeline *pipeline, Saved *saved) {
     return true;
 }
 
-bool pipeline_save(Context *cx, Pipeline *pipeline, Saved *saved) {
-    TRY(save(cx, pipeline, saved));
+bool pipeline_save(Context *cx, Pipeline *pipeline, Saved *saved, Memory *copies) {
+    Memory *own = cx->memory;
+    cx->memory = copies;
+    bool is_saved = save(cx, pipeline, saved);
+    cx->memory = own;
+    TRY(is_saved);
     free_operators(pipeline);
     return build_operators(cx, pipeline) && pipeline_restore(cx, pipeline, saved);
 }
 
 static bool save_and_restore(Context *cx, Pipeline *pipeline) {
     CLEANUP(saved_free) Saved saved = {0};
-    TRY(pipeline_save(cx, pipeline, &saved));
+    TRY(pipeline_save(cx, pipeline, &saved, cx->memory));
     pipeline->restore_is_due = false;
     return true;
 }

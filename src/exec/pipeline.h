@@ -48,8 +48,9 @@ bool pipeline_wants(const Pipeline *pipeline, size_t scan);
  * If that has moved anything, the outputs may have more rows. */
 bool pipeline_settle(Context *cx, Pipeline *pipeline, bool *has_moved);
 /* On one thread, when it is settled and starved. The operators are made anew from `saved`, so they go on exactly as
- * those of another pipeline that restores it. After a failure it is only good for freeing. */
-bool pipeline_save(Context *cx, Pipeline *pipeline, Saved *saved);
+ * those of another pipeline that restores it. `saved` is charged to `copies`. After a failure the pipeline is only good
+ * for freeing. */
+bool pipeline_save(Context *cx, Pipeline *pipeline, Saved *saved, Memory *copies);
 /* Into a new pipeline of the same job. */
 bool pipeline_restore(Context *cx, Pipeline *pipeline, Saved *saved);
 

@@ -201,7 +201,9 @@ Writer *writer_open(Context *cx, const WriterSpec *spec) {
     writer->cancelled = spec->cancelled;
     writer->ring_size = ring_size;
     if (complete_options(cx, &writer->options, spec->path) && writer_restart(cx, writer, spec->schema)) {
-        writer->destination = destination_open(cx, spec->path, spec->descriptor, spec->is_live, spec->cancelled);
+        writer->is_header_due = !spec->has_header_already;
+        writer->destination = destination_open(cx, spec->uses_descriptor ? NULL : spec->path, spec->descriptor,
+                                               spec->is_live, spec->cancelled);
     }
     if (writer->destination) return writer;
     cx->error.span = spec->span;

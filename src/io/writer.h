@@ -12,8 +12,10 @@ typedef struct WriterSpec {
      * file appears at writer_finish, whole. NULL means `descriptor`, which is left open, and "-" standard output. */
     const char *path;
     int descriptor;
-    bool is_live; /* write a file in place, so that others see each flush */
-    Span span;    /* where the query names it, for errors while opening */
+    bool uses_descriptor;    /* though there is a path, which then only picks the form */
+    bool has_header_already; /* the rows go on from earlier ones */
+    bool is_live;            /* write a file in place, so that others see each flush */
+    Span span;               /* where the query names it, for errors while opening */
     FileOptions options;
     Schema schema;
     ThreadPool *pool;              /* or NULL */

@@ -77,6 +77,19 @@ Version *version_copy(Context *cx, const Version *version) {
     return MOVE(copy);
 }
 
+Version *version_except(Context *cx, const Version *version, const Version *other) {
+    AUTO_VERSION Version *rest = version_copy(cx, &(Version){.number = version->number});
+    TRY(rest);
+    size_t at = 0;
+    FOR_EACH (segment, version->segments) {
+        while (at < other->segments.count && other->segments.items[at]->position < (*segment)->position) at++;
+        if (at < other->segments.count && other->segments.items[at] == *segment) continue;
+        (*segment)->references++;
+        TRY(version_put(cx, rest, rest->segments.count, *segment));
+    }
+    return MOVE(rest);
+}
+
 bool version_put(Context *cx, Version *version, size_t index, Segment *segment) {
     AUTO_SEGMENT Segment *owned = segment;
     if (index == version->segments.count) TRY(vec_push(cx, &version->segments, NULL));

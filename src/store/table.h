@@ -60,6 +60,9 @@ void version_release(Version *version);
 /* The last committed version, for the caller to release. Not while another thread commits. */
 Version *table_pin(const Table *table);
 
+/* The segments of `version` that `other` lacks, as a version of their own. */
+Version *version_except(Context *cx, const Version *version, const Version *other);
+
 static inline void table_cleanup(Table **table) {
     table_release(*table);
 }

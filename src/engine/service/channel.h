@@ -31,7 +31,7 @@ typedef enum TapKind {
     TAP_PRESENT,    /* the rows that it has now, and then the end */
     TAP_TABLE,      /* the same, with no stamps */
     TAP_SUBSCRIBER, /* a relation's present rows, then all that comes; it is dropped if it falls too far behind */
-    TAP_TASK,       /* the same, but it waits on the disk */
+    TAP_DUTY,       /* the same, but it waits on the disk */
     TAP_RESTORED,   /* the same, with no present rows */
 } TapKind;
 

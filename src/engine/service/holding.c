@@ -1,8 +1,37 @@
 #include "engine/service/holding.h"
 
+#include <stdlib.h>
+
+#include "base/name.h"
+#include "engine/settings.h"
 #include "io/order_spool.h"
 
 enum { SMALL_ROWS = 64, MOST_LOOSE = 64 };
+
+static bool read_retention(Context *cx, const AstOption *option, Retention *retention) {
+    char *unit;
+    const char *text = option->value.text;
+    long long rows = strtoll(text, &unit, 10);
+    unit += strspn(unit, " ");
+    *retention = RETAIN_ALL;
+    if (unit > text && rows >= 0 && (!*unit || name_equal(unit, "rows") || name_equal(unit, "row"))) {
+        retention->rows = (uint64_t)rows;
+    } else if (!setting_duration(cx, text, option->value.span, &retention->duration)) {
+        FAIL_AT(cx, WEIR_ERROR_QUERY, option->value.span, "retain is a number of rows or a length of time, not '%s'",
+                text);
+    }
+    return true;
+}
+
+bool retention_of(Context *cx, const AstStatement *statement, Retention *retention) {
+    *retention = RETAIN_ALL;
+    retention->rows = RETAINED_ROWS;
+    for (size_t i = 0; statement && i < statement->options.count; i++) {
+        const AstOption *option = &statement->options.items[i];
+        if (name_equal(option->name.text, "retain")) TRY(read_retention(cx, option, retention));
+    }
+    return true;
+}
 
 bool holding_init(Context *cx, Holding *holding, Schema schema, bool is_relation, Retention retention) {
     *holding = (Holding){.is_relation = is_relation, .retention = retention, .now = TICK_MIN};

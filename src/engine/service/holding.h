@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/service/bag.h"
+#include "sql/ast.h"
 
 enum { RETAINED_ROWS = 10000 };
 
@@ -13,6 +14,9 @@ typedef struct Retention {
 } Retention;
 
 #define RETAIN_ALL ((Retention){UINT64_MAX, UINT64_MAX, TICK_MAX})
+
+/* As the option `retain` of a statement, which may be NULL, says. */
+bool retention_of(Context *cx, const AstStatement *statement, Retention *retention);
 
 typedef struct Holding {
     bool is_relation;

@@ -119,6 +119,12 @@ static void folder_cleanup(DIR **folder) {
     if (*folder) closedir(*folder);
 }
 
+bool log_exists(const char *name) {
+    CLEANUP(folder_cleanup) DIR *folder = opendir(name);
+    uint64_t first;
+    return next_file(folder, &first);
+}
+
 void log_trim(Log *log, uint64_t first) {
     CLEANUP(folder_cleanup) DIR *folder = opendir(log->folder);
     for (uint64_t other; next_file(folder, &other);) {
@@ -126,19 +132,21 @@ void log_trim(Log *log, uint64_t first) {
     }
 }
 
-bool log_rotate(Context *cx, Log *log, uint64_t *first) {
-    LOCKED(&log->lock);
-    TRY(!is_broken(cx, log));
-    *first = log->open_number;
-    if (log->file >= 0 && log->first == *first) return true;
-    int file = openat(log->directory, file_name(*first).text, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+bool log_begin(Context *cx, Log *log) {
+    int file = openat(log->directory, file_name(log->open_number).text, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     if (file < 0) return fail(cx, log, "continue", errno);
     if (log->file >= 0) close(log->file);
     log->file = file;
-    log->first = *first;
+    log->first = log->open_number;
     log->end = log->room = log->filled = 0;
     if (fsync(file) != 0 || fsync(log->directory) != 0) log->failure = errno;
     return !is_broken(cx, log);
+}
+
+bool log_rotate(Context *cx, Log *log, uint64_t *first) {
+    LOCKED(&log->lock);
+    *first = log->open_number;
+    return !is_broken(cx, log) && (log->file < 0 || log->first == *first || log_begin(cx, log));
 }
 
 void log_hold_room(const Log *log, uint64_t size) {

@@ -13,10 +13,15 @@ typedef struct Log Log;
 Log *log_new(Context *cx, const char *folder, uint64_t first, uint64_t salt);
 void log_free(Log *log); /* accepts NULL */
 
+/* Whether the folder has any file of a log. */
+bool log_exists(const char *folder);
+
 /* Passes on each frame from `first` on. One that a crash has torn is the end; any other fault is an error. */
 typedef bool FrameReader(void *state, Context *cx, uint64_t frame, const char *bytes, size_t size);
 bool log_replay(Context *cx, Log *log, FrameReader *read, void *state);
-/* Starts a file at the next frame, whose number it tells. All that was appended is on the disk. */
+/* Starts a file at the next frame. Nothing is appended before this. */
+bool log_begin(Context *cx, Log *log);
+/* The same if it has begun, once all that was appended is on the disk. Tells the number of that frame. */
 bool log_rotate(Context *cx, Log *log, uint64_t *first);
 /* Deletes the files before the one that starts at `first`. */
 void log_trim(Log *log, uint64_t first);

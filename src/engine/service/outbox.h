@@ -35,7 +35,7 @@ void outbox_interrupt(Outbox *outbox);
 /* The sink was dropped or replaced, or the server stops. */
 bool outbox_is_closed(Outbox *outbox);
 
-/* ---- For the sink's task ---- */
+/* ---- For the sink's duty ---- */
 
 Outbox *outbox_new(Context *cx, uint64_t id, Schema schema, const char *spill_folder);
 bool outbox_add(Context *cx, Outbox *outbox, const Batch *rows, uint64_t position);

@@ -1,31 +1,297 @@
-#include "engine/service/service.h"
+/* Starting and stopping a served database, and what statements ask of it. */
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/random.h>
 
-static bool refuse(Context *cx) {
-    FAIL(cx, WEIR_ERROR_USAGE, "the database is not being served");
+#include "engine/connector.h"
+#include "engine/define.h"
+#include "engine/edit.h"
+#include "engine/secret.h"
+#include "engine/service/state.h"
+
+enum { KEPT_REJECTS = 100000, KEPT_REJECT_BYTES = 32 << 20 };
+
+uint64_t random_id(void) {
+    uint64_t id = 0;
+    while (id == 0 && getrandom(&id, sizeof id, 0) != sizeof id) continue;
+    return id;
 }
 
-bool service_admit(Context *cx, WeirConnection *connection, const Relation *stream, const Batch *rows) {
-    (void)connection, (void)stream, (void)rows;
-    return refuse(cx);
+void service_log(const Service *service, const char *format, ...) {
+    char line[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    CLEANUP(arena_free) Arena scratch = {0};
+    Context cx = {.memory = service->memory, .arena = &scratch};
+    const char *safe = redact(&cx, line, strlen(line));
+    if (safe && service->on_log) service->on_log(service->log_user, safe);
 }
 
-bool service_is_congested(const Service *service, const Relation *stream) {
-    (void)service, (void)stream;
+Service *service_of(const WeirConnection *connection) {
+    Service *service = connection->database->service;
+    return service && service->connection ? service : NULL;
+}
+
+bool service_is_running(Context *cx, const Service *service) {
+    if (!service->connection) FAIL(cx, WEIR_ERROR_CANCELLED, "the server has stopped");
     return true;
 }
 
-size_t service_waiting(const Service *service, const Relation *stream) {
-    (void)service, (void)stream;
-    return 0;
+/* ---- Duties ---- */
+
+Duty *service_duty(const Service *service, const Relation *relation) {
+    FOR_EACH (duty, service->duties) {
+        if ((*duty)->relation == relation) return *duty;
+    }
+    return NULL;
 }
 
-bool service_check_key(Context *cx, WeirConnection *connection, const Relation *stream, const char *text,
-                       const Batch *rows, PushKey *key, bool *is_repeat) {
-    (void)connection, (void)stream, (void)text, (void)rows, (void)key, (void)is_repeat;
-    return refuse(cx);
+Channel *service_channel(const Service *service, const Relation *relation) {
+    if (relation == service->rejects_table) return service->rejects;
+    const Duty *duty = service_duty(service, relation);
+    return duty ? duty->channel : NULL;
 }
 
-bool service_step(Context *cx, WeirConnection *connection, Relation *stream, const Step *step) {
-    (void)connection, (void)stream, (void)step;
-    return refuse(cx);
+Relation *service_rejects(const Service *service) {
+    return service->rejects_table;
+}
+
+uint64_t service_id(const Service *service, const Relation *relation) {
+    const Duty *duty = service_duty(service, relation);
+    return duty ? duty->id : 0;
+}
+
+Outbox *service_outbox(const Service *service, const Relation *sink) {
+    const Duty *duty = service_duty(service, sink);
+    return duty && duty->outbox ? outbox_retain(duty->outbox) : NULL;
+}
+
+/* Whether something reads it together with a stream that is further on. */
+static bool holds_back(const Service *service, const Relation *stream) {
+    FOR_EACH (reader, service->duties) {
+        if (!duty_reads(*reader, stream->name.text)) continue;
+        FOR_EACH (name, (*reader)->reads) {
+            const Relation *other = relation_find(service->connection, *name);
+            if (other && other->live && live_head(other->live).watermark > live_head(stream->live).watermark)
+                return true;
+        }
+    }
+    return false;
+}
+
+Figures service_figures(const Service *service, const Relation *relation) {
+    const Duty *duty = service_duty(service, relation);
+    if (!duty) return (Figures){0};
+    DutyState state = duty->state;
+    return (Figures){.runs = state != DUTY_FINITE || relation->object == AST_OBJECT_SINK,
+                     .is_done = state == DUTY_FINITE || duty->watermark == TICK_MAX,
+                     .holds_back = relation->live && holds_back(service, relation),
+                     .failure = state == DUTY_FAILED ? duty->failure.message : NULL,
+                     .trouble = duty->trouble[0] ? duty->trouble : NULL,
+                     .rows = duty->rows,
+                     .rejects = duty->rejects,
+                     .waiting = duty->waiting + (duty->outbox ? outbox_burden(duty->outbox).rows : 0),
+                     .state_bytes = memory_used(duty->connection->memory),
+                     .watermark = duty->watermark};
+}
+
+void service_hold(Service *service) {
+    pthread_mutex_lock(&service->flow);
+}
+
+void service_let_run(Service *service) {
+    pthread_mutex_unlock(&service->flow);
+    keeper_remind(service, clock_steady() + TICKS_PER_SECOND / 20);
+}
+
+/* ---- Statements ---- */
+
+bool service_catch_up(Context *cx, WeirConnection *connection) {
+    Service *service = connection->database->service;
+    if (!service) return true;
+    TRY(service_is_running(cx, service) && log_sync(cx, service->log, connection->awaited_frame));
+    {
+        LOCKED(&service->flow);
+        flow_apply_up_to(service, log_last_durable(service->log));
+    }
+    if (!service->is_unreconciled) (void)sinks_deliver(service);
+    return true;
+}
+
+static bool changes_names(const AstStatement *statement) {
+    static const bool kinds[] = {[AST_CREATE_STREAM] = true,
+                                 [AST_CREATE_TABLE] = true,
+                                 [AST_CREATE_VIEW] = true,
+                                 [AST_CREATE_SINK] = true,
+                                 [AST_DROP] = true};
+    return statement->kind < COUNT_OF(kinds) && kinds[statement->kind];
+}
+
+bool service_before(Context *cx, WeirConnection *connection, const AstStatement *statement) {
+    Service *service = connection->database->service;
+    bool only_pushes = statement->kind == AST_INSERT && statement->query->kind == AST_VALUES;
+    if (!service || only_pushes || statement->kind == AST_SET) return true;
+    bool may_end_duties = statement->kind == AST_DROP || statement->or_replace;
+    if (!may_end_duties && statement->kind != AST_BACKUP) return service_catch_up(cx, connection);
+    /* No log may need a definition that is gone, and a backup has no log. */
+    TRY(service_is_running(cx, service) && flow_settle(cx, service) && service_catch_up(cx, connection));
+    bool is_needed = log_bytes(service->log) || service->wants_checkpoint || service->cuts != service->committed_cut;
+    return !is_needed || checkpoint_write(cx, service, false);
+}
+
+bool service_after(Context *cx, WeirConnection *connection, const AstStatement *statement) {
+    Service *service = service_of(connection);
+    if (!service || !changes_names(statement)) return true;
+    const Relation *relation = relation_find(connection, statement->name.text);
+    Duty *duty = relation ? service_duty(service, relation) : NULL;
+    bool was_there = duty != NULL;
+    if (duty && duty->state == DUTY_FAILED && statement->or_replace) {
+        LOCKED(&service->flow);
+        duty_close(duty, "been replaced");
+        was_there = false;
+    }
+    TRY(reconcile(cx, service));
+    duty = relation ? service_duty(service, relation) : NULL;
+    if (!duty || was_there || duty->state != DUTY_FAILED) return true;
+    FAIL_HINT(cx, duty->failure.status, statement->name.span, duty->failure.hint,
+              "%s \"%s\" is defined, but has failed to start: %s", object_name(relation->object), relation->name.text,
+              duty->failure.message);
+}
+
+/* ---- Starting and stopping ---- */
+
+static bool make_rejects(Context *cx, Service *service) {
+    Schema given = rejects_schema();
+    AUTO_FREE Field *fields = mem_alloc(cx, (given.count + 1) * sizeof *fields);
+    TRY(fields);
+    fields[0] = (Field){.name = "rejected_at", .type = TYPE(TIMESTAMP)};
+    memcpy(fields + 1, given.fields, given.count * sizeof *fields);
+    Relation *table = service->rejects_table =
+        relation_new(cx, NULL, (AstName){.text = REJECTS_TABLE}, AST_OBJECT_TABLE);
+    TRY(table && relation_set_schema(cx, table, (Schema){fields, given.count + 1}));
+    service->rejects = channel_new(cx, table->schema, false, (Retention){KEPT_REJECTS, KEPT_REJECT_BYTES, TICK_MAX});
+    return service->rejects != NULL;
+}
+
+/* The time that no server ran is not a time that the stream was quiet. */
+static void restart_idle_clock(Live *live) {
+    for (size_t i = 0; i < live_partition_count(live); i++) {
+        Partition partition = live_partition(live, i);
+        partition.marks.arrived = clock_now();
+        live_note(live, i, &partition);
+    }
+}
+
+static bool recover(Context *cx, Service *service, WeirConnection *connection) {
+    Database *database = connection->database;
+    TRY(bytes_printf(cx, &service->folder, "%s/log", store_folder(database->store)));
+    TRY((service->connection = connection_clone(cx, connection)) && make_rejects(cx, service));
+    Settings *settings = &service->connection->settings, usual = settings_default();
+    settings->batch_size = usual.batch_size;
+    settings->optimizer = usual.optimizer;
+    settings->restore_each_batch = usual.restore_each_batch;
+    FOR_EACH (each, database->relations) {
+        Relation *stream = *each;
+        if (stream->object != AST_OBJECT_STREAM) continue;
+        if (path_is_url(stream->declaration ? stream->declaration->path.text : NULL))
+            TRY(make_ready(cx, connection, stream, (Span){0}));
+        if (relation_has_duty(stream)) TRY(relation_go_live(cx, stream, &stream->intake));
+    }
+    TRY(checkpoint_recover(cx, service) && reconcile(cx, service));
+    FOR_EACH (duty, service->duties) {
+        if ((*duty)->relation->live) restart_idle_clock((*duty)->relation->live);
+        if ((*duty)->outbox) (void)outbox_seal((*duty)->outbox);
+    }
+    return true;
+}
+
+static void close_duties(Service *service) {
+    LOCKED(&service->flow);
+    while (service->duties.count) {
+        Duty *duty = service->duties.items[--service->duties.count];
+        duty_close(duty, "stopped with the server");
+        duty_free(duty);
+    }
+    connection_drop(MOVE(service->connection));
+}
+
+void service_free(Service *service) {
+    if (!service) return;
+    service->pending.count -= service->pending_head;
+    if (service->pending.count)
+        memmove(service->pending.items, service->pending.items + service->pending_head,
+                service->pending.count * sizeof(Record));
+    records_free(&service->pending);
+    vec_free(&service->duties);
+    log_free(service->log);
+    channel_release(service->rejects);
+    relation_release(service->rejects_table);
+    vec_free(&service->folder);
+    mem_free(service);
+}
+
+static bool start(Context *cx, WeirConnection *connection, WeirLogCallback *log, void *user) {
+    Database *database = connection->database;
+    if (database->service) FAIL(cx, WEIR_ERROR_USAGE, "the database has been served already; connect to it anew");
+    if (!store_folder(database->store)) FAIL(cx, WEIR_ERROR_USAGE, "only a database in a folder can be served");
+    if (database->standing.count)
+        FAIL(cx, WEIR_ERROR_USAGE, "a database must be served before any sink or subscriber runs");
+    TRY(edit_claim(cx, connection, NULL));
+    USE_MEMORY(cx, database->exports);
+    Service *service = database->service = mem_alloc(cx, sizeof *service);
+    TRY(service);
+    *service = (Service){.memory = database->exports,
+                         .on_log = log,
+                         .log_user = user,
+                         .flow = PTHREAD_MUTEX_INITIALIZER,
+                         .post = PTHREAD_MUTEX_INITIALIZER,
+                         .runner_wake = PTHREAD_COND_INITIALIZER,
+                         .keeper_wake = PTHREAD_COND_INITIALIZER};
+    if (!recover(cx, service, connection)) {
+        close_duties(service);
+        service_free(MOVE(database->service));
+        return false;
+    }
+    connection->serves = true;
+    void *(*const mains[])(void *) = {runner_main, keeper_main};
+    for (; service->thread_count < COUNT_OF(mains); service->thread_count++) {
+        if (!thread_start(&service->threads[service->thread_count], mains[service->thread_count], service))
+            FAIL(cx, WEIR_ERROR_MEMORY, "cannot start a thread");
+    }
+    return true;
+}
+
+static bool finish(Context *cx, Service *service) {
+    bool is_saved = service->is_unreconciled ? reconcile(cx, service) : flow_settle(cx, service);
+    if (is_saved) (void)sinks_deliver(service);
+    is_saved = is_saved && checkpoint_write(cx, service, false);
+    if (service->log) log_hold_room(service->log, 0);
+    close_duties(service);
+    return is_saved;
+}
+
+/* Only the first caller gets it. */
+static bool begin_stopping(const WeirConnection *connection, Service **out) {
+    Service *service = service_of(connection);
+    if (!service) return true;
+    LOCKED(&service->post);
+    *out = service->is_stopping ? NULL : service;
+    service->is_stopping = true;
+    pthread_cond_signal(&service->runner_wake);
+    pthread_cond_signal(&service->keeper_wake);
+    return true;
+}
+
+WeirStatus weir_serve_stop(WeirConnection *connection, WeirError *error) {
+    Service *service = NULL;
+    WeirStatus status = CALL(connection, error, begin_stopping(connection, &service));
+    if (!service) return status;
+    for (size_t i = 0; i < service->thread_count; i++) pthread_join(service->threads[i], NULL);
+    return CALL(connection, error, finish(cx, service));
+}
+
+WeirStatus weir_serve(WeirConnection *connection, WeirLogCallback *log, void *user, WeirError *error) {
+    return CALL(connection, error, start(cx, connection, log, user));
 }

@@ -3,13 +3,14 @@
 #pragma once
 
 #include "engine/relation.h"
+#include "engine/service/channel.h"
 #include "engine/service/keys.h"
 #include "engine/service/outbox.h"
 
+#define REJECTS_TABLE "weir_rejects"
+
 /* NULL unless the database is being served. */
 Service *service_of(const WeirConnection *connection);
-/* Stops it, if this is the connection that started it. Without the lock. */
-void service_disconnect(WeirConnection *connection);
 void service_free(Service *service); /* accepts NULL */
 
 /* One line for the operator. */
@@ -26,24 +27,24 @@ bool service_catch_up(Context *cx, WeirConnection *connection);
 /* ---- Streams ---- */
 
 /* A change to a stream that has been judged, and has yet to take effect. */
-typedef struct Step {
+typedef struct Move {
     size_t partition;
     Partition after;
     const Batch *rows; /* as live_accept takes them; or NULL */
     Rejects *rejects;  /* or NULL; they are taken */
     const PushKey *key;
-} Step;
+} Move;
 
 /* Call before judging rows. Fails if the stream cannot take that many bytes of rows now. */
 bool service_admit(Context *cx, WeirConnection *connection, const Relation *stream, const Batch *rows);
 bool service_is_congested(const Service *service, const Relation *stream);
 /* Rows that are ahead of the watermark. */
 size_t service_waiting(const Service *service, const Relation *stream);
-/* Sets *is_repeat, and fills in `key` for the step. */
+/* Sets *is_repeat, and fills in `key` for the move. */
 bool service_check_key(Context *cx, WeirConnection *connection, const Relation *stream, const char *text,
                        const Batch *rows, PushKey *key, bool *is_repeat);
 /* Logs it. It reaches the views once it is on the disk. `stream` is NULL for rejects alone. */
-bool service_step(Context *cx, WeirConnection *connection, Relation *stream, const Step *step);
+bool service_move(Context *cx, WeirConnection *connection, Relation *stream, const Move *move);
 /* Waits until the log is on the disk up to that frame. */
 bool service_await(Context *cx, Service *service, uint64_t frame);
 
@@ -54,12 +55,21 @@ uint64_t service_id(const Service *service, const Relation *relation);
 /* Of a sink, for the caller to release; NULL if it has none. */
 Outbox *service_outbox(const Service *service, const Relation *sink);
 
+/* Of a stream or view that runs or has failed, or of the rejects; else NULL. */
+Channel *service_channel(const Service *service, const Relation *relation);
+/* The table weir_rejects, which is not in the catalog. */
+Relation *service_rejects(const Service *service);
+/* Between these two no view moves, so taps that are made then all start at one frame. */
+void service_hold(Service *service);
+void service_let_run(Service *service);
+
+/* Its text holds while the lock does. */
 typedef struct Figures {
-    bool runs;           /* the rest is set only then */
-    const char *failure; /* in cx->arena; NULL if all is well */
-    bool is_done;
+    bool runs; /* the rest is set only then */
+    bool is_done, holds_back;
+    const char *failure, *trouble; /* that has stopped it, and that its sink keeps meeting; or NULL */
     uint64_t rows, rejects, waiting, state_bytes;
-    Tick newest, watermark;
+    Tick watermark;
 } Figures;
 
-bool service_figures(Context *cx, Service *service, const Relation *relation, Figures *figures);
+Figures service_figures(const Service *service, const Relation *relation);

@@ -1,0 +1,205 @@
+#include <xxhash.h>
+
+#include "base/name.h"
+#include "engine/service/state.h"
+
+/* ---- Where its rows go ---- */
+
+static bool open_output(Outlet *outlet, Context *cx, Schema schema, bool is_live) {
+    Duty *duty = (Duty *)outlet;
+    (void)is_live;
+    if (duty->relation->object == AST_OBJECT_SINK) return sink_open(cx, duty, schema);
+    bool is_relation = duty->run->job->outputs.items[0].kind == KIND_RELATION;
+    Retention retention;
+    TRY(retention_of(cx, duty->relation->declaration, &retention));
+    return (duty->channel = channel_new(cx, schema, is_relation, retention)) != NULL;
+}
+
+static bool write_output(Outlet *outlet, Context *cx, const Batch *batch) {
+    Duty *duty = (Duty *)outlet;
+    if (duty->relation->object != AST_OBJECT_STREAM) duty->rows += batch->count;
+    TRY(flow_reject(cx, duty, &duty->run->rejects));
+    return duty->channel ? channel_publish(cx, duty->channel, batch)
+                         : outbox_add(cx, duty->outbox, batch, duty->service->applied);
+}
+
+/* ---- Life ---- */
+
+Duty *duty_new(Context *cx, Service *service, Relation *relation) {
+    AUTO_FREE Duty *duty = mem_zalloc(cx, sizeof *duty);
+    TRY(duty && (duty->connection = connection_clone(cx, service->connection)));
+    /* State is saved on one thread. */
+    duty->connection->settings.threads = 1;
+    duty->outlet = (Outlet){.open = open_output, .write = write_output};
+    duty->service = service;
+    duty->relation = relation_retain(relation);
+    duty->id = random_id();
+    duty->watermark = TICK_MIN;
+    duty->tick_due = TICK_MAX;
+    return MOVE(duty);
+}
+
+void duty_close(Duty *duty, const char *has) {
+    run_free(MOVE(duty->run));
+    if (duty->channel) {
+        Context cx;
+        error_set(&cx, WEIR_ERROR_CANCELLED, (Span){0}, NULL, "%s \"%s\" has %s", object_name(duty->relation->object),
+                  duty->relation->name.text, has);
+        channel_fail(duty->channel, &cx.error);
+    }
+    channel_release(MOVE(duty->channel));
+    duty->state = DUTY_STALE;
+}
+
+void duty_free(Duty *duty) {
+    if (!duty) return;
+    duty_close(duty, "been dropped");
+    if (duty->outbox) outbox_close(duty->outbox);
+    outbox_release(duty->outbox);
+    push_keys_free(&duty->keys);
+    arena_free(&duty->arena);
+    relation_release(duty->relation);
+    connection_drop(duty->connection);
+    mem_free(duty);
+}
+
+const Input *duty_input(const Duty *duty, size_t index) {
+    if (!duty->run) return NULL;
+    FOR_EACH (input, duty->run->binding.inputs) {
+        if ((*input)->channel && (*input)->tap && index-- == 0) return *input;
+    }
+    return NULL;
+}
+
+void duty_fail(Duty *duty, const Error *error) {
+    const Relation *relation = duty->relation;
+    const char *object = object_name(relation->object);
+    if (duty->state == DUTY_FAILED) return;
+    duty->failure = *error;
+    duty->failure.span = (Span){0};
+    duty->state = DUTY_FAILED;
+    const Input *input;
+    for (size_t i = 0; (input = duty_input(duty, i)); i++) tap_mute(input->tap);
+
+    Context cx = {.memory = duty->service->memory};
+    if (!duty->channel && relation->object != AST_OBJECT_SINK)
+        duty->channel = channel_new(&cx, (Schema){0}, false, RETAIN_ALL);
+    error_set(&cx, WEIR_ERROR_DATA, (Span){0}, NULL, "%s \"%s\" has failed: %s", object, relation->name.text,
+              error->message);
+    error_hint(&cx, "%s%sCREATE OR REPLACE starts the %s again", error->hint, *error->hint ? "; " : "", object);
+    if (duty->channel) channel_fail(duty->channel, &cx.error);
+    service_log(duty->service, "%s", cx.error.message);
+    duty->service->wants_checkpoint = true;
+    keeper_remind(duty->service, clock_steady());
+}
+
+/* ---- What it reads ---- */
+
+static Request request_of(const Duty *duty) {
+    const Relation *relation = duty->relation;
+    if (relation->object != AST_OBJECT_SINK) return (Request){.to_run = relation->name};
+    return (Request){.query = relation->declaration->query, .is_sink = true};
+}
+
+bool duty_survey(Context *cx, Duty *duty, bool *is_live) {
+    AUTO_BINDING Binding binding;
+    binding_init(&binding, duty->connection, NULL);
+    binding.reading = READING_DEFINITIONS;
+    Request request = request_of(duty);
+    bool is_planned = binding_plan(cx, &binding, &request, 1);
+    arena_free(&duty->arena);
+    memset(&duty->reads, 0, sizeof duty->reads);
+    USE_ARENA(cx, &duty->arena);
+    FOR_EACH (read, binding.named) {
+        const char *name = (*read)->name.text;
+        if (relation_find(duty->connection, name) != *read) continue;
+        TRY((name = arena_string(cx, name, strlen(name))) && list_push(cx, &duty->reads, name));
+    }
+    duty->meaning = duty_meaning(duty);
+    TRY(is_planned);
+    if (binding_reads_pipe(&binding)) FAIL(cx, WEIR_ERROR_QUERY, "a served database cannot read a pipe");
+    *is_live = binding_is_live(&binding);
+    return true;
+}
+
+bool duty_reads(const Duty *duty, const char *name) {
+    FOR_EACH (read, duty->reads) {
+        if (name_equal(*read, name)) return true;
+    }
+    return false;
+}
+
+static uint64_t hash_definition(const Duty *duty, const char *name, uint64_t hash) {
+    const Relation *relation = relation_find(duty->connection, name);
+    Span span = relation && relation->declaration ? relation->declaration->span : (Span){0};
+    return XXH3_64bits_withSeed(span.script ? span.script->text + span.offset : "", span.length, hash);
+}
+
+uint64_t duty_meaning(const Duty *duty) {
+    uint64_t hash = hash_definition(duty, duty->relation->name.text, 0);
+    FOR_EACH (read, duty->reads) hash = hash_definition(duty, *read, hash);
+    return hash;
+}
+
+/* ---- Running ---- */
+
+bool duty_open(Context *cx, Duty *duty, bool is_restored) {
+    USE_MEMORY(cx, duty->connection->memory);
+    Run *run = duty->run = run_new(cx, duty->connection, NULL);
+    TRY(run && run_add(cx, run, (Target){.request = request_of(duty), .outlet = &duty->outlet}));
+    run->binding.reading = READING_LIVE;
+    run->binding.producing = duty->relation;
+    run->rejects.is_kept = true;
+    run->name = duty->relation->name.text;
+    run->is_restored = is_restored;
+    run->spill_folder = duty->service->folder.items;
+    if (!is_restored) duty->began = clock_now() / 1000 * 1000;
+    Tick now = cx->now;
+    cx->now = duty->began;
+    bool has_started = run_start(cx, run) && (is_restored || following_refresh(cx, run));
+    cx->now = now;
+    TRY(has_started);
+    duty->state = DUTY_RUNNING;
+    return true;
+}
+
+static bool drain(Context *cx, Duty *duty) {
+    Run *run = duty->run;
+    Batch *none;
+    TRY(run_next(cx, run, &none) && flow_reject(cx, duty, &run->rejects));
+    Tick watermark = duty->watermark = pipeline_frontier(run->pipeline);
+    bool is_burdened = duty->outbox && outbox_burden(duty->outbox).is_full;
+    uint64_t waiting = 0;
+    for (size_t i = 0; i < run->job->scans.count; i++) {
+        const Scan *scan = &run->job->scans.items[i];
+        if (scan->is_follower || !((Input *)scan->source)->channel) continue;
+        if (!pipeline_wants(run->pipeline, i)) tap_mute(run->cursors[i]);
+        TapStatus status = tap_status(run->cursors[i]);
+        is_burdened |= status.is_full;
+        waiting += status.rows;
+    }
+    duty->is_burdened = is_burdened;
+    if (duty->relation->object != AST_OBJECT_STREAM) duty->waiting = waiting;
+    return !duty->channel || channel_reach(cx, duty->channel, watermark, run->horizon);
+}
+
+static Context *context_for(const Duty *duty, Context *cx) {
+    cx->memory = duty->connection->memory;
+    cx->arena = NULL;
+    cx->now = duty->began;
+    return cx;
+}
+
+void duty_drain(Duty *duty) {
+    Context cx;
+    if (duty->state == DUTY_RUNNING && !drain(context_for(duty, &cx), duty)) duty_fail(duty, &cx.error);
+}
+
+void duty_settle(Duty *duty) {
+    Context cx;
+    for (bool has_moved = true; has_moved;) {
+        duty_drain(duty);
+        if (duty->state != DUTY_RUNNING) break;
+        if (!pipeline_settle(context_for(duty, &cx), duty->run->pipeline, &has_moved)) duty_fail(duty, &cx.error);
+    }
+}
