@@ -19,9 +19,6 @@
 #include "server/pg/pg.h"
 #include "server/setup.h"
 
-#pragma weak weir_serve
-#pragma weak weir_serve_stop
-
 enum { LINK_MINUTES = 15 };
 
 static const struct {
@@ -158,7 +155,6 @@ static bool open_database(Process *process) {
         return complain(NULL, "cannot find the current folder: %s", strerror(errno));
     }
     process->server.directory = options.database = process->directory;
-    if (!weir_serve) mkdir(process->directory, 0700), options.database = NULL;
     WeirError error;
     if (session_open(&process->session, &options, &error)) return report(&error);
     process->server.database = process->session.connection;
@@ -225,8 +221,8 @@ static bool start(Process *process) {
     Server *server = &process->server;
     const char *path = process->options->script;
     WeirError error;
-    WeirStatus status = weir_serve ? weir_serve(server->database, log_line, NULL, &error) : WEIR_OK;
-    process->is_served = weir_serve && !status;
+    WeirStatus status = weir_serve(server->database, log_line, NULL, &error);
+    process->is_served = !status;
     if (!status && process->script) {
         status = session_run(&process->session, strcmp(path, "-") == 0 ? NULL : path, process->script,
                              process->script_length, 0, &error);

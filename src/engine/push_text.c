@@ -102,7 +102,7 @@ WeirStatus weir_push_text(WeirConnection *connection, const char *name, const We
     CLEANUP(text_push_free) TextPush push = {.name = name, .text = text};
     if (pushed) *pushed = (WeirPushed){0};
     WeirStatus status = CALL(connection, error, look_up(cx, connection, &push));
-    if (status) return status;
+    if (status || !push.columns) return status;
     Context unlocked = {.memory = push.memory};
     if (!decode(&unlocked, &push)) return error_publish(&unlocked, error);
     status = CALL(connection, error, deliver(cx, connection, &push));

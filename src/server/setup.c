@@ -161,7 +161,7 @@ static bool is_loopback(const struct sockaddr *address) {
     return ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
 }
 
-static bool resolve(const char *address, struct addrinfo **found, Complaint *complaint) {
+static struct addrinfo *resolve(const char *address, Complaint *complaint) {
     static const char HINT[] = "write HOST:PORT, such as 127.0.0.1:8480 or [::1]:8480";
     const char *colon = strrchr(address, ':'), *port = colon ? colon + 1 : address;
     char host[NI_MAXHOST] = "127.0.0.1";
@@ -170,10 +170,13 @@ static bool resolve(const char *address, struct addrinfo **found, Complaint *com
         snprintf(host, sizeof host, "%.*s", (int)(colon - address) - 2 * brackets, address + brackets);
     }
     if (!*port || port[strspn(port, "0123456789")] || strtoul(port, NULL, 10) > UINT16_MAX) {
-        return object(complaint, HINT, "\"%s\" does not end in a port from 0 to 65535", address);
+        object(complaint, HINT, "\"%s\" does not end in a port from 0 to 65535", address);
+        return NULL;
     }
-    int failure = getaddrinfo(host, port, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, found);
-    return !failure || object(complaint, HINT, "cannot listen on %s: %s", address, gai_strerror(failure));
+    struct addrinfo *found = NULL;
+    int failure = getaddrinfo(host, port, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
+    if (failure) object(complaint, HINT, "cannot listen on %s: %s", address, gai_strerror(failure));
+    return failure ? NULL : found;
 }
 
 /* Accepted sockets inherit the listener's options. */
@@ -190,8 +193,8 @@ static int listen_on(const struct addrinfo *place) {
 }
 
 int setup_listener(const Server *server, const char *address, Complaint *complaint) {
-    struct addrinfo *found = NULL;
-    if (!resolve(address, &found, complaint)) return -1;
+    struct addrinfo *found = resolve(address, complaint);
+    if (!found) return -1;
     int listener = -1;
     if (!server->tls && !is_loopback(found->ai_addr)) {
         object(complaint, "give --tls-cert and --tls-key, or listen on 127.0.0.1",
