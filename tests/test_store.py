@@ -434,5 +434,5 @@ def test_format_1_still_opens(run, tmp_path):
     questions = (ROOT / "tests/formats/questions.sql").read_text()
     assert run(questions) == run(questions, db="anew")
     assert "cube by_kind" in run("EXPLAIN SELECT kind, avg(amount) FROM sales GROUP BY kind")
-    changes = "DELETE FROM sales WHERE id % 5 = 0; INSERT INTO sales (id, kind, amount) VALUES (0, 'new', 1);"
+    changes = "DELETE FROM sales WHERE id % 5 = 0; INSERT INTO sales (id, kind, ts) VALUES (0, 'new', '2026-01-01');"
     assert run(changes + questions) == run(changes + questions, db="anew")
