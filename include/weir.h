@@ -340,7 +340,7 @@ typedef struct WeirText {
     const char *const *columns; /* those that the text holds, in its order; the others are NULL */
     size_t column_count;
     const char *label; /* what errors call the text */
-    const char *key;   /* in a served database, a later push to the same name with the same key changes nothing */
+    const char *key;   /* for a stream of a served database: a later push with the same key changes nothing */
 } WeirText;
 
 typedef struct WeirPushed {

@@ -94,7 +94,10 @@ static bool deliver(Context *cx, WeirConnection *connection, TextPush *push) {
         FAIL_HINT(cx, WEIR_ERROR_QUERY, (Span){0}, "push the rows again",
                   "\"%s\" was replaced while its rows were read", push->name);
     }
-    return !push->batch->count || push_batch(cx, connection, relation, push->batch, false);
+    if (push->batch->count == 0) return true;
+    const char *key = push->text->key;
+    return key ? push_once(cx, connection, relation, push->batch, key, &push->is_repeat)
+               : push_batch(cx, connection, relation, push->batch, false);
 }
 
 WeirStatus weir_push_text(WeirConnection *connection, const char *name, const WeirText *text, WeirPushed *pushed,
