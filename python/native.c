@@ -94,6 +94,7 @@ static bool check_signals(void *main_thread, const WeirProgress *progress) {
 
 HANDLE(connection, "weir_connection", weir_disconnect)
 HANDLE(script, "weir_script", weir_script_free)
+HANDLE(statement, "weir_statement", weir_statement_free)
 HANDLE(query, "weir_query", weir_query_free)
 HANDLE(result, "weir_result", weir_result_free)
 ARROW_HANDLE(schema, "arrow_schema", ArrowSchema)
@@ -211,6 +212,40 @@ FUNCTION(next_query) {
     WeirQuery *query;
     CALL(weir_script_next(script, &query, &error));
     return query ? wrap_query(query) : Py_NewRef(Py_None);
+}
+
+FUNCTION(statement) {
+    WeirConnection *connection;
+    const char *sql;
+    Py_ssize_t length;
+    PARSE("O&s#", as_connection, &connection, &sql, &length);
+    WeirStatement *statement;
+    CALL(weir_statement_new(connection, sql, length, &statement, &error));
+    return wrap_statement(statement);
+}
+
+static PyObject *run_with(WeirStatement *statement, PyObject *parameters, WeirValue *values) {
+    size_t count = PyTuple_GET_SIZE(parameters);
+    for (size_t i = 0; i < count; i++) {
+        int type;
+        values[i].type = WEIR_TYPE_TEXT;
+        if (!PyArg_ParseTuple(PyTuple_GET_ITEM(parameters, i), "iz", &type, &values[i].text)) return NULL;
+        if (i < weir_statement_parameter_count(statement)) weir_statement_set_parameter_type(statement, i, type);
+    }
+    uint64_t rows;
+    WeirQuery *query;
+    CALL(weir_statement_run(statement, values, count, &rows, &query, &error));
+    return query ? wrap_query(query) : Py_NewRef(Py_None);
+}
+
+FUNCTION(run_statement) {
+    WeirStatement *statement;
+    PyObject *parameters;
+    PARSE("O&O!", as_statement, &statement, &PyTuple_Type, &parameters);
+    WeirValue *values = PyMem_Calloc(PyTuple_GET_SIZE(parameters), sizeof *values);
+    PyObject *query = values ? run_with(statement, parameters, values) : PyErr_NoMemory();
+    PyMem_Free(values);
+    return query;
 }
 
 FUNCTION(traits) {
@@ -374,29 +409,11 @@ FUNCTION(check_stream) {
     { #name, native_##name, METH_VARARGS, NULL }
 
 static PyMethodDef methods[] = {
-    METHOD(connect),
-    METHOD(set),
-    METHOD(cancel),
-    METHOD(reject_count),
-    METHOD(add_stream),
-    METHOD(add_table),
-    METHOD(push),
-    METHOD(advance),
-    METHOD(end),
-    METHOD(poll),
-    METHOD(script),
-    METHOD(next_query),
-    METHOD(traits),
-    METHOD(run),
-    METHOD(write),
-    METHOD(columns),
-    METHOD(is_done),
-    METHOD(next_batch),
-    METHOD(next_cells),
-    METHOD(stream),
-    METHOD(borrow),
-    METHOD(check_stream),
-    {0},
+    METHOD(connect),    METHOD(set),        METHOD(cancel),    METHOD(reject_count),  METHOD(add_stream),
+    METHOD(add_table),  METHOD(push),       METHOD(advance),   METHOD(end),           METHOD(poll),
+    METHOD(script),     METHOD(next_query), METHOD(statement), METHOD(run_statement), METHOD(traits),
+    METHOD(run),        METHOD(write),      METHOD(columns),   METHOD(is_done),       METHOD(next_batch),
+    METHOD(next_cells), METHOD(stream),     METHOD(borrow),    METHOD(check_stream),  {0},
 };
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "weir._native", .m_methods = methods};

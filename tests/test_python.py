@@ -252,3 +252,30 @@ def test_ctrl_c(read, tmp_path):
     """
     done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True, timeout=60)
     assert (done.stdout, done.stderr) == ("[(1,)]\n", "")
+
+
+def test_parameters_are_values():
+    import datetime as dt
+    from decimal import Decimal
+
+    db = weir.connect()
+    moment = dt.datetime(2026, 1, 1, 10, 0, 0, 5)
+    values = [
+        None,
+        True,
+        2**40,
+        0.1,
+        Decimal("1.50"),
+        "'); --",
+        moment,
+        moment.date(),
+        moment.time(),
+        -dt.timedelta(0.5),
+    ]
+    row = db.sql(f"SELECT {', '.join(f'${n} AS c{n}' for n in range(1, 11))}", *values).to_arrow().to_pylist()
+    assert list(row[0].values()) == values
+    db.sql("CREATE TABLE t (doc JSON)")
+    db.sql("INSERT INTO t VALUES ($1), ($1)", {"a": [7]})
+    assert db.sql("SELECT doc -> $1 ->> 0 AS a FROM t LIMIT $2", "a", 1).to_arrow().to_pylist() == [{"a": "7"}]
+    with pytest.raises(weir.UsageError, match="takes 1 parameters, and is given 2"):
+        db.sql("SELECT $1", 1, 2)

@@ -8,6 +8,7 @@ from typing import Any, Self
 from weir import _native
 from weir._arrow import ArrowStream, Data, as_arrow
 from weir._errors import UsageError
+from weir._parameters import as_parameter
 from weir._result import Result
 from weir._subscription import Subscribers
 
@@ -46,12 +47,19 @@ class Connection:
             raise UsageError("the connection is closed")
         return self._open_handle
 
-    def sql(self, text: str) -> Result | Any:
-        """Runs statements at once. If they end with a query, returns it as a lazy `Result`, and otherwise None."""
-        script = _native.script(self._handle, text)
-        query = _native.next_query(script)
-        if query is not None and _native.next_query(script) is not None:
-            raise UsageError("the text holds more than one query; give each to its own call of sql()")
+    def sql(self, text: str, *parameters: object) -> Result | Any:
+        """Runs statements at once. If they end with a query, returns it as a lazy `Result`, and otherwise None.
+
+        With `parameters`, the text is one statement, and they are the values of its $1, $2, and so on.
+        """
+        if parameters:
+            values = tuple(as_parameter(value) for value in parameters)
+            query = _native.run_statement(_native.statement(self._handle, text), values)
+        else:
+            script = _native.script(self._handle, text)
+            query = _native.next_query(script)
+            if query is not None and _native.next_query(script) is not None:
+                raise UsageError("the text holds more than one query; give each to its own call of sql()")
         self._subscribers.deliver()
         return None if query is None else Result(self._handle, query, self._subscribers)
 

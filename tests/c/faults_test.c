@@ -92,6 +92,32 @@ static WeirStatus texts(WeirConnection *db, Seen *seen, WeirError *error) {
     return ask(db, "SELECT * FROM t ORDER BY v", seen, error);
 }
 
+static void statement_cleanup(WeirStatement **statement) {
+    weir_statement_free(*statement);
+}
+
+static WeirStatus statements(WeirConnection *db, Seen *seen, WeirError *error) {
+    static const char *const texts[] = {"INSERT INTO t (v, k) VALUES ($1, $2), (-$1, upper($2))",
+                                        "SELECT k, v * $1 FROM t WHERE lower(k) = $2 ORDER BY v"};
+    const WeirValue values[] = {{.type = WEIR_TYPE_BIGINT, .integer = 3}, {.type = WEIR_TYPE_TEXT, .text = "it's"}};
+    AUTO(query) WeirQuery *query = NULL;
+    CHECK(weir_execute(db, "CREATE TABLE t (k TEXT, v INTEGER)", error));
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        AUTO(statement) WeirStatement *statement = NULL;
+        const WeirColumn *columns;
+        size_t count;
+        uint64_t rows;
+        CHECK(weir_statement_new(db, texts[i], strlen(texts[i]), &statement, error));
+        CHECK(weir_statement_describe(statement, &columns, &count, error));
+        assert_int_equal(weir_statement_parameter_type(statement, 0), WEIR_TYPE_INTEGER);
+        CHECK(weir_statement_run(statement, values, COUNT_OF(values), &rows, &query, error));
+        assert_int_equal(query ? count : rows, 2);
+    }
+    AUTO(result) WeirResult *result = NULL;
+    CHECK(weir_query_run(query, &result, error));
+    return drain(result, WEIR_FOREVER, seen, error);
+}
+
 static WeirStatus arrow(WeirConnection *db, Seen *seen, WeirError *error) {
     struct ArrowArrayStream stream;
     CHECK(start_arrow(db, "SELECT * FROM 'small.csv'", &stream, error));
@@ -135,6 +161,7 @@ static const Scenario scenarios[] = {
     {sinks, "30;", NULL, 1, 1},
     {spills, "30000,0,29999;", "4MB", 41, 9},
     {texts, "a,1;NULL,2;a\tb\",3; a\"b,4;,5;NULL,6;NULL,NULL;", NULL, 1, 0},
+    {statements, "IT'S,-9;it's,9;", NULL, 1, 0},
 };
 
 /* ---- The harness ---- */
@@ -239,7 +266,7 @@ static void survives(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         CASE("files", 0), CASE("tables", 1), CASE("pushes", 2), CASE("arrow", 3),
-        CASE("sinks", 4), CASE("spills", 5), CASE("texts", 6),
+        CASE("sinks", 4), CASE("spills", 5), CASE("texts", 6),  CASE("statements", 7),
     };
     return cmocka_run_group_tests(tests, make_inputs, NULL);
 }
