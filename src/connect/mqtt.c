@@ -208,9 +208,8 @@ static bool client_open(Client *client, uint32_t session_s) {
     char id[24];
     snprintf(id, sizeof id, "weir%s", weir_link_facts(link)->id);
     client->is_v5 = !option_is(link, "version", "3.1.1");
-    /* A new stream inherits no session of its client_id. Before version 5, a clean session cannot last and any other
-     * never expires, so only a server, which comes back for it, leaves one. */
-    bool is_clean = client->is_v5 ? client->bookmark.offset == WEIR_OFFSET_NONE : session_s != UINT32_MAX;
+    /* Before version 5 a session never expires, so only a server, which comes back for it, leaves one. */
+    bool is_clean = client->is_v5 ? session_s == 0 : session_s != UINT32_MAX;
     client->answer = NO_ANSWER;
     client->handle = client->api.new(weir_link_option(link, "client_id", id), is_clean, client);
     if (!client->handle) return weir_link_fail(link, WEIR_TROUBLE_REFUSAL, "check client_id", "%s", strerror(errno));
@@ -381,7 +380,7 @@ static bool publish_one(Client *client, const WeirMessage *message) {
 }
 
 static bool publish(WeirLink *link) {
-    CLEANUP(client_close) Client client = {.link = link, .bookmark.offset = WEIR_OFFSET_NONE};
+    CLEANUP(client_close) Client client = {.link = link};
     TRY(client_open(&client, 0) && client_connect(&client, 0));
     client.api.publish_v5_callback_set(client.handle, on_publish);
     weir_link_ready(link);

@@ -33,18 +33,14 @@ Outlet *outlet_to_url(Context *cx, WeirConnection *connection, const AstStatemen
 
 /* ---- In a served database ---- */
 
-/* Starts and stops links as the catalog now asks. New streams wait for links_release, so that the views of the same
- * script miss none of their rows. */
-bool links_follow_catalog(Context *cx, WeirConnection *connection);
-void links_release(const WeirConnection *connection);
+/* Starts and stops links as the catalog now asks. New streams wait for links_release on `author`, unless that is NULL,
+ * so that the views of the same script miss none of their rows. */
+bool links_follow_catalog(Context *cx, WeirConnection *connection, const WeirConnection *author);
+void links_release(const WeirConnection *author);
 void links_stop_served(Database *database);
 
-typedef struct LinkStatus {
-    const char *state; /* "connecting", "connected", "retrying" or "failed"; NULL if the relation has no link */
-    const char *error; /* in cx->arena; NULL if all is well */
-} LinkStatus;
-
-bool link_status(Context *cx, const Database *database, const Relation *relation, LinkStatus *status);
+/* "connecting", or "retrying" or "failed" with the cause, in cx->arena; "" if it is connected or has no link. */
+const char *link_status(Context *cx, const Database *database, const Relation *relation);
 
 /* ---- The end ---- */
 

@@ -2,11 +2,10 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <time.h>
 
 #include "column/hash.h"
-#include "engine/service/service.h"
+#include "engine/service/locked.h"
 #include "engine/standing.h"
 
 enum { FIRST_PAUSE_MS = 100, LONGEST_PAUSE_MS = 10000, WIND_DOWN_MS = 3000, FAREWELL_S = 5 };
@@ -61,12 +60,28 @@ bool link_leave(WeirLink *link, Context *cx, bool succeeded) {
     return succeeded || (!has_stopped && link_trip(link, cx));
 }
 
+static bool log_state(const WeirLink *link) {
+    const Service *service = link->handle.connection->database->service;
+    const Error *failure = &link->failure;
+    if (link->state == LINK_CONNECTED) {
+        service_log(service, "%s is connected", link->endpoint.label);
+    } else {
+        service_log(service, "%s %s: %s%s%s", link->endpoint.label,
+                    link->state == LINK_FAILED ? "has failed" : "will try again", failure->message,
+                    *failure->hint ? "; " : "", failure->hint);
+    }
+    return true;
+}
+
+/* The log hears of each outage once. */
 static void show_state(WeirLink *link, LinkState state) {
+    bool is_news = state != link->state;
     pthread_mutex_lock(&link->lock);
     link->state = state;
     link->failure = link->cx.error;
     pthread_mutex_unlock(&link->lock);
     if (state == LINK_FAILED) bell_ring(&link->news);
+    if (is_news && link->endpoint.facts.is_served) (void)LINK_CALL(link, log_state(link));
 }
 
 void weir_link_ready(WeirLink *link) {
@@ -134,21 +149,17 @@ int link_descriptor(const WeirLink *link) {
     return link->news.ends[0];
 }
 
-bool link_status(Context *cx, const Database *database, const Relation *relation, LinkStatus *status) {
-    static const char *const states[] = {"connecting", "connected", "retrying", "failed"};
-    *status = (LinkStatus){0};
+const char *link_status(Context *cx, const Database *database, const Relation *relation) {
     for (size_t i = 0; database->links && i < database->links->running.count; i++) {
         WeirLink *link = database->links->running.items[i];
         if (link->relation != relation) continue;
-        pthread_mutex_lock(&link->lock);
-        LinkState state = link->state;
-        Error failure = link->failure;
-        pthread_mutex_unlock(&link->lock);
-        status->state = states[state];
-        if (state < LINK_RETRYING) break;
-        TRY(status->error = arena_printf(cx, "%s%s%s", failure.message, *failure.hint ? "; " : "", failure.hint));
+        LOCKED(&link->lock);
+        const Error *failure = &link->failure;
+        if (link->state < LINK_RETRYING) return link->state == LINK_CONNECTING ? "connecting" : "";
+        return arena_printf(cx, "%s: %s%s%s", link->state == LINK_FAILED ? "failed" : "retrying", failure->message,
+                            *failure->hint ? "; " : "", failure->hint);
     }
-    return true;
+    return "";
 }
 
 /* ---- The thread ---- */
@@ -189,10 +200,6 @@ static void link_destroy(Handle *handle) {
     bell_close(&link->news);
     memory_release(link->cx.memory);
     arena_free(&link->endpoint.arena);
-}
-
-uint64_t link_random_id(void) {
-    return (uint64_t)arc4random() << 32 | arc4random() | 1;
 }
 
 WeirLink *link_new(Context *cx, WeirConnection *connection, uint64_t id) {

@@ -7,7 +7,7 @@
 
 #include "engine/connector.h"
 #include "engine/connector_encode.h"
-#include "engine/service/outbox.h"
+#include "engine/service/service.h"
 
 /* A thread that has been told to stop. */
 typedef struct Leaver {
@@ -72,7 +72,6 @@ struct WeirLink {
 /* Fills in link->endpoint, and has the connector check it. */
 bool endpoint_read(Context *cx, WeirConnection *connection, const AstStatement *statement, WeirLink *link);
 
-uint64_t link_random_id(void);
 /* A link with no thread yet, which handle_free frees. */
 WeirLink *link_new(Context *cx, WeirConnection *connection, uint64_t id);
 /* As link_stop, but a sink has a few seconds to deliver what it holds. */

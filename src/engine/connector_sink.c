@@ -78,7 +78,7 @@ typedef struct UrlOutlet {
 static bool url_open(Outlet *outlet, Context *cx, Schema schema, bool is_live) {
     (void)is_live;
     UrlOutlet *self = (UrlOutlet *)outlet;
-    WeirLink *link = link_new(cx, self->connection, link_random_id());
+    WeirLink *link = link_new(cx, self->connection, random_id());
     TRY(link);
     Outbox *outbox = NULL;
     if (!endpoint_read(cx, self->connection, self->sink, link) || !(outbox = outbox_new(cx, link->id, schema, NULL)) ||

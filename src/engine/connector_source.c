@@ -14,7 +14,7 @@ WeirLink *link_start_reading(Context *cx, WeirConnection *connection, Relation *
                   "write the other results with CREATE SINK: sinks run together",
                   "another query is reading \"%s\" from its broker", stream->name.text);
     }
-    WeirLink *link = link_new(cx, connection, link_random_id());
+    WeirLink *link = link_new(cx, connection, random_id());
     TRY(link);
     link->relation = relation_retain(stream);
     if (endpoint_read(cx, connection, stream->declaration, link) && relation_go_live(cx, stream, &stream->intake)) {
@@ -157,7 +157,8 @@ bool weir_link_push(WeirLink *link, const WeirArrival *arrival) {
     return true;
 }
 
-/* Each push has waited for the disk. */
 bool weir_link_sync(WeirLink *link) {
-    return !weir_link_is_stopping(link);
+    WeirError error;
+    if (!link->endpoint.facts.is_served || weir_sync(link->handle.connection, &error) == WEIR_OK) return true;
+    return weir_link_fail(link, WEIR_TROUBLE_REFUSAL, error.hint, "%s", error.message);
 }

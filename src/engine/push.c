@@ -3,6 +3,7 @@
 #include "engine/edit.h"
 #include "engine/service/service.h"
 #include "engine/standing.h"
+#include "io/order_spool.h"
 
 enum { PAUSE_BYTES = 64 << 20 };
 
@@ -95,6 +96,8 @@ bool push_once(Context *cx, WeirConnection *connection, Relation *stream, const 
 /* ---- Brokers ---- */
 
 bool push_delivery(Context *cx, WeirConnection *connection, Relation *stream, const Delivery *delivery) {
+    const Batch *rows = delivery->rows;
+    if (rows && rows->count) stream->row_bytes = (3 * stream->row_bytes + batch_bytes(rows) / rows->count) / 4;
     return push_partitions(cx, connection, stream, delivery->partition + 1) &&
            push_to_stream(cx, connection, stream, delivery, (Terms){0});
 }
@@ -120,7 +123,7 @@ bool push_must_pause(const WeirConnection *connection, const Relation *stream, s
     if (service ? service_is_congested(service, stream) : live_backlog(stream->live) > most) return true;
     size_t waiting = service ? service_waiting(service, stream) : live_status(stream->live).waiting;
     bool leads = live_partition(stream->live, partition).marks.watermark > live_head(stream->live).watermark;
-    return leads && waiting * sizeof(Value) * (stream->schema.count + 1) > most;
+    return leads && waiting * MAX(stream->row_bytes, sizeof(Value) * (stream->schema.count + 1)) > most;
 }
 
 bool push_rejects(Context *cx, WeirConnection *connection, Rejects *rejects) {

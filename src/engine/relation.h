@@ -51,6 +51,7 @@ struct Relation {
     Tick first, last;
 
     bool is_brokered; /* a connector pushes its rows */
+    size_t row_bytes; /* about what one of those takes, lately */
 
     const struct CubeShape *shape; /* of a cube */
     Table *table;                  /* also of a cube */

@@ -1,6 +1,7 @@
 #include "engine/report.h"
 
 #include "base/name.h"
+#include "engine/connector.h"
 #include "engine/run.h"
 #include "engine/secret.h"
 #include "engine/service/service.h"
@@ -74,7 +75,7 @@ static bool finish(Context *cx, const Sheet *sheet) {
 static Cell source_cell(const Relation *relation) {
     static const char *const homes[] = {[HOME_ARROW] = "Arrow", [HOME_PUSHED] = "pushed"};
     if (relation->table) return text_cell(relation->kept.sql ? "stored" : "memory");
-    if (relation->home == HOME_FILE) return text_cell(relation->path.text);
+    if (relation->home == HOME_FILE || relation->is_brokered) return text_cell(relation->path.text);
     return text_cell(relation->home == HOME_TABLE ? relation->declaration->table.text : homes[relation->home]);
 }
 
@@ -144,15 +145,17 @@ static const Field running_fields[] = {
     FIELD("lag", INTERVAL),        FIELD("state_bytes", BIGINT), FIELD("status", TEXT)};
 enum { STREAM_HAS = 2 };
 
-static const char *status_of(Context *cx, Figures figures) {
+/* `link` is what link_status says. */
+static const char *status_of(Context *cx, Figures figures, const char *link) {
     if (figures.failure) return arena_printf(cx, "failed: %s", figures.failure);
     if (figures.trouble) return arena_printf(cx, "retrying: %s", figures.trouble);
+    if (!link || *link) return link;
     return figures.is_done && !figures.waiting ? "done" : "running";
 }
 
-static bool show_running(Context *cx, Sheet *sheet, const Service *service, const Relation *relation) {
-    Figures figures = service_figures(service, relation);
-    const char *status = status_of(cx, figures);
+static bool show_running(Context *cx, Sheet *sheet, const Database *database, const Relation *relation) {
+    Figures figures = service_figures(database->service, relation);
+    const char *status = status_of(cx, figures, link_status(cx, database, relation));
     Cell lag = time_cell(figures.watermark);
     lag.value = (Value){.interval.ticks = lag.is_null ? 0 : tick_add(clock_now(), -figures.watermark)};
     Cell cells[] = {time_cell(figures.watermark),
@@ -227,7 +230,7 @@ static bool show(Context *cx, Sheet *sheet, const WeirConnection *connection, As
         FOR_EACH (relation, connection->database->relations) {
             if ((*relation)->object != object) continue;
             TRY(lists[i].show(cx, sheet, connection, *relation) &&
-                (!service || show_running(cx, sheet, service, *relation)));
+                (!service || show_running(cx, sheet, connection->database, *relation)));
         }
         return true;
     }

@@ -1,6 +1,7 @@
 #include "engine/result.h"
 
 #include "column/parse.h"
+#include "engine/connector.h"
 #include "engine/restore.h"
 #include "engine/service/service.h"
 #include "engine/sinks.h"
@@ -130,9 +131,15 @@ static bool query_run(Context *cx, const WeirQuery *query, WeirResult **out) {
     return *out != NULL;
 }
 
+/* A script that has come to a SUBSCRIBE never ends, so the streams that it made start now. */
+static bool release_streams(const WeirQuery *query) {
+    if (weir_query_is_live(query)) links_release(query->handle.connection);
+    return true;
+}
+
 WeirStatus weir_query_run(WeirQuery *query, WeirResult **result, WeirError *error) {
     *result = NULL;
-    return CALL(query->handle.connection, error, query_run(cx, query, result));
+    return CALL(query->handle.connection, error, query_run(cx, query, result) && release_streams(query));
 }
 
 void weir_result_free(WeirResult *result) {

@@ -4,6 +4,7 @@
 #include "base/name.h"
 #include "engine/change.h"
 #include "engine/confinement.h"
+#include "engine/connector.h"
 #include "engine/define.h"
 #include "engine/insert_values.h"
 #include "engine/push.h"
@@ -163,6 +164,7 @@ static bool run_statement(Context *cx, WeirScript *script, const AstStatement *s
 static bool end_script(Context *cx, WeirScript *script, WeirQuery **query) {
     WeirConnection *connection = script->handle.connection;
     Document *document = script->document;
+    links_release(connection);
     TRY(sinks_start(cx, connection, document));
     if (document->flags & WEIR_SCRIPT_NO_PUSHES) TRY(sinks_end(cx, connection, document));
     const AstStatement *view = MOVE(script->last_view);
@@ -182,12 +184,14 @@ static bool script_next(Context *cx, WeirScript *script, WeirQuery **query) {
 
 bool script_run_one(Context *cx, WeirConnection *connection, Document *document, WeirQuery **query) {
     if (script_next(cx, &(WeirScript){.handle.connection = connection, .document = document}, query)) return true;
+    links_release(connection);
     sinks_abandon(connection, document);
     return false;
 }
 
 static void script_destroy(Handle *handle) {
     Document *document = ((WeirScript *)handle)->document;
+    links_release(handle->connection);
     if (document) sinks_abandon(handle->connection, document);
     document_release(document);
 }

@@ -88,7 +88,8 @@ def link_of(server, kind, name):
 
 
 def await_state(server, kind, name, state):
-    return eventually(lambda: (row := link_of(server, kind, name))["connector"] == state and row)
+    """Gives the whole status, once it starts so."""
+    return eventually(lambda: (status := link_of(server, kind, name)["status"]).startswith(state) and status)
 
 
 def await_rows(server, query, count):

@@ -1,6 +1,7 @@
 /* Makes the duties match the catalog. A definition commits on its own, and nothing is logged from then until a
  * checkpoint has the new duties. So no log holds a change of names, and after a crash in between, the same is done
  * again from the same state. */
+#include "engine/connector.h"
 #include "engine/service/state.h"
 
 static void unlist(Service *service, size_t index) {
@@ -101,6 +102,8 @@ bool reconcile(Context *cx, Service *service) {
     if (!service->is_unreconciled) return true;
     keeper_remind(service, clock_steady());
     TRY((!was_outdated || change_duties(cx, service)) && checkpoint_write(cx, service, false));
+    if (service->thread_count && !service->is_stopping)
+        TRY(links_follow_catalog(cx, service->connection, service->author));
     service->is_unreconciled = false;
     LOCKED(&service->flow);
     FOR_EACH (duty, service->duties) {

@@ -152,7 +152,10 @@ bool service_after(Context *cx, WeirConnection *connection, const AstStatement *
         duty_close(duty, "been replaced");
         was_there = false;
     }
-    TRY(reconcile(cx, service));
+    service->author = connection;
+    bool is_reconciled = reconcile(cx, service);
+    service->author = NULL;
+    TRY(is_reconciled);
     duty = relation ? service_duty(service, relation) : NULL;
     if (!duty || was_there || duty->state != DUTY_FAILED) return true;
     FAIL_HINT(cx, duty->failure.status, statement->name.span, duty->failure.hint,
@@ -260,7 +263,7 @@ static bool start(Context *cx, WeirConnection *connection, WeirLogCallback *log,
         if (!thread_start(&service->threads[service->thread_count], mains[service->thread_count], service))
             FAIL(cx, WEIR_ERROR_MEMORY, "cannot start a thread");
     }
-    return true;
+    return links_follow_catalog(cx, service->connection, NULL);
 }
 
 static bool finish(Context *cx, Service *service) {
@@ -276,6 +279,7 @@ static bool finish(Context *cx, Service *service) {
 static bool begin_stopping(const WeirConnection *connection, Service **out) {
     Service *service = service_of(connection);
     if (!service) return true;
+    links_stop_served(connection->database);
     LOCKED(&service->post);
     *out = service->is_stopping ? NULL : service;
     service->is_stopping = true;
@@ -288,6 +292,7 @@ WeirStatus weir_serve_stop(WeirConnection *connection, WeirError *error) {
     Service *service = NULL;
     WeirStatus status = CALL(connection, error, begin_stopping(connection, &service));
     if (!service) return status;
+    links_await(connection);
     for (size_t i = 0; i < service->thread_count; i++) pthread_join(service->threads[i], NULL);
     return CALL(connection, error, finish(cx, service));
 }

@@ -13,6 +13,9 @@
 Service *service_of(const WeirConnection *connection);
 void service_free(Service *service); /* accepts NULL */
 
+/* Never 0. */
+uint64_t random_id(void);
+
 /* One line for the operator. */
 void service_log(const Service *service, const char *format, ...) PRINTF_LIKE(2);
 

@@ -25,8 +25,9 @@ struct Service {
     Vec(Duty *) duties; /* each after those that it reads; changed under both locks */
 
     /* Under the database's lock: */
-    bool is_unreconciled; /* no checkpoint has the duties that the catalog asks for, so nothing may be logged */
-    Error fatal;          /* why no checkpoint can be trusted any more */
+    const WeirConnection *author; /* while its statement changes the names */
+    bool is_unreconciled;         /* no checkpoint has the duties that the catalog asks for, so nothing may be logged */
+    Error fatal;                  /* why no checkpoint can be trusted any more */
     uint64_t cuts, committed_cut;
     uint64_t checkpoint_bytes;
     Tick checkpoint_ended, checkpoint_took;
@@ -65,7 +66,6 @@ static inline void memory_scope_end(const MemoryScope *scope) {
 /* service.c */
 Duty *service_duty(const Service *service, const Relation *relation);
 bool service_is_running(Context *cx, const Service *service);
-uint64_t random_id(void);
 
 /* head.c: under the database's lock */
 /* Takes the records' rows, and appends them in one frame. */
