@@ -6,7 +6,7 @@
 #include "server/pg/commands.h"
 #include "server/pg/copy.h"
 
-enum { MOST_COLUMNS = INT16_MAX };
+enum { MOST_COLUMNS = INT16_MAX, SYNC_BYTES = 5 };
 
 /* ---- Life ---- */
 
@@ -129,6 +129,7 @@ static bool start(Session *session, Portal *portal) {
 
 bool portal_start(Session *session, Portal *portal) {
     if (portal->is_started) return true;
+    TRY(session_sync(session));
     session_set_activity(session, ACTIVITY_QUERYING);
     portal->is_started = start(session, portal) && check_columns(session, portal);
     session_set_activity(session, ACTIVITY_WORKING);
@@ -158,9 +159,16 @@ static bool change(Session *session, Portal *portal) {
     if (writes) TRY(block_allows(session, tag));
     uint64_t rows;
     WeirQuery *query;
-    TRY(run_statement(session, portal, &rows, &query));
+    /* An INSERT with more than a Sync behind it leaves the wait for the disk to the last of its pipeline. */
+    bool is_insert = strcmp(tag, "INSERT") == 0, defers = is_insert && wire_unread(&session->wire) > SYNC_BYTES;
+    TRY(is_insert || session_sync(session));
+    weir_defer_sync(session->connection, defers);
+    bool has_run = run_statement(session, portal, &rows, &query);
+    weir_defer_sync(session->connection, false);
+    session->owes_sync |= defers;
+    TRY(has_run);
     session->block.changes += writes && (rows || !counts);
-    put_completion(session, strcmp(tag, "INSERT") == 0 ? "INSERT 0" : tag, counts ? (int64_t)rows : -1);
+    put_completion(session, is_insert ? "INSERT 0" : tag, counts ? (int64_t)rows : -1);
     return true;
 }
 

@@ -95,8 +95,18 @@ void session_set_activity(Session *session, Activity activity) {
 
 /* ---- Messages ---- */
 
+bool session_sync(Session *session) {
+    if (!session->owes_sync) return true;
+    session->owes_sync = false;
+    WeirError error;
+    if (weir_sync(session->connection, &error) == WEIR_OK) return true;
+    session->wire.out.length = 0;
+    session->problem = (Problem){.error = error, .is_fatal = true};
+    return false;
+}
+
 bool session_flush(Session *session) {
-    return wire_flush(&session->wire);
+    return session_sync(session) && wire_flush(&session->wire);
 }
 
 bool session_receive(Session *session, size_t limit, char *type, Message *message) {
@@ -149,6 +159,7 @@ bool session_serve(Session *session) {
 
 void session_end(Session *session) {
     Wire *wire = &session->wire;
+    (void)session_sync(session);
     if (session->server->is_stopping) {
         problem_set(session, "57P01", NULL, "the server is stopping");
     } else if (wire->state == WIRE_TIMED_OUT) {

@@ -49,6 +49,7 @@ typedef struct Session {
     Block block;
     Problem problem;
     bool skips_to_sync;
+    bool owes_sync;               /* the output acknowledges rows that may not be on the disk yet */
     int64_t timeout_ms, deadline; /* of statement_timeout, and of the request in hand */
 
     pthread_mutex_t lock; /* for changes to these three, which other threads use too */
@@ -72,6 +73,8 @@ void session_set_activity(Session *session, Activity activity);
 
 /* The next message, of at most `limit` bytes. It is valid until the next one. */
 bool session_receive(Session *session, size_t limit, char *type, Message *message);
+/* Waits for the disk, if that is owed. Every flush does. */
+bool session_sync(Session *session);
 bool session_flush(Session *session);
 
 __attribute__((format(printf, 4, 5))) void problem_set(Session *session, const char *sqlstate, const char *hint,
