@@ -68,7 +68,7 @@ static bool guess_references(Context *cx, const Token *first, const Token *end, 
         if (!token_spells(script, token[-1], "from") && !token_spells(script, token[-1], "join")) continue;
         if (token->kind != TOKEN_WORD && token->kind != TOKEN_QUOTED) continue;
         AstName name = {token_value(cx, script, token), {script, token->offset, token->length}};
-        TRY(name.text && list_push(cx, &part->references, (Reference){name, ROLE_READ}));
+        TRY(name.text && list_push(cx, &part->references, (Reference){.name = name, .role = ROLE_READ}));
     }
     return true;
 }

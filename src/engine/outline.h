@@ -11,6 +11,7 @@ typedef enum Role { ROLE_READ, ROLE_WRITE, ROLE_QUALIFIER } Role;
 typedef struct Reference {
     AstName name;
     Role role;
+    const AstFrom *from; /* where a query reads it; or NULL */
 } Reference;
 
 /* What applying a draft does to an object. */

@@ -3,6 +3,7 @@
  * Only the definitions that the statement needs are made, and never a sink or a connector. */
 #include "column/format.h"
 #include "engine/change.h"
+#include "engine/connector.h"
 #include "engine/define.h"
 #include "engine/outline_draft.h"
 #include "engine/outline_json.h"
@@ -95,7 +96,7 @@ static bool takes_arrival_time(const AstStatement *stream) {
     return stream->stream.arrival || !has_time;
 }
 
-static bool plan_sample(Context *cx, const Draft *draft, const Part *part, Sample *sample) {
+static bool plan_sample(Context *cx, const Draft *draft, Document *document, const Part *part, Sample *sample) {
     const AstStatement *ast = part->ast;
     *sample = (Sample){.part = part};
     if (part->object == AST_OBJECT_TABLE) {
@@ -103,12 +104,16 @@ static bool plan_sample(Context *cx, const Draft *draft, const Part *part, Sampl
         if (!original || !original->schema.count) return true;
         return (sample->table = table_like(cx, part->name, original->schema)) && choose_source(cx, draft, sample);
     }
-    bool is_finite = ast->table.text || (ast->path.text && !strstr(ast->path.text, "://"));
+    bool is_finite = ast->table.text || (ast->path.text && !path_is_url(ast->path.text));
     if (part->object != AST_OBJECT_STREAM || is_finite) return true;
+    /* It is declared for a moment, since a connector may add columns. */
+    Schema schema;
+    TRY(define_create(cx, draft->scratch, document, ast));
+    TRY(copy_schema(cx, relation_find(draft->scratch, part->name.text)->schema, &schema));
+    relation_remove(draft->scratch, part->name.text);
     AstName name = {arena_printf(cx, "samples of %s", part->name.text), part->name.span};
-    AstStatement *table = name.text ? table_like(cx, name, (Schema){0}) : NULL;
+    AstStatement *table = name.text ? table_like(cx, name, schema) : NULL;
     TRY(sample->table = table);
-    FOR_EACH (column, ast->columns) TRY(list_push(cx, &table->columns, *column));
     if ((sample->is_by_arrival = takes_arrival_time(ast)))
         TRY(list_push(cx, &table->columns, (AstColumn){.name = {ARRIVED, name.span}, .type = TYPE(TIMESTAMP)}));
     return choose_source(cx, draft, sample);
@@ -137,7 +142,7 @@ static bool make_samples(Context *cx, Preview *preview, size_t subject) {
         Sample *sample = &preview->samples[i];
         if (!preview->is_needed[i]) continue;
         if (!parts[i].ast) cx->error = *parts[i].error;
-        TRY(parts[i].ast && (!parts[i].name.text || plan_sample(cx, draft, &parts[i], sample)));
+        TRY(parts[i].ast && (!parts[i].name.text || plan_sample(cx, draft, document, &parts[i], sample)));
         if (sample->table)
             TRY(define_create(cx, draft->scratch, document, sample->table));
         else
@@ -193,8 +198,8 @@ static bool replay_sample(Context *cx, WeirConnection *scratch, Document *docume
     stream->stream.arrival = false;
     TRY(stream->name.text = arena_printf(cx, "arrivals of %s", declared->name.text));
     AUTO_VEC Bytes list = {0};
-    FOR_EACH (column, declared->columns) {
-        const char *label = quoted(cx, column->name.text);
+    for (size_t i = 0; i + 1 < sample->table->columns.count; i++) {
+        const char *label = quoted(cx, sample->table->columns.items[i].name.text);
         TRY(label && bytes_printf(cx, &list, "%s%s", list.count ? ", " : "", label));
     }
     const char *outer = quoted(cx, declared->name.text), *inner = quoted(cx, stream->name.text);
@@ -215,7 +220,8 @@ static bool fill(Context *cx, Preview *preview, Document *document, const Part *
     AstStatement filling = *part->ast;
     if (sample->table) filling.name.text = sample->table->name.text;
     if (sample->is_by_arrival && !filling.names.count) {
-        FOR_EACH (column, target->ast->columns) TRY(list_push(cx, &filling.names, column->name));
+        for (size_t i = 0; i + 1 < sample->table->columns.count; i++)
+            TRY(list_push(cx, &filling.names, sample->table->columns.items[i].name));
     }
     TRY((filling.kind == AST_INSERT ? change_insert : change_copy_from)(cx, draft->scratch, document, &filling));
     if (!sample->is_by_arrival) return true;
@@ -283,34 +289,18 @@ static bool put_lane(Json *json, const Preview *preview, Document *document, Spa
     return !json->has_failed;
 }
 
-static const AstFrom *from_at(const AstFrom *from, size_t offset);
-
-/* The source that starts at the offset, if it stands in a FROM of the query or of its conversions and unions. */
-static const AstFrom *source_at(const AstQuery *query, size_t offset) {
-    const AstFrom *found = query ? from_at(query->select.from, offset) : NULL;
-    if (query && !found) found = source_at(query->left, offset);
-    return query && !found ? source_at(query->right, offset) : found;
-}
-
-static const AstFrom *from_at(const AstFrom *from, size_t offset) {
-    if (!from || from->kind == AST_FROM_NAME) return from && from->name.span.offset == offset ? from : NULL;
-    const AstFrom *found = from_at(from->left, offset);
-    if (!found) found = from_at(from->right, offset);
-    return found ? found : source_at(from->query, offset);
-}
-
 /* An input is shown after its windows, since those are the lifetimes that the query sees. */
-static bool put_input(Json *json, const Preview *preview, Document *document, AstName name) {
-    AstQuery *query = select_all(json->cx, name);
+static bool put_input(Json *json, const Preview *preview, Document *document, const Reference *input) {
+    AstQuery *query = select_all(json->cx, input->name);
     TRY(query);
     query->emit = AST_EMIT_INTERVALS;
-    const AstFrom *source = source_at(preview->subject->ast->query, name.span.offset);
-    bool shows_windows = source && source->windows.count;
+    const AstFrom *source = input->from;
+    bool shows_windows = source && source->windows.count && source->written.script;
     if (source) {
         FOR_EACH (window, source->windows) shows_windows &= window->kind != AST_WINDOW_SESSION && !window->other;
     }
     if (shows_windows) *query->select.from = *source;
-    return put_lane(json, preview, document, shows_windows ? source->written : name.span, query);
+    return put_lane(json, preview, document, shows_windows ? source->written : input->name.span, query);
 }
 
 static bool run_preview(Context *cx, Preview *preview) {
@@ -325,8 +315,7 @@ static bool run_preview(Context *cx, Preview *preview) {
     json_open(json, "lanes", '[');
     size_t lanes = preview->samples[index_of(preview, subject)].table ? LANE_LIMIT : 1;
     FOR_EACH (reference, subject->references) {
-        if (reference->role == ROLE_READ && lanes++ < LANE_LIMIT)
-            TRY(put_input(json, preview, document, reference->name));
+        if (reference->role == ROLE_READ && lanes++ < LANE_LIMIT) TRY(put_input(json, preview, document, reference));
     }
     TRY(put_lane(json, preview, document, subject->name.span, lifetimes_of(cx, subject)));
     json_close(json, ']');

@@ -19,7 +19,7 @@ typedef struct Search {
 static bool search_query(Search *search, const AstQuery *query, const Local *locals);
 
 static bool add(Search *search, AstName name, Role role) {
-    return !name.text || list_push(search->cx, &search->part->references, (Reference){name, role});
+    return !name.text || list_push(search->cx, &search->part->references, (Reference){.name = name, .role = role});
 }
 
 static bool search_expr(Search *search, const AstExpr *expr, const Local *locals);
@@ -63,7 +63,8 @@ static bool is_local(const Local *locals, const char *name) {
 
 static bool search_from(Search *search, const AstFrom *from, const Local *locals) {
     if (!from) return true;
-    if (from->kind == AST_FROM_NAME && !is_local(locals, from->name.text)) TRY(add(search, from->name, ROLE_READ));
+    if (from->kind == AST_FROM_NAME && !is_local(locals, from->name.text))
+        TRY(list_push(search->cx, &search->part->references, (Reference){from->name, ROLE_READ, from}));
     if (from->alias.text) TRY(list_push(search->cx, &search->labels, from->alias));
     FOR_EACH (window, from->windows) {
         TRY(search_expr(search, window->size, locals) && search_exprs(search, window->partition_by, locals));

@@ -1,4 +1,4 @@
-/* weir_draft_outline: all that an editor needs to know of a draft, as JSON. docs/studio.md lists the members. */
+/* weir_draft_outline: all that an editor needs to know of a draft, as JSON. studio/src/api/outline.ts has its type. */
 #include <inttypes.h>
 
 #include "engine/error_text.h"

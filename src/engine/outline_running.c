@@ -32,9 +32,9 @@ bool append_hidden(Context *cx, Bytes *out, const Outline *outline) {
 
 /* ---- Reading the catalog ---- */
 
-static const Relation *defined_as(const Draft *draft, const char *name) {
-    const Relation *relation = relation_find(draft->connection, name);
-    return relation && relation->declaration ? relation : NULL;
+/* A frame has no statement, and the table of rejects is the server's own. */
+static bool is_users(const Relation *relation) {
+    return relation->declaration && !name_equal(relation->name.text, "weir_rejects");
 }
 
 /* Where the comments before a declaration start. */
@@ -58,7 +58,7 @@ static bool parse_catalog(Context *cx, const Draft *draft, Outline *catalog) {
     AUTO_VEC Bytes text = {0};
     FOR_EACH (each, draft->connection->database->relations) {
         const Relation *relation = *each;
-        if (!defined_as(draft, relation->name.text)) continue;
+        if (!is_users(relation)) continue;
         Span span = relation->declaration->span;
         TRY(append_span(cx, &text, span_between(span.script, block_start(relation), span_end(span))));
         TRY(bytes_printf(cx, &text, ";\n"));
@@ -112,7 +112,8 @@ bool read_definitions(Context *cx, Draft *draft) {
     Original *original = draft->originals;
     FOR_EACH (part, draft->running.parts) {
         const Part *plain = part->name.text ? outline_find(ordered, part->name.text) : NULL;
-        const Relation *relation = plain && plain->ast && part->ast ? defined_as(draft, part->name.text) : NULL;
+        const Relation *relation =
+            plain && plain->ast && part->ast ? relation_find(draft->connection, part->name.text) : NULL;
         if (!relation) FAIL(cx, WEIR_ERROR_INTERNAL, "a definition in the catalog cannot be read back");
         original->ast = plain->ast;
         TRY(copy_schema(cx, relation->schema, &original++->schema));

@@ -24,6 +24,7 @@ function SignIn() {
     <main className="gate">
       <form onSubmit={onSubmit}>
         <Brand />
+        <input hidden readOnly autoComplete="username" value="weir" />
         <label className="stack">
           Password
           <input

@@ -1,4 +1,4 @@
-// The structure of a script, as the server's parser gives it. docs/studio.md describes each field.
+// The structure of a script, as the server's parser gives it.
 
 export interface Span {
   from: number;

@@ -13,7 +13,7 @@ import {
   type XYPosition,
 } from "@xyflow/react";
 import { Maximize, Minus, Network, Plus } from "lucide-react";
-import { type DragEvent, type KeyboardEvent, type MouseEvent, useEffect, useMemo, useRef, useState } from "react";
+import { type DragEvent, type KeyboardEvent, type MouseEvent, useMemo, useState } from "react";
 import { feed } from "../data/feed";
 import { type FlowNode, nodeId } from "../script/flow";
 import { append, connect, disconnect, freshName, type NewKind, template } from "../script/wiring";
@@ -23,6 +23,7 @@ import { rates, useStats } from "../state/stats";
 import { useView } from "../state/view";
 import { IconButton } from "../ui/controls";
 import { Card, type CardNode } from "./Card";
+import { FIT, useFraming } from "./framing";
 import { KINDS } from "./kinds";
 import { layOut, NODE_WIDTH } from "./layout";
 import { KIND_TYPE, Palette } from "./Palette";
@@ -40,7 +41,6 @@ function Wire(props: EdgeProps) {
 
 const NODE_TYPES = { card: Card };
 const EDGE_TYPES = { default: Wire };
-const FIT = { padding: 0.06, maxZoom: 1 };
 
 const nodeIdAt = (x: number, y: number) =>
   document.elementFromPoint(x, y)?.closest<HTMLElement>(".react-flow__node")?.dataset.id;
@@ -51,7 +51,6 @@ export function Canvas() {
   const byHand = useView((view) => view.positions);
   const selected = useView((view) => view.selected);
   const tool = useView((view) => view.tool);
-  const mode = useView((view) => view.mode);
   const [sizes, setSizes] = useState<Record<string, Dimensions>>({});
   const [selectedEdge, selectEdge] = useState<string>();
   const { screenToFlowPosition, fitView, zoomIn, zoomOut } = useReactFlow();
@@ -81,17 +80,7 @@ export function Canvas() {
     [flow, byId, selectedEdge],
   );
 
-  // The view takes in the whole flow when the layout is made anew, and never while the user arranges it.
-  const isMeasured = flow.nodes.every(({ id }) => sizes[id]);
-  const isAutomatic = !flow.nodes.some(({ id }) => byHand[id]);
-  const shape = isAutomatic ? `${flow.nodes.length} ${flow.edges.length}` : "";
-  const fitted = useRef({ shape: "", mode: "" });
-  useEffect(() => {
-    if (!isMeasured) return;
-    const isNew = mode !== fitted.current.mode || (shape !== "" && shape !== fitted.current.shape);
-    fitted.current = { shape, mode };
-    if (isNew && !shape.startsWith("0")) requestAnimationFrame(() => void fitView(FIT));
-  }, [isMeasured, shape, mode, fitView]);
+  useFraming(flow, sizes, positions);
 
   const onNodesChange = (changes: NodeChange<CardNode>[]) => {
     for (const change of changes) {

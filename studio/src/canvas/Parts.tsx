@@ -46,7 +46,7 @@ function Fold({ title, summary, children }: { title: string; summary: string | n
 
 function Line({ word, onRemove, children }: { word?: string; onRemove?: () => void; children: ReactNode }) {
   return (
-    <div className="line">
+    <div className={word === "ON" ? "line tight" : "line"}>
       {word && <span className="word">{word}</span>}
       {children}
       {onRemove && <IconButton icon={X} label="Remove" className="remove nodrag" onClick={onRemove} />}
@@ -275,7 +275,7 @@ function Declaration() {
           <Field
             label="Clauses"
             value={slice(outline.text, clauses)}
-            placeholder="EVENT TIME, LATENESS, FROM…"
+            placeholder={`EVENT TIME ${statement.eventTime ?? "ARRIVAL"}`}
             edit={(sql) => [isBare ? insertAt(clauses.from, ` ${closed(sql)}`) : replace(clauses, closed(sql))]}
           />
         </div>

@@ -30,6 +30,15 @@ function showText(view: EditorView, text: string): void {
   view.dispatch({ changes, annotations: fromOutside.of(true) });
 }
 
+/** Left to itself, Chromium types over coloured text with inline styles, which the page's policy forbids. */
+const typeOverSelection = EditorView.domEventHandlers({
+  beforeinput({ inputType, data }, view) {
+    if (inputType !== "insertText" || data === null || view.state.selection.main.empty) return false;
+    view.dispatch(view.state.replaceSelection(data), { userEvent: "input.type", scrollIntoView: true });
+    return true;
+  },
+});
+
 interface Props {
   label: string;
   text: string;
@@ -55,6 +64,7 @@ export function Editor(props: Props) {
         sqlLanguage(),
         syntaxHighlighting(highlighter),
         bracketMatching(),
+        typeOverSelection,
         keymap.of(defaultKeymap),
         tooltips({ parent: document.body }),
         EditorView.cspNonce.of(nonce),
@@ -90,6 +100,13 @@ export const Code = memo(function Code({ text }: { text: string }) {
         part
       ),
     );
-  highlightCode(text, sqlLanguage().parser.parse(text), highlighter, put, () => parts.push("\n"));
+  // A long call is broken after a parenthesis or a dot, rather than inside a name.
+  const putBreakable = (run: string, classes: string) => {
+    for (const part of classes ? [run] : run.split(/(?<=[(.])/)) {
+      put(part, classes);
+      if (/[(.]$/.test(part)) parts.push(<wbr key={parts.length} />);
+    }
+  };
+  highlightCode(text, sqlLanguage().parser.parse(text), highlighter, putBreakable, () => parts.push("\n"));
   return <code>{parts}</code>;
 });

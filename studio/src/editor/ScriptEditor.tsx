@@ -24,6 +24,7 @@ const followCursor = EditorView.updateListener.of(({ transactions, state }) => {
 // Undo belongs to the draft, which the canvas edits too.
 const extensions = () => [
   lineNumbers(),
+  EditorView.lineWrapping,
   highlightActiveLine(),
   highlightSelectionMatches(),
   autocompletion({ override: [completions(statementAt)], icons: false, selectOnOpen: false }),

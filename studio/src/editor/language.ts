@@ -18,7 +18,10 @@ export const highlighter = tagHighlighter([
   { tag: tags.comment, class: "sql-comment" },
 ]);
 
-export const TYPES = "BOOLEAN INTEGER BIGINT DOUBLE DECIMAL TEXT DATE TIME TIMESTAMP INTERVAL JSON".split(" ");
+const TYPES =
+  "boolean tinyint smallint int integer bigint long real float double decimal text char varchar string date time " +
+  "timestamp msdate bigdatetime interval json";
+const DIALECT_WORDS = "input output local schema register query deduced per second minute hour";
 
 let language: Language | undefined;
 
@@ -27,9 +30,9 @@ export function sqlLanguage(): Language {
   const words = useDraft.getState().flow?.outline.words;
   const list = (names: string[] = []) => names.join(" ").toLowerCase();
   language ??= SQLDialect.define({
-    keywords: list(words?.keywords),
+    keywords: `${list(words?.keywords)} ${DIALECT_WORDS}`,
     builtin: list(words?.functions.filter((name) => !words.keywords.includes(name.toUpperCase()))),
-    types: list(TYPES),
+    types: TYPES,
   }).language;
   return language;
 }

@@ -5,6 +5,7 @@ import { applyOutline, fetchOutline, fetchScript, ServerError } from "../api/cli
 import type { Outline } from "../api/outline";
 import { buildFlow, type Flow } from "../script/flow";
 import { applySplices, type Splice } from "../script/text";
+import { dismiss } from "./notices";
 
 const UNDO_LIMIT = 200;
 const TYPING_PAUSE_MS = 1000;
@@ -102,6 +103,7 @@ export async function commit(before: Outline, edit: Edit, prepare?: () => void):
   if (after.text === before.text) return;
   typedAt = 0;
   prepare?.();
+  dismiss();
   record(after.text);
   useDraft.setState({ flow: buildFlow(after) });
 }
@@ -114,7 +116,13 @@ export async function sync(signal?: AbortSignal): Promise<void> {
   if (draft.running !== known) return;
   const follows = draft.text === draft.base || draft.text === running;
   if (running !== known) useDraft.setState(follows ? { running, text: running, base: running } : { running });
-  if (running !== known || draft.flow?.outline.text !== draft.text) await check();
+  if (running !== known || draft.flow?.outline.text !== draft.text) {
+    // A draft that the server refuses whole, as for its size, must not keep the page from showing.
+    await check().catch(async (error: unknown) => {
+      if (!draft.flow) useDraft.setState({ flow: buildFlow(await fetchOutline(running)) });
+      throw error;
+    });
+  }
 }
 
 /** Accepts the server's script as what the draft starts from, with or without the draft's edits. */

@@ -9,6 +9,7 @@ export interface Notice {
 
 export const useNotice = create<{ notice?: Notice }>(() => ({}));
 
+export const dismiss = (): void => useNotice.setState({ notice: undefined });
 export const notify = (message: string): void => useNotice.setState({ notice: { message } });
 
 export function describeError(error: unknown): Notice {

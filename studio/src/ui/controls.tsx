@@ -1,6 +1,6 @@
 import { CircleAlert, CircleCheck, type LucideIcon, X } from "lucide-react";
 import { type ButtonHTMLAttributes, type ReactNode, useEffect } from "react";
-import { type Notice, useNotice } from "../state/notices";
+import { dismiss, type Notice, useNotice } from "../state/notices";
 import { sentence } from "./format";
 
 interface IconButtonProps extends ButtonHTMLAttributes<HTMLButtonElement> {
@@ -39,7 +39,6 @@ export function Empty({ icon: Icon, title, children }: { icon: LucideIcon; title
 }
 
 const NOTICE_MS = 5000;
-const dismiss = () => useNotice.setState({ notice: undefined });
 
 /** An error stays until it is dismissed or replaced. */
 export function Toast() {
