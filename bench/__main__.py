@@ -14,6 +14,7 @@ import polars as pl
 
 import weir
 from bench import file_suites, memory_suites, native
+from bench.cubes import cubes
 from bench.data import VARIANTS
 from bench.kafka_suite import kafka
 from bench.plan import Plan
@@ -36,6 +37,7 @@ SUITES = {
     "upkeep": (upkeep, "an idle server, and a restart after kill -9 beside one with a tenth of the history"),
     "kafka": (kafka, "a fifth of --rows from and to a Kafka broker, beside Confluent's client"),
     "server": (postgres, "COPY, INSERT and SUBSCRIBE, beside PostgreSQL"),
+    "cubes": (cubes, "a roll-up of twice --rows from a cube, beside DuckDB's scan"),
     "scaling": (scaling, "each operator on a tenth of --rows, beside a hundredth"),
 }
 

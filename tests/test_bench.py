@@ -18,7 +18,9 @@ def run_module(weir, *arguments):
     assert done.returncode == 0, done.stderr
 
 
-@pytest.mark.parametrize("suite", ["peers", "loops", "shapes", "files", "small", "live", "store", "kafka", "scaling"])
+@pytest.mark.parametrize(
+    "suite", ["peers", "loops", "shapes", "files", "small", "live", "cubes", "store", "kafka", "scaling"]
+)
 def test_suite(suite, weir, tmp_path):
     saved = tmp_path / "results.json"
     run_module(weir, "bench", suite, "--rows", "5000", "--keys", "50", "--repeats", "1", "--save", saved)

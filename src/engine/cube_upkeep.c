@@ -117,8 +117,6 @@ static bool admits(const SegmentColumn *bounds, const Column *key, size_t row) {
 
 /* The bounds of a key among a segment's rows; not present where they are unknown. */
 static bool key_bounds(Context *cx, Expr *key, const Segment *segment, SegmentColumn *bounds) {
-    CLEANUP(arena_free) Arena scratch = {0};
-    USE_ARENA(cx, &scratch);
     ptrdiff_t field = cube_key_field(cx, key);
     *bounds = field < 0 ? (SegmentColumn){0} : segment_column(&segment->head, (size_t)field);
     return !bounds->has_bounds || cube_key_bounds(cx, key, &bounds->min, &bounds->max, &bounds->is_present);

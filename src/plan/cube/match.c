@@ -9,9 +9,10 @@ typedef struct Matcher {
     const CubeShape *shape;
     Match *match;
     bool *implied; /* for each conjunct of the cube's WHERE: whether the steps so far leave only rows that meet it */
+    const Expr *early_risk; /* a step that can fail, before they all do */
     /* The comparisons that cut buckets. */
     Stretch range;
-    size_t range_at; /* where in match->conjuncts the whole buckets go */
+    size_t range_at;  /* where in match->conjuncts the whole buckets go */
     const Expr *risk; /* a step after the first of them that can fail */
 } Matcher;
 
@@ -31,7 +32,8 @@ static bool implies(Context *cx, Expr *given, Expr *wanted, bool *holds) {
     if ((*holds = expr_equal(given, wanted))) return true;
     TRY(comparison_stretch(cx, wanted, &slopes[0], &outer, holds));
     if (*holds) TRY(comparison_stretch(cx, given, &slopes[1], &inner, holds));
-    *holds = *holds && expr_equal(slopes[0].column, slopes[1].column) && inner.low >= outer.low && inner.high <= outer.high;
+    *holds =
+        *holds && expr_equal(slopes[0].column, slopes[1].column) && inner.low >= outer.low && inner.high <= outer.high;
     return true;
 }
 
@@ -125,6 +127,8 @@ static bool match_conjunct(Matcher *matcher, Expr *conjunct, bool is_safe) {
     TRY(derive(&matcher->deriver, conjunct, &derived));
     if (derived) return list_push(matcher->cx, &matcher->match->conjuncts, derived);
     if (is_safe) TRY(narrow_range(matcher, conjunct, &is_done));
+    /* The ends lie within the range anyway. */
+    matcher->match->row_conjuncts.count -= is_done;
     return is_done || misfit(matcher, "its keys do not decide ", conjunct, "");
 }
 
@@ -153,8 +157,7 @@ static bool match_risky_value(Matcher *matcher, const RollupStep *step) {
 
 static bool match_step(Matcher *matcher, const RollupStep *step) {
     bool is_safe = is_proven(&matcher->deriver, step->expr);
-    if (!is_safe && count_implied(matcher) < matcher->shape->where.count)
-        return misfit(matcher, "", step->expr, " could fail on rows that its WHERE leaves out");
+    if (!is_safe && count_implied(matcher) < matcher->shape->where.count) matcher->early_risk = step->expr;
     if (step->filters) {
         TRY(match_conjunct(matcher, step->expr, is_safe));
     } else if (!is_safe) {
@@ -169,8 +172,8 @@ static bool match_step(Matcher *matcher, const RollupStep *step) {
 
 static bool lacks_measure(Matcher *matcher, const CubeMeasure *measure) {
     const AggregateCall *call = &measure->call;
-    const char *before = arena_printf(matcher->cx, "it has no %s(%s", aggregate_name(call->function),
-                                      call->distinct ? "DISTINCT " : "");
+    const char *before =
+        arena_printf(matcher->cx, "it has no %s(%s", aggregate_name(call->function), call->distinct ? "DISTINCT " : "");
     return before && misfit(matcher, before, measure->args[call->arg_count - 1], call->arg_count > 1 ? ", …)" : ")");
 }
 
@@ -203,7 +206,10 @@ bool cube_match(Context *cx, const Rollup *rollup, const CubeShape *shape, Exprs
         if (match->misfit) return true;
     }
     size_t implied = count_implied(&matcher);
-    if (implied < shape->where.count) return misfit(&matcher, "it holds only rows where ", shape->where.items[implied], "");
+    if (implied < shape->where.count)
+        return misfit(&matcher, "it holds only rows where ", shape->where.items[implied], "");
+    if (matcher.early_risk)
+        return misfit(&matcher, "", matcher.early_risk, " could fail on rows that its WHERE leaves out");
     TRY(match_results(&matcher));
     return match->misfit || !match->ragged_column || split_range(&matcher);
 }

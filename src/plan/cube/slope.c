@@ -1,5 +1,6 @@
 #include "plan/cube/slope.h"
 
+#include "base/calendar.h"
 #include "column/compare.h"
 #include "expr/function.h"
 #include "expr/grain.h"
@@ -51,17 +52,12 @@ static Expr *rises_with(Context *cx, const Expr *call, const Expr **zone) {
     return *zone || keeps_order(call) ? call->args[0] : NULL;
 }
 
-static const Zone *zone_named(Context *cx, const Expr *name) {
-    const char *text = arena_string(cx, text_bytes(&name->value.text), name->value.text.length);
-    return text ? zone_find(cx, text, name->span) : NULL;
-}
-
 bool slope_of(Context *cx, Expr *expr, Slope *slope) {
     *slope = (Slope){.expr = expr, .column = expr, .min = TICK_MIN + 1, .max = TICK_MAX - 1};
-    const Expr *zone = NULL;
-    while (slope->column->kind == EXPR_CALL && !zone) TRY(slope->column = rises_with(cx, slope->column, &zone));
+    while (slope->column->kind == EXPR_CALL && !slope->zone)
+        TRY(slope->column = rises_with(cx, slope->column, &slope->zone));
     Type type = slope->column->type;
-    TRY(slope->column->kind == EXPR_COLUMN && (!zone || (slope->zone = zone_named(cx, zone))));
+    TRY(slope->column->kind == EXPR_COLUMN);
     if (type_is_integer(type)) slope->min = ~(slope->max = integer_max(type));
     if (type.id == TYPE_DATE) slope->min = FIRST_DATE, slope->max = LAST_DATE;
     return type_is_integer(type) || is_moment(type);
@@ -79,6 +75,7 @@ typedef struct Probe {
     Context *cx;
     const Slope *slope;
     Program *program;
+    const Zone *zone;
     bool is_sure;
 } Probe;
 
@@ -98,11 +95,15 @@ static bool height_at(Probe *probe, int64_t at, Height *height) {
 }
 
 static bool probe_open(Context *cx, const Slope *slope, Probe *probe) {
-    *probe = (Probe){cx, slope, program_new(cx, slope->expr, &slope->column->column, 1), false};
+    *probe = (Probe){.cx = cx, .slope = slope, .program = program_new(cx, slope->expr, &slope->column->column, 1)};
     Height middle;
     TRY(probe->program && height_at(probe, 0, &middle));
     probe->is_sure = !middle.beyond;
-    return true;
+    if (!slope->zone) return true;
+    AUTO_VEC Bytes name = {0};
+    Slice text = slice_of(&slope->zone->value.text);
+    return bytes_printf(cx, &name, "%.*s", (int)text.length, text.bytes) &&
+           (probe->zone = zone_find(cx, name.items, slope->zone->span));
 }
 
 static int heights_compare(const Probe *probe, Height a, Height b) {
@@ -118,7 +119,7 @@ static int64_t clocks_lose(const Zone *zone, Tick time, int64_t reach) {
 /* Clocks that go back by some length repeat the local times within that length of the jump. */
 static bool is_steady(const Zone *zone, Int128 time) {
     const int64_t usual = 3 * TICKS_PER_HOUR, most = 26 * TICKS_PER_HOUR;
-    if (time < TICK_MIN + 2 * most || time > TICK_MAX - 2 * most) return true;
+    if (!zone || time < TICK_MIN + 2 * most || time > TICK_MAX - 2 * most) return true;
     return clocks_lose(zone, (Tick)time, usual) <= 0 && clocks_lose(zone, (Tick)time, most) <= usual;
 }
 
@@ -136,7 +137,7 @@ static bool first_at(Probe *probe, Height height, bool passes, Int128 *first) {
         }
     }
     *first = low;
-    if (probe->slope->zone) probe->is_sure &= is_steady(probe->slope->zone, low);
+    probe->is_sure &= is_steady(probe->zone, low);
     return true;
 }
 
@@ -215,7 +216,7 @@ bool cube_key_bounds(Context *cx, Expr *key, Value *least, Value *most, bool *is
         Value *bound = side ? most : least;
         Height height;
         TRY(height_at(&probe, bound->integer, &height));
-        *is_known &= !height.beyond && (!slope.zone || is_steady(slope.zone, bound->integer));
+        *is_known &= !height.beyond && is_steady(probe.zone, bound->integer);
         *bound = height.value;
     }
     return true;

@@ -2,14 +2,13 @@
  * Where it passes a value is found by running it, so the planner needs no calendar of its own. */
 #pragma once
 
-#include "base/calendar.h"
 #include "plan/cube.h"
 
 typedef struct Slope {
     Expr *expr;
     Expr *column;     /* an integer, a date or a time */
     int64_t min, max; /* of the column's type */
-    const Zone *zone; /* or NULL; local time falls when the clocks go back, so no bound may lie near that */
+    const Expr *zone; /* its name, or NULL; local time falls when the clocks go back, so no bound may lie near that */
 } Slope;
 
 /* False, and no error, if the expression is none. */
