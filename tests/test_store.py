@@ -436,3 +436,28 @@ def test_format_1_still_opens(run, tmp_path):
     assert "cube by_kind" in run("EXPLAIN SELECT kind, avg(amount) FROM sales GROUP BY kind")
     changes = "DELETE FROM sales WHERE id % 5 = 0; INSERT INTO sales (id, kind, ts) VALUES (0, 'new', '2026-01-01');"
     assert run(changes + questions) == run(changes + questions, db="anew")
+
+
+# Threads
+
+ROLL_UPS = [
+    "SELECT count(*), sum(noise), min(name), var_pop(noise) FROM {}",
+    "SELECT count(*), max(id) FROM {} WHERE noise < 0",
+    "SELECT k, avg(noise), arg_max(name, noise), count(*) FILTER (WHERE id % 2 = 0) FROM {} WHERE id > 40000 GROUP BY k",
+    "SELECT name, k > 3 AS high, count(*) FROM {} GROUP BY 1, 2 HAVING sum(id) % 2 = 0",
+    "SELECT DISTINCT k, k AS again FROM {}",
+    "SELECT * FROM (SELECT k, sum(id) FROM {0} GROUP BY k) a JOIN (SELECT k, max(ts) FROM {0} GROUP BY k) b USING (k)",
+]
+
+
+@pytest.mark.parametrize("table", ["t", "frame"])
+def test_portions_of_a_table_add_up_to_one_threads_rows(table, db):
+    load(db, 100_000, "PARTITION BY id % 3")
+    db.table("frame", db.sql("SELECT * FROM t").to_arrow())
+    answers = []
+    for threads in [1, 3]:
+        db.sql(f"SET threads = {threads}; SET batch_size = 300")
+        answers.append([rows(db, query.format(table)) for query in ROLL_UPS])
+        with pytest.raises(package.DataError, match="id = 60000"):
+            rows(db, f"SELECT k, sum(1 / ((id - 60000) * (id - 60001))) FROM {table} GROUP BY k")
+    assert answers[0] == answers[1]

@@ -1,9 +1,14 @@
 #include "engine/reread.h"
 
-/* The rows are in a spool, ready for the query; or in a frame, and those of a stream have yet to be stamped. */
+#include "engine/stored.h"
+
+/* The rows are in a spool, or a stored table, ready for the query; or in a frame, and those of a stream have yet to be
+ * stamped. */
 typedef struct Reread {
     Replay replay;
     Spool *spool;
+    Version *version;
+    ScanSpec stored;
     ArrowFrame *frame;
     Columns reads;
     const Intake *intake;
@@ -37,15 +42,22 @@ static void part_close(Blocks *blocks) {
     mem_free(part);
 }
 
+static Blocks *open_rows(Context *cx, const Reread *self, size_t first, size_t end) {
+    if (self->spool) return spool_open(cx, self->spool, first, end);
+    if (self->frame) return arrow_frame_open_rows(cx, self->frame, self->reads.items, self->reads.count, first, end);
+    ScanSpec spec = self->stored;
+    spec.first = first;
+    spec.end = end;
+    return version_scan(cx, self->version, &spec, NULL);
+}
+
 static Cursor *open_part(const Replay *replay, Context *cx, size_t first, size_t end) {
     const Reread *self = (const Reread *)replay;
     Part *part = mem_alloc(cx, sizeof *part);
     TRY(part);
     *part = (Part){.blocks = {part_next, part_close}, .whole = self};
     AUTO_BLOCKS Blocks *blocks = &part->blocks;
-    TRY(part->inner = self->spool
-                          ? spool_open(cx, self->spool, first, end)
-                          : arrow_frame_open_rows(cx, self->frame, self->reads.items, self->reads.count, first, end));
+    TRY(part->inner = open_rows(cx, self, first, end));
     if (self->intake) TRY(intake_copy(cx, &part->intake, self->intake, first));
     return blocks_cursor(cx, MOVE(blocks), self->layout);
 }
@@ -58,7 +70,9 @@ static bool describe_table(Context *cx, const Input *input, const Scan *scan, Re
     self->spool = input->rows;
     self->reads = (Columns){scan->columns, scan->column_count};
     self->layout = (Layout){positions.items, positions.count, -1, -1};
-    return true;
+    self->version = input->version;
+    return !self->version ||
+           stored_plan_parts(cx, input->rejects.connection, input->holder, self->version, scan, &self->stored);
 }
 
 bool input_replay(Context *cx, const Input *input, const Scan *scan, Meter *meter, Replay **replay) {
@@ -72,8 +86,11 @@ bool input_replay(Context *cx, const Input *input, const Scan *scan, Meter *mete
     if (is_in_place && input->holder->home == HOME_ARROW) self->frame = input->holder->frame;
     if (!input->source.is_stream) TRY(describe_table(cx, input, scan, self));
     if (input->source.is_stream && self->frame) self->intake = &input->intake;
-    if (!self->spool && !self->frame) return true;
-    self->replay = (Replay){self->spool ? spool_rows(self->spool) : arrow_frame_rows(self->frame), open_part};
+    if (!self->spool && !self->frame && !self->version) return true;
+    size_t rows = self->spool   ? spool_rows(self->spool)
+                  : self->frame ? arrow_frame_rows(self->frame)
+                                : self->stored.end;
+    self->replay = (Replay){rows, open_part};
     *replay = &self->replay;
     return true;
 }

@@ -97,15 +97,40 @@ Relation *stored_with_row_ids(Context *cx, const Relation *relation) {
     return MOVE(numbered);
 }
 
+static ScanFilter filter_of(const WeirConnection *connection, const Relation *relation, const Scan *scan) {
+    if (!scan || !connection->settings.optimizer) return (ScanFilter){0};
+    return (ScanFilter){scan->conjuncts, scan->first_column,
+                        has_partition_column(relation) ? relation->partition : NULL};
+}
+
+static void name_stored_columns(const Relation *relation, Columns columns, size_t *stored) {
+    for (size_t i = 0; i < columns.count; i++)
+        stored[i] = relation->schema.fields[columns.items[i]].name == ROW_ID ? SCAN_ROW_ID : columns.items[i];
+}
+
 Blocks *stored_open(Context *cx, const WeirConnection *connection, const Relation *relation, Version *version,
                     Columns columns, const Scan *scan, uint64_t *rows) {
     AUTO_FREE size_t *stored = mem_alloc(cx, columns.count * sizeof *stored);
     TRY(stored);
-    for (size_t i = 0; i < columns.count; i++)
-        stored[i] = relation->schema.fields[columns.items[i]].name == ROW_ID ? SCAN_ROW_ID : columns.items[i];
-    ScanSpec spec = {.columns = stored, .column_count = columns.count, .threads = connection->settings.threads};
-    if (scan && connection->settings.optimizer)
-        spec.filter = (ScanFilter){scan->conjuncts, scan->first_column,
-                                   has_partition_column(relation) ? relation->partition : NULL};
+    name_stored_columns(relation, columns, stored);
+    ScanSpec spec = {.columns = stored,
+                     .column_count = columns.count,
+                     .filter = filter_of(connection, relation, scan),
+                     .threads = connection->settings.threads};
     return version_scan(cx, version, &spec, rows);
+}
+
+bool stored_plan_parts(Context *cx, const WeirConnection *connection, const Relation *relation, const Version *version,
+                       const Scan *scan, ScanSpec *spec) {
+    ScanFilter filter = filter_of(connection, relation, scan);
+    AUTO_FREE uint8_t *selected = version_select(cx, version, &filter);
+    size_t *stored = NEW_ARRAY(cx, size_t, scan->column_count);
+    uint8_t *kept = NEW_ARRAY(cx, uint8_t, version->segments.count);
+    TRY(selected && stored && kept);
+    name_stored_columns(relation, (Columns){scan->columns, scan->column_count}, stored);
+    *spec = (ScanSpec){.columns = stored,
+                       .column_count = scan->column_count,
+                       .selected = memcpy(kept, selected, version->segments.count),
+                       .end = version_selected_rows(version, selected)};
+    return true;
 }

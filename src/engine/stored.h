@@ -18,3 +18,6 @@ Relation *stored_with_row_ids(Context *cx, const Relation *relation);
 /* Reads those columns of a version of it. With a `scan`, it skips the segments that its conjuncts rule out. */
 Blocks *stored_open(Context *cx, const WeirConnection *connection, const Relation *relation, Version *version,
                     Columns columns, const Scan *scan, uint64_t *rows);
+/* The same scan for threads that each read a range of its rows, of which there are spec->end. Builds in cx->arena. */
+bool stored_plan_parts(Context *cx, const WeirConnection *connection, const Relation *relation, const Version *version,
+                       const Scan *scan, ScanSpec *spec);

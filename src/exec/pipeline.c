@@ -9,11 +9,15 @@
 
 enum { STEPS_A_PULSE = 256 };
 
+/* What an aggregate that runs in portions makes of the nodes around it. */
+typedef enum Role { ROLE_PLAIN, ROLE_PORTIONS, ROLE_BELOW_PORTIONS, ROLE_BESIDE_PORTIONS } Role;
+
 struct Pipeline {
     const Job *job;
     Output part;           /* if it has a plan, only the nodes up to that one run */
     const Region *lane_of; /* if set, only those of this region, and it has a cursor for each leaf */
     Slicing slicing;
+    uint8_t *roles; /* a Role for each of job->plans, or NULL */
     Vec(const Output) wanted;
     Cursor *const *cursors;
     const Horizon *horizon;
@@ -67,16 +71,19 @@ static const OperatorClass *class_for(const Pipeline *pipeline, const Plan *plan
     const Plan *last = pipeline->part.plan, *sliced = pipeline->slicing.root;
     if (last && plan->index > last->index) return NULL;
     if (sliced && plan->index <= sliced->index) return plan == sliced ? &slices_class : NULL;
-    if (plan->region && has_threads(pipeline)) return plan->region->root == plan ? &lanes_class : NULL;
+    Role role = pipeline->roles ? pipeline->roles[plan->index] : ROLE_PLAIN;
+    if (role == ROLE_PORTIONS || role == ROLE_BELOW_PORTIONS) return role == ROLE_PORTIONS ? &portions_class : NULL;
+    if (plan->region && has_threads(pipeline) && role == ROLE_PLAIN)
+        return plan->region->root == plan ? &lanes_class : NULL;
     if (plan->op == PLAN_SCAN) *cursor = pipeline->cursors[plan->scan];
     return operator_class(plan);
 }
 
 static bool connect_inputs(Context *cx, Pipeline *pipeline, Operator *op) {
     const Region *region = op->class == &lanes_class ? op->plan->region : NULL;
-    op->input_count = op->cursor || op->class == &slices_class ? 0
-                      : region                                 ? region->leaf_count
-                                                               : op->plan->input_count;
+    op->input_count = op->cursor || op->class == &slices_class || op->class == &portions_class ? 0
+                      : region                                                                 ? region->leaf_count
+                                                                                               : op->plan->input_count;
     for (size_t i = 0; i < op->input_count; i++) {
         const Plan *input = region ? region->leaves[i] : op->plan->inputs[i].plan;
         op->inputs[i] = pipeline->operators[input->index];
@@ -137,6 +144,25 @@ static void free_operators(Pipeline *pipeline) {
     }
 }
 
+/* Few rows leave such an aggregate, so the rest of its region needs no lanes. */
+static bool choose_portions(Context *cx, Pipeline *pipeline) {
+    const Job *job = pipeline->job;
+    FOR_EACH (node, job->plans) {
+        const Plan *plan = *node;
+        bool pays;
+        TRY(portions_pay(cx, plan, &pipeline->options, &pays));
+        if (!pays) continue;
+        TRY(mem_grow(cx, &pipeline->roles, job->plans.count));
+        for (size_t i = 0; plan->region && i < job->plans.count; i++) {
+            if (job->plans.items[i]->region == plan->region && !pipeline->roles[i])
+                pipeline->roles[i] = ROLE_BESIDE_PORTIONS;
+        }
+        pipeline->roles[plan->index] = ROLE_PORTIONS;
+        while ((plan = plan->inputs[0].plan)) pipeline->roles[plan->index] = ROLE_BELOW_PORTIONS;
+    }
+    return true;
+}
+
 static bool fill(Context *cx, Pipeline *pipeline) {
     size_t count = pipeline->job->plans.count;
     TRY(mem_grow(cx, &pipeline->operators, count) && mem_grow(cx, &pipeline->profiles, count));
@@ -146,6 +172,7 @@ static bool fill(Context *cx, Pipeline *pipeline) {
         if (!(pipeline->accounts[i] = memory_new_share(cx->memory))) FAIL(cx, WEIR_ERROR_MEMORY, "out of memory");
     }
     if (has_threads(pipeline)) TRY(slicing_choose(cx, pipeline->job, &pipeline->options, &pipeline->slicing));
+    if (has_threads(pipeline) && !pipeline->slicing.root) TRY(choose_portions(cx, pipeline));
     return build_operators(cx, pipeline);
 }
 
@@ -189,6 +216,7 @@ void pipeline_free(Pipeline *pipeline) {
     for (size_t i = 0; pipeline->outputs && i < pipeline->wanted.count; i++) inlet_free(&pipeline->outputs[i]);
     for (size_t i = 0; pipeline->accounts && i < pipeline->job->plans.count; i++) memory_release(pipeline->accounts[i]);
     mem_free(pipeline->accounts);
+    mem_free(pipeline->roles);
     mem_free(pipeline->outputs);
     mem_free(pipeline->profiles);
     mem_free(pipeline->operators);
@@ -351,7 +379,8 @@ bool pipeline_settle(Context *cx, Pipeline *pipeline, bool *has_moved) {
 }
 
 bool pipeline_wants(const Pipeline *pipeline, size_t scan) {
-    return pipeline->operators[pipeline->job->scans.items[scan].node]->watermark != TICK_MAX;
+    const Operator *op = pipeline->operators[pipeline->job->scans.items[scan].node];
+    return op && op->watermark != TICK_MAX;
 }
 
 /* Moves the output that lags most, or if that one must wait, the others. */

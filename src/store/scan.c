@@ -21,7 +21,8 @@ typedef struct VersionScan {
     size_t next;           /* the first segment that has not been looked at */
     size_t started, given; /* fetches */
     size_t ahead;
-    Fetch fetches[]; /* a ring */
+    uint64_t skip, left; /* rows to cut from the next block, and to give from there on */
+    Fetch fetches[];     /* a ring */
 } VersionScan;
 
 static Batch *fetch_block(Context *cx, const VersionScan *scan, size_t index) {
@@ -59,7 +60,15 @@ static bool scan_next(Blocks *blocks, Context *cx, Batch **block) {
     thread_pool_wait(scan->pool, &fetch->task);
     *block = MOVE(fetch->block);
     if (!*block) cx->error = fetch->cx.error;
-    return *block != NULL;
+    TRY(*block);
+    size_t count = MIN((*block)->count - scan->skip, scan->left);
+    if (count < (*block)->count) {
+        AUTO_BATCH Batch *whole = MOVE(*block);
+        TRY(*block = batch_slice(cx, whole, scan->skip, count));
+    }
+    scan->skip = 0;
+    scan->left -= count;
+    return true;
 }
 
 static void scan_close(Blocks *blocks) {
@@ -82,6 +91,26 @@ static size_t choose_ahead(const Context *cx, const Version *version, const Scan
     return MAX(MIN(MIN(2 * spec->threads, MOST_AHEAD), memory_budget(cx->memory) / 16 / bytes), 1);
 }
 
+uint64_t version_selected_rows(const Version *version, const uint8_t *selected) {
+    uint64_t rows = 0;
+    for (size_t i = 0; i < version->segments.count; i++)
+        rows += selected[i] ? version->segments.items[i]->head.rows : 0;
+    return rows;
+}
+
+static bool select_range(Context *cx, VersionScan *scan, const ScanSpec *spec) {
+    const Version *version = scan->version;
+    TRY(scan->is_selected = mem_zalloc(cx, version->segments.count));
+    scan->left = spec->end - spec->first;
+    for (uint64_t i = 0, first = 0; i < version->segments.count && first < spec->end && scan->left; i++) {
+        uint64_t end = first + (spec->selected[i] ? version->segments.items[i]->head.rows : 0);
+        scan->is_selected[i] = end > MAX(first, spec->first);
+        if (scan->is_selected[i] && first < spec->first) scan->skip = spec->first - first;
+        first = end;
+    }
+    return true;
+}
+
 Blocks *version_scan(Context *cx, Version *version, const ScanSpec *spec, uint64_t *rows) {
     size_t ahead = choose_ahead(cx, version, spec);
     VersionScan *scan = mem_zalloc(cx, sizeof *scan + ahead * sizeof(Fetch));
@@ -91,12 +120,15 @@ Blocks *version_scan(Context *cx, Version *version, const ScanSpec *spec, uint64
                           .column_count = spec->column_count,
                           .ahead = ahead};
     AUTO_BLOCKS Blocks *blocks = &scan->blocks;
-    TRY(scan->is_selected = version_select(cx, version, &spec->filter));
+    if (spec->selected) {
+        TRY(select_range(cx, scan, spec));
+    } else {
+        TRY(scan->is_selected = version_select(cx, version, &spec->filter));
+        scan->left = version_selected_rows(version, scan->is_selected);
+    }
     TRY(scan->columns = mem_alloc(cx, spec->column_count * sizeof *scan->columns));
     for (size_t i = 0; i < spec->column_count; i++) scan->columns[i] = spec->columns ? spec->columns[i] : i;
     if (ahead > 1) TRY(scan->pool = thread_pool_new(cx, spec->threads));
-    if (rows) *rows = 0;
-    for (size_t i = 0; rows && i < version->segments.count; i++)
-        *rows += scan->is_selected[i] ? version->segments.items[i]->head.rows : 0;
+    if (rows) *rows = scan->left;
     return MOVE(blocks);
 }

@@ -14,6 +14,7 @@ typedef struct ScanFilter {
 
 /* One flag for each segment of the version, set if some row of it may pass. The caller frees them. */
 uint8_t *version_select(Context *cx, const Version *version, const ScanFilter *filter);
+uint64_t version_selected_rows(const Version *version, const uint8_t *selected);
 
 /* Stands for a BIGINT column that tells where each row is in the version. Its values ascend. */
 #define SCAN_ROW_ID SIZE_MAX
@@ -31,6 +32,9 @@ typedef struct ScanSpec {
     size_t column_count;
     ScanFilter filter;
     size_t threads;
+    /* To read a part: what version_select gave for the filter, and a range of the rows of the selected segments. */
+    const uint8_t *selected;
+    uint64_t first, end;
 } ScanSpec;
 
 /* Gives one block for each segment. It pins the version, and keeps nothing of `spec`. Sets *rows, unless that is NULL,

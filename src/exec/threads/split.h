@@ -1,10 +1,10 @@
-/* Between the driver and the two operators that run a part of the plan on several threads: one splits its rows by
- * time into slices, and the other by key into lanes. */
+/* Between the driver and the operators that run a part of the plan on several threads: they split its rows by
+ * time into slices, by key into lanes, or by their place in a table into portions. */
 #pragma once
 
 #include "exec/operator.h"
 
-extern const OperatorClass slices_class, lanes_class;
+extern const OperatorClass slices_class, lanes_class, portions_class;
 
 /* Slice i reads from row i * stride of the longest stream on. */
 typedef struct Slicing {
@@ -16,6 +16,11 @@ typedef struct Slicing {
 } Slicing;
 
 bool slicing_choose(Context *cx, const Job *job, const PipelineOptions *options, Slicing *slicing);
+
+/* The scan of a table that reaches the aggregate through filters and computations alone, if its results merge. */
+const Plan *portions_scan(const Plan *aggregate);
+/* Whether portions_class should stand for any node, and for all below it. */
+bool portions_pay(Context *cx, const Plan *aggregate, const PipelineOptions *options, bool *pays);
 
 /* The operators that `owner` stands for, with a cursor for each leaf of its region, or else for each scan. */
 Pipeline *pipeline_new_part(Context *cx, const Operator *owner, Cursor *const *cursors, PipelineOptions options);
