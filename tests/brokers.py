@@ -1,6 +1,5 @@
 """Real peers for the connectors, on loopback: a Kafka broker, mosquitto, and a receiver of webhooks."""
 
-import fcntl
 import getpass
 import http.server
 import json
@@ -21,6 +20,7 @@ import confluent_kafka.admin
 import paho.mqtt.client as paho
 
 from support import ROOT
+from support.maven import fetch_jars
 
 USER, PASSWORD = "weir", "a-secret-9f3"
 QUIET = logging.getLogger("brokers")
@@ -94,20 +94,6 @@ class Daemon:
             self.start()
 
 
-def kafka_jars():
-    """Has Maven fetch the broker, once."""
-    pom, jars = ROOT / "tests/kafka/pom.xml", ROOT / "build/kafka"
-    jars.parent.mkdir(exist_ok=True)
-    with open(pom) as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (jars / "pom.xml").exists() or (jars / "pom.xml").read_text() != pom.read_text():
-            shutil.rmtree(jars, ignore_errors=True)
-            goal = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies"
-            subprocess.run(["mvn", "-q", "-B", "-f", pom, goal, f"-DoutputDirectory={jars}"], check=True)
-            shutil.copy(pom, jars)
-    return jars
-
-
 class Kafka(Daemon):
     """One node in KRaft mode. `secure_port` wants TLS, a client certificate, and SASL as USER with PASSWORD."""
 
@@ -148,7 +134,8 @@ broker.heartbeat.interval.ms=300
 num.io.threads=2
 num.network.threads=1
 """)
-        java = ["java", "-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", f"{kafka_jars()}/*"]
+        jars = fetch_jars(ROOT / "tests/kafka/pom.xml")
+        java = ["java", "-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", f"{jars}/*"]
         java.append("-Dorg.slf4j.simpleLogger.defaultLogLevel=warn")
         user = f"SCRAM-SHA-256=[name={USER},password={PASSWORD}]"
         storage = ["kafka.tools.StorageTool", "format", "-t", "d2Vpci10ZXN0LWJyb2tlcg", "-S", user, "-c", settings]

@@ -18,7 +18,22 @@ from server import PATIENCE, wait_until
 
 EVERY_TYPE = """CREATE TABLE every (b BOOLEAN, i1 TINYINT, i2 SMALLINT, i4 INTEGER, i8 BIGINT, r REAL, d DOUBLE,
   n DECIMAL(38, 10), t TEXT, day DATE, clock TIME, ts TIMESTAMP, span INTERVAL, j JSON)"""
-TYPE_NAMES = "bool int2 int2 int4 int8 float4 float8 numeric text date time timestamp interval json".split()
+TYPE_NAMES = [
+    "bool",
+    "int2",
+    "int2",
+    "int4",
+    "int8",
+    "float4",
+    "float8",
+    "numeric",
+    "text",
+    "date",
+    "time",
+    "timestamp",
+    "interval",
+    "json",
+]
 READINGS = "CREATE STREAM readings (ts TIMESTAMP, meter TEXT, usage DOUBLE)"
 TEN = dt.datetime(2026, 1, 1, 10)
 
@@ -118,6 +133,8 @@ def test_parameters_are_values(db):
     ]
     assert rows(db, "SELECT %s", TEN.replace(tzinfo=dt.timezone(dt.timedelta(hours=2)))) == [(TEN.replace(hour=8),)]
     assert rows(db, "SELECT * FROM (VALUES (3), (1), (2)) v (n) ORDER BY %s, n LIMIT %s OFFSET %s", 9, 1, 1) == [(2,)]
+    zoned = ["2026-03-04 +05:30", "10:00:00-08", "2026-03-04 +09"]
+    assert rows(db, "SELECT %s::date, %s::time, %s", *zoned) == [(dt.date(2026, 3, 4), dt.time(10), zoned[2])]
     with pytest.raises(errors.SyntaxError):
         db.execute("SELECT 1 LIMIT %s", ["1; FLUSH"])
     with pytest.raises(errors.NumericValueOutOfRange):

@@ -1,5 +1,6 @@
 #include "server/pg/requests.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "server/pg/copy.h"
@@ -122,12 +123,25 @@ static void take_formats(Message *message, Buffer *formats) {
     }
 }
 
-/* As in PostgreSQL, text that is declared to be a TIMESTAMP has no zone. JDBC adds one to a LocalDateTime. */
-static void drop_offset(Message *field) {
-    const char *time = memchr(field->next, ':', message_left(field));
-    for (const char *at = time; at && at < field->end; at++) {
-        if (*at == '+' || *at == '-') field->end = at;
+/* JDBC adds its own zone to a date or a time of day, and to a LocalDateTime, which it declares as a timestamp.
+ * PostgreSQL passes over that offset. Other text with a date and a time is an instant, and keeps it. */
+static bool drop_offset(Session *session, Prepared *prepared, size_t index, Message *field) {
+    enum { DAY_LENGTH = sizeof "2026-01-31" - 1, LONGEST = sizeof "2026-01-31 10:00:00.123456789 +05:30:00" };
+    size_t length = message_left(field);
+    if (length < sizeof "10:00+1" || length > LONGEST) return true;
+    const char *sign = field->end - 1;
+    while (sign > field->next && (*sign == ':' || isdigit((unsigned char)*sign))) sign--;
+    if ((*sign != '+' && *sign != '-') || sign == field->next) return true;
+    bool is_day = sign == field->next + DAY_LENGTH + 1 && sign[-1] == ' ', is_clock = field->next[2] == ':';
+    if (!is_day && !is_clock) {
+        bool is_local = !prepared->is_inferred[index] && prepared->oids[index] == OID_TIMESTAMP;
+        if (is_local && sign > field->next + DAY_LENGTH) field->end = sign;
+        return true;
     }
+    if (!prepared->oids[index]) TRY(prepared_describe(session, prepared));
+    const PgType *type = type_by_oid(prepared->oids[index]);
+    if (type && type->category == 'D') field->end = sign - is_day;
+    return true;
 }
 
 static bool read_parameter(Session *session, Portal *portal, size_t index, bool is_binary, Message *message) {
@@ -141,7 +155,7 @@ static bool read_parameter(Session *session, Portal *portal, size_t index, bool 
             FAIL(session, "0A000", "Weir has no arrays and no bytea; send it as text or as JSON",
                  "parameter $%zu has type %u, which Weir does not have", index + 1, prepared->oids[index]);
         }
-        if (!is_binary && !prepared->is_inferred[index] && prepared->oids[index] == OID_TIMESTAMP) drop_offset(&field);
+        if (!is_binary) TRY(drop_offset(session, prepared, index, &field));
         TRY(check_value(session, values_read(&portal->values, type, is_binary, field, &value), "parameter $",
                         index + 1));
     }
