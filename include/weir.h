@@ -496,6 +496,7 @@ typedef struct WeirLinkFacts {
     bool is_sink;
     bool is_served;
     const char *media_type; /* of a sink's messages */
+    uint64_t last_position; /* a sink has delivered none after this one before, unless a copy of its database did */
 } WeirLinkFacts;
 
 WEIR_API const WeirLinkFacts *weir_link_facts(const WeirLink *link);

@@ -13,12 +13,20 @@ enum {
     ABORT_MS = 1000,
     FIRST_WINDOW = 1024, /* of offsets that are searched for a position */
     MOST_REPLICAS = 3,
+    MARK_ROOM = 48,
 };
+
+/* A record in the topic of positions. */
+typedef struct Mark {
+    uint64_t position;
+    uint64_t writer; /* random for each start of a sink */
+} Mark;
 
 /* What outlasts a connection. */
 typedef struct Progress {
-    bool is_known;
-    uint64_t committed, attempted;
+    uint64_t writer;
+    bool has_looked, has_written;
+    Mark first_seen;
 } Progress;
 
 typedef struct Sink {
@@ -79,6 +87,13 @@ static bool commit_with(Sink *sink, const char *key, const char *value) {
     return true;
 }
 
+static bool commit_mark(Sink *sink, uint64_t position) {
+    char text[MARK_ROOM];
+    snprintf(text, sizeof text, "%" PRIu64 " %" PRIx64, position, sink->progress->writer);
+    sink->progress->has_written = true;
+    return commit_with(sink, sink->name, text);
+}
+
 /* ---- Finding the position ---- */
 
 /* Left to the broker, the topic would not be compacted. A user who may not make it may still find it there. */
@@ -111,14 +126,15 @@ typedef struct Search {
     Kafka reader;
     const char *key;
     bool is_found;
-    uint64_t position;
+    Mark mark;
 } Search;
 
 static void note_record(Search *search, const rd_kafka_message_t *record) {
     if (record->key_len != strlen(search->key) || memcmp(record->key, search->key, record->key_len) != 0) return;
-    char digits[24];
-    snprintf(digits, sizeof digits, "%.*s", (int)record->len, record->payload ? (const char *)record->payload : "");
-    search->position = strtoull(digits, NULL, 10);
+    char text[MARK_ROOM], *rest;
+    snprintf(text, sizeof text, "%.*s", (int)record->len, record->payload ? (const char *)record->payload : "");
+    search->mark.position = strtoull(text, &rest, 10);
+    search->mark.writer = strtoull(rest, NULL, 16);
     search->is_found = true;
 }
 
@@ -143,7 +159,7 @@ static void search_close(Search *search) {
 
 /* Reads ever more of the records up to `last`. Another sink's open transaction may hide a committed record for a
  * while, so only the sight of `last` proves that none was missed. */
-static bool find_position(Sink *sink, int64_t last, uint64_t *position) {
+static bool find_mark(Sink *sink, int64_t last, Mark *mark) {
     static const KafkaSetting settings[] = {
         {"isolation.level", "read_committed"},
         {"enable.auto.commit", "false"},
@@ -164,25 +180,32 @@ static bool find_position(Sink *sink, int64_t last, uint64_t *position) {
         reader->api.consume_stop(reader->topic, 0);
         TRY(is_read);
     }
-    *position = search.position;
+    *mark = search.mark;
     return true;
 }
 
 static bool recover(Sink *sink) {
     Kafka *kafka = &sink->kafka;
+    const WeirLinkFacts *facts = weir_link_facts(kafka->link);
     Progress *progress = sink->progress;
     TRY(persist(kafka, kafka->api.init_transactions, "start transactions"));
-    /* A run's id is new, so it has no position until it has tried to commit one. */
-    if (!weir_link_facts(kafka->link)->is_served && !progress->attempted) return true;
-    uint64_t position = 0;
-    TRY(begin(sink) && commit_with(sink, "start", sink->name) && find_position(sink, kafka->marked_offset, &position));
-    if (progress->is_known && position > progress->attempted) {
+    /* A run's id is new, so it has no mark until it has tried to commit one. */
+    if (!facts->is_served && !progress->has_written) return true;
+    Mark mark = {0};
+    TRY(begin(sink) && commit_with(sink, "start", sink->name) && find_mark(sink, kafka->marked_offset, &mark));
+    if (mark.writer == progress->writer) return weir_link_delivered(kafka->link, mark.position);
+    if (progress->has_looked && memcmp(&mark, &progress->first_seen, sizeof mark) != 0) {
         return weir_link_fail(kafka->link, WEIR_TROUBLE_FINAL,
                               "stop the other server, which runs on a copy of this database",
                               "another writer has taken this sink's place");
     }
-    *progress = (Progress){true, position, position > progress->attempted ? position : progress->attempted};
-    return weir_link_delivered(kafka->link, position);
+    progress->has_looked = true;
+    progress->first_seen = mark;
+    if (mark.position <= facts->last_position) return weir_link_delivered(kafka->link, mark.position);
+    /* To go on after that position would pass over rows that were never written. */
+    return weir_link_reject(kafka->link, &(WeirMessage){0},
+                            "a later copy of this database has written to the topic, so rows may be there twice") &&
+           begin(sink) && commit_mark(sink, 0);
 }
 
 /* ---- The sink ---- */
@@ -238,12 +261,7 @@ static bool transact(Sink *sink, WeirParcel parcel) {
         if (parcel.is_last && bytes >= TRANSACTION_BYTES) break;
         TRY(kafka_poll(kafka, 0) && weir_link_next(kafka->link, 0, &parcel));
     }
-    char digits[24];
-    snprintf(digits, sizeof digits, "%" PRIu64, position);
-    if (position > sink->progress->attempted) sink->progress->attempted = position;
-    TRY(commit_with(sink, sink->name, digits));
-    sink->progress->committed = position;
-    return weir_link_delivered(kafka->link, position);
+    return commit_mark(sink, position) && weir_link_delivered(kafka->link, position);
 }
 
 static void connect_and_write(WeirLink *link, Progress *progress) {
@@ -254,11 +272,11 @@ static void connect_and_write(WeirLink *link, Progress *progress) {
     for (WeirParcel parcel; weir_link_next(link, 10 * TURN_MS, &parcel);) {
         if (!kafka_poll(&sink.kafka, 0) || (parcel.position && !transact(&sink, parcel))) return;
     }
-    if (weir_link_is_over(link) && progress->committed) (void)(begin(&sink) && commit_with(&sink, sink.name, NULL));
+    if (weir_link_is_over(link) && progress->has_written) (void)(begin(&sink) && commit_with(&sink, sink.name, NULL));
 }
 
 bool kafka_write(WeirLink *link) {
-    Progress progress = {0};
+    Progress progress = {.writer = (uint64_t)arc4random() << 32 | arc4random() | 1};
     do connect_and_write(link, &progress);
     while (weir_link_retry(link, 0));
     return false;

@@ -292,8 +292,10 @@ bool binding_is_live(const Binding *binding) {
 }
 
 bool binding_reads_pipe(const Binding *binding) {
+    bool is_served = binding->connection->database->service != NULL;
     FOR_EACH (input, binding->inputs) {
-        if ((*input)->source.is_live && ((*input)->reader || (*input)->relation->is_brokered)) return true;
+        if ((*input)->source.is_live && ((*input)->reader || ((*input)->relation->is_brokered && !is_served)))
+            return true;
     }
     return false;
 }

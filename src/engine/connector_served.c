@@ -30,6 +30,7 @@ static bool start_served(Context *cx, WeirConnection *connection, Relation *rela
     link->relation = relation_retain(relation);
     link->held_by = relation->is_brokered ? author : NULL;
     Context *inner = &link->cx;
+    link->endpoint.facts.last_position = service_position(service);
     link->endpoint.label = relation->name.text;
     link->has_given_up = !endpoint_read(inner, connection, relation->declaration, link) ||
                          (!relation->is_brokered && !link_prepare_sink(inner, link, service_outbox(service, relation)));

@@ -63,6 +63,10 @@ uint64_t service_id(const Service *service, const Relation *relation) {
     return duty ? duty->id : 0;
 }
 
+uint64_t service_position(const Service *service) {
+    return log_last_durable(service->log);
+}
+
 Outbox *service_outbox(const Service *service, const Relation *sink) {
     const Duty *duty = service_duty(service, sink);
     return duty && duty->outbox ? outbox_retain(duty->outbox) : NULL;

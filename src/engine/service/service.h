@@ -55,6 +55,8 @@ bool service_await(Context *cx, Service *service, uint64_t frame);
 
 /* Of a stream: random, and the same for as long as it exists. 0 if it does not run. */
 uint64_t service_id(const Service *service, const Relation *relation);
+/* No sink has rows at a later position yet. */
+uint64_t service_position(const Service *service);
 /* Of a sink, for the caller to release; NULL if it has none. */
 Outbox *service_outbox(const Service *service, const Relation *sink);
 
