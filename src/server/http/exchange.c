@@ -27,8 +27,8 @@ struct Exchange {
     /* The loop's. */
     Client *client; /* NULL once it has gone, and so is the request */
     struct evhttp_request *request;
-    pthread_t thread;
-    bool has_thread, is_streaming, is_sending;
+    Job job;
+    bool is_streaming, is_sending;
 
     pthread_mutex_t lock;
     pthread_cond_t has_room;
@@ -49,7 +49,6 @@ static const char *const DEFAULT_HEADERS[][2] = {
 
 static void exchange_free(Exchange *exchange) {
     Port *port = exchange->port;
-    if (exchange->has_thread) pthread_join(exchange->thread, NULL);
     if (exchange->client) exchange->client->exchange = NULL;
     struct evbuffer *buffers[] = {exchange->body, exchange->output, exchange->outbox};
     for (size_t i = 0; i < sizeof buffers / sizeof(void *); i++) {
@@ -179,15 +178,16 @@ Exchange *exchange_new(Client *client, struct evhttp_request *request) {
     return NULL;
 }
 
+/* The loop may free the exchange as soon as the lock is let go. */
 static void finish(Exchange *exchange) {
     pthread_mutex_lock(&exchange->lock);
     evbuffer_add_buffer(exchange->outbox, exchange->output);
     exchange->is_finished = true;
-    pthread_mutex_unlock(&exchange->lock);
     event_active(exchange->wake, 0, 1);
+    pthread_mutex_unlock(&exchange->lock);
 }
 
-static void *run_handler(void *argument) {
+static void run_handler(void *argument) {
     Exchange *exchange = argument;
     if (evbuffer_pullup(exchange->body, -1)) {
         exchange->route->handle(exchange);
@@ -200,7 +200,6 @@ static void *run_handler(void *argument) {
     pthread_mutex_unlock(&exchange->lock);
     weir_disconnect(database);
     finish(exchange);
-    return NULL;
 }
 
 void exchange_start(Exchange *exchange, const Route *route, char *rest) {
@@ -210,9 +209,10 @@ void exchange_start(Exchange *exchange, const Route *route, char *rest) {
     if (route && query && (strstr(query, "%00") || evhttp_parse_query_str(query, &exchange->parameters) != 0)) {
         exchange_refuse(exchange, HTTP_BADREQUEST, "write ?name=value&name=value", "the query string is malformed");
     } else if (route) {
-        exchange->has_thread = exchange->port->exchange_count <= exchange->port->server->limits.connections &&
-                               server_thread(&exchange->thread, run_handler, exchange) == 0;
-        if (exchange->has_thread) return;
+        Port *port = exchange->port;
+        exchange->job = (Job){.run = run_handler, .argument = exchange};
+        bool has_room = port->exchange_count <= port->server->limits.connections;
+        if (has_room && workers_start(&port->workers, &exchange->job, port->exchange_count)) return;
         exchange_refuse(exchange, HTTP_SERVUNAVAIL, "try again", "the server has too many requests under way");
     }
     finish(exchange);

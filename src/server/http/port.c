@@ -53,6 +53,7 @@ static void on_accept_error(struct evconnlistener *listener, void *unused) {
 
 static bool port_open(Port *port, int descriptor) {
     const ServerLimits *limits = &port->server->limits;
+    if (!workers_open(&port->workers, limits->connections)) return false;
     if (evthread_use_pthreads() != 0 || !(port->base = event_base_new())) return false;
     if (!(port->http = evhttp_new(port->base))) return false;
     /* client.c refuses sooner, and says why. */
@@ -75,6 +76,7 @@ bool http_serve(Server *server, int listener) {
     TAILQ_INIT(&port.clients);
     bool has_served = port_open(&port, listener) && event_base_dispatch(port.base) == 0;
     if (!has_served) server_log("cannot serve HTTP: %s", strerror(errno));
+    workers_close(&port.workers);
     if (port.http) evhttp_free(port.http);
     if (port.base) event_base_free(port.base);
     return has_served;

@@ -7,6 +7,7 @@
 #include <sys/queue.h>
 
 #include "server/http/exchange.h"
+#include "server/http/workers.h"
 
 typedef enum ClientState { CLIENT_IN_HEAD, CLIENT_IN_BODY, CLIENT_ANSWERED, CLIENT_REFUSED } ClientState;
 
@@ -32,6 +33,7 @@ typedef struct Port {
     struct evhttp_bound_socket *listener;
     TAILQ_HEAD(, Client) clients; /* oldest first */
     unsigned exchange_count;      /* one may outlast its client */
+    Workers workers;
 } Port;
 
 /* Ends the loop if the server is stopping and no work is left. */
@@ -49,7 +51,7 @@ void client_close(Client *client);
 
 /* Takes the request's headers and body. NULL when out of memory. */
 Exchange *exchange_new(Client *client, struct evhttp_request *request);
-/* Runs the route's handler on a new thread; with no route, sends what the exchange holds. `rest` is then its own. */
+/* Runs the route's handler on a worker; with no route, sends what the exchange holds. `rest` is then its own. */
 void exchange_start(Exchange *exchange, const Route *route, char *rest);
 void exchange_cancel(Exchange *exchange);
 /* Its client is closing. */
