@@ -89,9 +89,10 @@ class Server:
             self.certificate, key = make_certificate(self.folder)
             self.flags += ["--tls-cert", self.certificate, "--tls-key", key]
 
-    def start(self):
-        """Each start takes new ports, and begins a new log."""
-        command = [self.weir, "serve", "db", "--pg", "127.0.0.1:0", "--http", "127.0.0.1:0", *map(str, self.flags)]
+    def start(self, http_port=0):
+        """Each start takes new ports, unless it is given one, and begins a new log."""
+        command = [self.weir, "serve", "db", "--pg", "127.0.0.1:0", "--http", f"127.0.0.1:{http_port}"]
+        command += map(str, self.flags)
         with (self.folder / "log").open("w") as log:
             self.process = subprocess.Popen(
                 command, cwd=self.folder, env=self.env, stdin=subprocess.DEVNULL, stdout=log, stderr=log, **self.popen
