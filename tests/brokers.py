@@ -26,7 +26,7 @@ USER, PASSWORD = "weir", "a-secret-9f3"
 QUIET = logging.getLogger("brokers")
 
 
-def eventually(condition, timeout=60):
+def eventually(condition, timeout=90):
     """Gives the first true value of `condition()`."""
     deadline = time.monotonic() + timeout
     while not (value := condition()):

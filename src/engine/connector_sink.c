@@ -53,7 +53,8 @@ static bool keep_refused(Context *cx, WeirLink *link, const RowPlace *place, con
 
 bool weir_link_reject(WeirLink *link, const WeirMessage *message, const char *reason) {
     RowPlace place = {.file = link->endpoint.label, .text = message->data, .length = message->size};
-    if (link->endpoint.facts.is_served) return LINK_CALL(link, keep_refused(cx, link, &place, reason));
+    if (link->endpoint.facts.is_served)
+        return LINK_CALL(link, keep_refused(cx, link, &place, reason)) && weir_link_sync(link);
     if (!rejects_wanted(&link->refused)) {
         error_set(&link->cx, WEIR_ERROR_DATA, (Span){0}, "--rejects FILE keeps such rows and goes on", "%s: %s", reason,
                   excerpt(message->data, message->size).text);

@@ -1,0 +1,128 @@
+import json
+import threading
+
+import pytest
+
+from brokers import PASSWORD, USER, eventually
+from support.links import COLUMNS, await_rows, await_state, events, numbers, stamp, with_clause
+
+
+def stream(url, columns=COLUMNS, **options):
+    return f"CREATE STREAM s {columns} FROM '{url}' EVENT TIME ARRIVAL {with_clause(**options)};"
+
+
+@pytest.mark.parametrize("version", ["5", "3.1.1"])
+def test_the_topic_is_a_column(weir_run, mosquitto, version):
+    mosquitto.send("plant/old/t", [{"n": 0}], retain=True)
+    with weir_run.live(stream(mosquitto.url("plant/+/#"), "(n INT)", version=version) + "SELECT * FROM s") as process:
+        mosquitto.await_subscriber("plant/+/#")
+        mosquitto.send("other/a/t", [{"n": 9}])
+        mosquitto.send("plant/küche/a/long/name", [{"n": 1, "topic": "forged"}, ""])
+        assert process.rows(2) == [{"n": 0, "topic": "plant/old/t"}, {"n": 1, "topic": "plant/küche/a/long/name"}]
+
+
+def test_retained_messages_may_be_skipped(weir_run, mosquitto):
+    mosquitto.send("a", ["0"], retain=True)
+    script = stream(mosquitto.url("a"), "(topic TEXT, n INT)", retained="false", format="csv")
+    with weir_run.live(script + "SELECT * FROM s") as process:
+        mosquitto.await_subscriber("a")
+        mosquitto.send("a", ["1"], retain=True)
+        assert process.rows(1) == [{"topic": "a", "n": 1}]
+
+
+def test_a_bad_or_huge_message_is_set_aside(weir_run, mosquitto):
+    with weir_run.live(stream(mosquitto.url("a")) + "SELECT n FROM s", "--rejects", "bad.csv") as process:
+        mosquitto.await_subscriber("a")
+        mosquitto.send("a", [b"\xff\0", {"n": 1, "padding": "x" * (17 << 20)}, {"n": 2}])
+        assert process.rows(1) == [{"n": 2}]
+    assert [bad["source"] for bad in weir_run.rejects()] == ["topic a", "topic a"]
+    assert "larger than 16 MiB" in weir_run.rejects()[1]["reason"]
+
+
+@pytest.mark.parametrize("version", ["5", "3.1.1"])
+def test_a_sink_publishes_every_row_in_order(weir_run, mosquitto, version):
+    with mosquitto.listen("out") as payloads:
+        target = f"'{mosquitto.url('out')}' {with_clause(version=version)}"
+        weir_run(weir_run.counting(2000) + f"CREATE SINK o TO {target} AS SELECT * FROM s")
+        eventually(lambda: len(payloads) >= 2000)
+    assert [json.loads(payload) for payload in payloads] == events(range(2000))
+
+
+def test_tls_and_passwords(weir_run, mosquitto, certificates):
+    url = f"mqtts://127.0.0.1:{mosquitto.secure_port}/a"
+    good = {"tls_ca": certificates.cert, "tls_cert": certificates.cert, "tls_key": certificates.key}
+    good |= {"username": USER, "password": PASSWORD}
+
+    def first_row(url=url, **changes):
+        return stream(url, **good | changes) + "SELECT n FROM s LIMIT 1"
+
+    weir_run(f"CREATE SINK o TO '{url}' {with_clause(**good, retained='true')} AS SELECT 7 AS n")
+    assert weir_run(first_row()).rows == [{"n": 7}]
+    assert "refuses the connection" in weir_run.error(first_row(password="wrong"))
+    assert "certificate" in weir_run.error(first_row(tls_ca=certificates.stranger))
+    assert "host name" in weir_run.error(first_row(url.replace("127.0.0.1", "localhost")))
+
+
+def test_a_run_outlasts_a_restart_of_the_broker(weir_run, mosquitto):
+    with weir_run.live(stream(mosquitto.url("a")) + "SELECT n FROM s") as process:
+        mosquitto.await_subscriber("a")
+        with mosquitto.away():
+            pass
+        mosquitto.send("a", events([1]))
+        assert process.rows(1) == [{"n": 1}]
+
+
+# ---- In the server ----
+
+KEEP = "CREATE TABLE kept (n BIGINT); CREATE SINK keep INTO kept AS SELECT n FROM s;"
+
+
+@pytest.mark.parametrize("version", ["5", "3.1.1"])
+def test_kills_lose_no_message_and_repeat_no_retained_one(serve, mosquitto, version):
+    mosquitto.send("a", [{"ts": stamp(0), "n": -1}], retain=True)
+    server = serve(script=stream(mosquitto.url("a"), version=version) + KEEP)
+    await_rows(server, "SELECT * FROM kept", 1)
+    mosquitto.send("a", events([0]))
+    await_rows(server, "SELECT * FROM kept", 2)
+    count = 6000
+    sender = threading.Thread(target=mosquitto.send, args=("a", events(range(1, count))))
+    sender.start()
+    for least in (200, 1500, 3000):
+        await_rows(server, "SELECT DISTINCT n FROM kept", least)
+        server.restart(kill=True)
+    sender.join()
+    await_rows(server, f"SELECT * FROM kept WHERE n = {count - 1}", 1)
+    kept = numbers(server.sql("SELECT n FROM kept"))
+    assert set(kept) == set(range(-1, count))
+    assert kept.count(-1) == 1
+
+
+def test_a_sink_delivers_what_came_while_the_broker_was_away(serve, mosquitto):
+    server = serve(script=f"CREATE STREAM s {COLUMNS}; CREATE SINK o TO '{mosquitto.url('out')}' AS SELECT * FROM s;")
+    with mosquitto.listen("out") as payloads:
+        await_state(server, "SINKS", "o", "running")
+        with mosquitto.away():
+            server.push("s", events(range(100)))
+            server.sql("FLUSH")
+            assert await_state(server, "SINKS", "o", "retrying")
+            server.restart(kill=True)
+        eventually(lambda: len(set(payloads)) == 100)
+
+
+def test_a_lost_session_is_reported(serve, mosquitto):
+    server = serve(script=stream(mosquitto.url("a")))
+    await_state(server, "STREAMS", "s", "running")
+    with mosquitto.away():
+        await_state(server, "STREAMS", "s", "retrying")
+        (mosquitto.folder / "mosquitto.db").unlink()
+    [bad] = await_rows(server, "SELECT * FROM weir_rejects", 1)
+    assert "lost the session" in bad["reason"]
+
+
+def test_dropping_a_stream_ends_its_session(serve, mosquitto):
+    server = serve(script=stream(mosquitto.url("a"), client_id="the-session"))
+    await_state(server, "STREAMS", "s", "running")
+    server.sql("DROP STREAM s")
+    server.stop()
+    with mosquitto.away():
+        assert b"the-session" not in (mosquitto.folder / "mosquitto.db").read_bytes()
