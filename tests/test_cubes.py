@@ -1,11 +1,13 @@
 """Cubes: the same answers as a scan after any changes, and upkeep that reads only what a change touches."""
 
 import gc
+import os
 import random
 import re
 import subprocess
 import tempfile
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,7 @@ import pyarrow as pa
 import pytest
 
 from model.cube_queries import COLUMNS, LAYOUTS, Drawer
+from server import wait_until
 
 api = pytest.importorskip("weir", reason="the package is not built; `make test` builds it")
 
@@ -179,3 +182,37 @@ def test_a_query_reads_table_and_cube_at_one_moment(tmp_path):
         db.sql("DELETE FROM t")
         db.sql("DROP CUBE c")
         assert sorted(pa.Table.from_batches([first, *batches]).column(0).to_pylist()) == [3998, 4000]
+
+
+def test_cubes_come_and_go_while_rows_arrive(tmp_path):
+    pipe = tmp_path / "rows.csv"
+    os.mkfifo(pipe)
+    with api.connect(tmp_path / "db") as db, ThreadPoolExecutor() as pool:
+        db.sql("CREATE TABLE t (x INTEGER); CREATE CUBE old ON t AS SELECT sum(x)")
+        db.sql(f"CREATE STREAM s (ts TIMESTAMP, x INTEGER) FROM '{pipe}'")
+        inserting = pool.submit(db.sql, "INSERT INTO t SELECT x FROM s")
+        with pipe.open("w") as sender:
+            # More than a pipe holds, so the INSERT has taken some once this returns.
+            sender.write("2026-01-01 10:00:00,1\n" + "2026-01-01 10:00:01,1\n" * 400_000)
+            sender.flush()
+            db.sql("DROP CUBE old; CREATE CUBE new ON t AS SELECT sum(x)")
+            sender.write("2026-01-01 10:00:02,1\n")
+        inserting.result()
+        assert "cube new" in explain(db, "SELECT sum(x) FROM t")
+        assert list(db.sql("SELECT sum(x) FROM t")) == [(400_002,)]
+
+
+def test_a_sink_keeps_the_cubes_of_its_table(server):
+    server.sql("""
+        CREATE STREAM s (ts TIMESTAMP, x INTEGER);
+        CREATE TABLE t (ts TIMESTAMP, x INTEGER);
+        CREATE CUBE c ON t AS SELECT ts::DATE, sum(x) GROUP BY 1;
+        CREATE SINK keep INTO t AS SELECT ts, x FROM s
+    """)
+    query = "SELECT count(*) AS n, sum(x) AS total FROM t WHERE ts > '2026-01-01 12:00'"
+    for day in (1, 2, 3):
+        server.sql(f"INSERT INTO s VALUES ('2026-01-0{day} 10:00', {day}), ('2026-01-0{day} 14:00', {10 * day}); FLUSH")
+        server.restart(kill=True)
+    wait_until(lambda: server.sql("SELECT count(*) AS n FROM t USING NO CUBES") == [{"n": 6}])
+    assert "cube c" in str(server.sql(f"EXPLAIN {query}"))
+    assert server.sql(query) == [{"n": 5, "total": 65}]

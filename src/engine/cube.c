@@ -62,7 +62,18 @@ static bool is_cube_of(const Relation *relation, const Relation *table) {
 bool cubes_watch(Context *cx, TableChange *change) {
     FOR_EACH (cube, change->edit->connection->database->relations) {
         if (!is_cube_of(*cube, change->relation)) continue;
+        TRY(vec_push(cx, &change->cubes, *cube) && relation_retain(*cube));
         TRY(table_change_watch(cx, change, upkeep_new(cx, change->edit, upkept(*cube, change->relation))));
+    }
+    return true;
+}
+
+bool cubes_catch_up(Context *cx, TableChange *change) {
+    Edit *edit = change->edit;
+    if (!change->relation->table->is_listed || !(change->added + change->removed)) return true;
+    FOR_EACH (cube, edit->connection->database->relations) {
+        if (is_cube_of(*cube, change->relation) && !relations_have(&change->cubes, *cube))
+            TRY(upkeep_fill(cx, edit, upkept(*cube, change->relation)));
     }
     return true;
 }

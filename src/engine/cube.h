@@ -11,5 +11,7 @@ bool cube_attach(Context *cx, const Store *store, Relation *cube, Table *cells);
 
 /* Has the table's cubes follow the change. */
 bool cubes_watch(Context *cx, TableChange *change);
+/* Fills again those that were made while the change was under way, as it is when its rows come from a pipe. */
+bool cubes_catch_up(Context *cx, TableChange *change);
 /* What the planner may use in place of a stored table, at the same version. */
 Cubes *cubes_offer(Context *cx, Binding *binding, const Relation *table);

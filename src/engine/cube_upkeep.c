@@ -238,10 +238,11 @@ static bool exchange(Context *cx, Upkeep *upkeep, const Batch *removed, const Ba
     return merged && write_back(cx, upkeep, merged, removed, added, added_rows);
 }
 
-/* ---- The watcher ---- */
+/* ---- The watcher, whose cube may be dropped while the edit waits for rows ---- */
 
 static bool upkeep_see(Watcher *watcher, Context *cx, const Batch *rows, int diff) {
     Upkeep *upkeep = (Upkeep *)watcher;
+    if (!upkeep->cube.cells->is_listed) return true;
     AUTO_BATCH Batch *read = batch_project(cx, rows, upkeep->terms.fields.items, upkeep->terms.fields.count);
     if (diff < 0) return add_rows(cx, upkeep, &upkeep->removed, read);
     return add_rows(cx, upkeep, &upkeep->added, read) && flush_if_large(cx, upkeep, &upkeep->added);
@@ -250,6 +251,7 @@ static bool upkeep_see(Watcher *watcher, Context *cx, const Batch *rows, int dif
 static bool upkeep_prepare(Watcher *watcher, Context *cx, Edit *edit) {
     (void)edit;
     Upkeep *upkeep = (Upkeep *)watcher;
+    if (!upkeep->cube.cells->is_listed) return true;
     AUTO_BATCH Batch *added = take(cx, upkeep, &upkeep->added);
     TRY(added);
     if (!upkeep->removed || !cells_count(upkeep->removed)) return !added->count || append_or_merge(cx, upkeep, added);

@@ -12,5 +12,5 @@ typedef struct Upkept {
 } Upkept;
 
 Watcher *upkeep_new(Context *cx, Edit *edit, Upkept cube);
-/* Fills an empty cube from all rows of its table. */
+/* Makes all of its cells anew, from the table as the edit has it. */
 bool upkeep_fill(Context *cx, Edit *edit, Upkept cube);

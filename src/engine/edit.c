@@ -27,6 +27,7 @@ static void close_changes(Edit *edit, bool has_committed) {
         TableChange *change = *each;
         FOR_EACH (watcher, change->watchers) (*watcher)->close(*watcher, has_committed);
         vec_free(&change->watchers);
+        relations_free(&change->cubes);
         table_writer_free(change->writer);
         relation_release(change->relation);
         mem_free(change);
@@ -46,7 +47,7 @@ void edit_free(Edit *edit) {
 static bool prepare_change(Context *cx, TableChange *change) {
     if (change->writer) TRY(table_writer_finish(cx, change->writer));
     FOR_EACH (watcher, change->watchers) TRY((*watcher)->prepare(*watcher, cx, change->edit));
-    return true;
+    return cubes_catch_up(cx, change);
 }
 
 bool edit_commit(Context *cx, Edit *edit) {

@@ -23,6 +23,7 @@ typedef struct TableChange {
     Edit *edit;
     Relation *relation; /* whose `table` changes */
     Vec(Watcher *) watchers;
+    Relations cubes; /* that have a watcher */
     TableWriter *writer;
     uint64_t offered, added, removed; /* rows */
 } TableChange;

@@ -66,6 +66,17 @@ static WeirStatus tables(WeirConnection *db, Seen *seen, WeirError *error) {
     return ask(db, "SELECT sum(v) FROM t", seen, error);
 }
 
+static WeirStatus cubes(WeirConnection *db, Seen *seen, WeirError *error) {
+    CHECK(weir_execute(
+        db,
+        "CREATE TABLE t FROM 'small.csv';"
+        "CREATE CUBE c ON t AS SELECT k, date_trunc('second', ts), avg(v), max(v) WHERE v > 0 GROUP BY 1, 2;"
+        "INSERT INTO t VALUES ('2026-01-01 10:00:03.5', 'a', 8), ('2026-01-01 10:00:01.5', 'a', 16);"
+        "UPDATE t SET v = 3 WHERE v = 8",
+        error));
+    return ask(db, "SELECT sum(v), max(v) FROM t WHERE v > 0 AND ts > '2026-01-01 10:00:01.2'", seen, error);
+}
+
 static WeirStatus pushes(WeirConnection *db, Seen *seen, WeirError *error) {
     AUTO(result) WeirResult *result = NULL;
     CHECK(start(db, "CREATE STREAM s (ts TIMESTAMP, v SMALLINT) LATENESS 5 SECONDS; SELECT v FROM s", &result, error));
@@ -162,6 +173,7 @@ static const Scenario scenarios[] = {
     {spills, "30000,0,29999;", "4MB", 41, 9},
     {texts, "a,1;NULL,2;a\tb\",3; a\"b,4;,5;NULL,6;NULL,NULL;", NULL, 1, 0},
     {statements, "IT'S,-9;it's,9;", NULL, 1, 0},
+    {cubes, "24,16;", NULL, 1, 0},
 };
 
 /* ---- The harness ---- */
@@ -265,8 +277,8 @@ static void survives(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        CASE("files", 0), CASE("tables", 1), CASE("pushes", 2), CASE("arrow", 3),
-        CASE("sinks", 4), CASE("spills", 5), CASE("texts", 6),  CASE("statements", 7),
+        CASE("files", 0),  CASE("tables", 1), CASE("pushes", 2),     CASE("arrow", 3), CASE("sinks", 4),
+        CASE("spills", 5), CASE("texts", 6),  CASE("statements", 7), CASE("cubes", 8),
     };
     return cmocka_run_group_tests(tests, make_inputs, NULL);
 }
