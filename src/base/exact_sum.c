@@ -7,12 +7,13 @@ static bool add_finite(Context *cx, Pool *pool, WideSum *wide, double value, int
 }
 
 static bool make_wide(Context *cx, Pool *pool, DoubleSum *sum) {
-    if (sum->wide) return true;
-    TRY(sum->wide = pool_take(cx, pool, sizeof *sum->wide));
-    *sum->wide = (WideSum){0};
-    TRY(add_finite(cx, pool, sum->wide, sum->high, 1) && add_finite(cx, pool, sum->wide, sum->low, 1));
+    if (double_sum_is_wide(sum)) return true;
+    WideSum *wide = pool_take(cx, pool, sizeof *wide);
+    TRY(wide);
+    *wide = (WideSum){0};
+    TRY(add_finite(cx, pool, wide, sum->high, 1) && add_finite(cx, pool, wide, sum->low, 1));
     sum->high = NAN;
-    sum->low = 0;
+    sum->wide = wide;
     return true;
 }
 
@@ -33,7 +34,7 @@ bool double_sum_add(Context *cx, Pool *pool, DoubleSum *sum, double term, int si
         double_sum_clear(pool, sum);
         return true;
     }
-    if (!sum->wide && add_regrouped(sum, term * sign)) return true;
+    if (!double_sum_is_wide(sum) && add_regrouped(sum, term * sign)) return true;
     TRY(make_wide(cx, pool, sum));
     if (isfinite(term)) return add_finite(cx, pool, sum->wide, term, sign);
     NonFinite *others = &sum->wide->others;
@@ -54,7 +55,7 @@ bool double_sum_add_wide(Context *cx, Pool *pool, DoubleSum *sum, const Exact *f
 }
 
 void double_sum_clear(Pool *pool, DoubleSum *sum) {
-    if (sum->wide) {
+    if (double_sum_is_wide(sum)) {
         exact_sum_clear(pool, &sum->wide->finite);
         pool_give(pool, sum->wide, sizeof *sum->wide);
     }

@@ -16,10 +16,17 @@ typedef struct WideSum {
 
 /* It starts as {0}, and may be moved. */
 typedef struct DoubleSum {
-    double high, low; /* `high` is NaN while `wide` holds the sum, so that double_sum_try_add needs no other test */
-    double count;     /* of terms; the caller keeps it */
-    WideSum *wide;
+    double high; /* NaN while `wide` holds the sum, so that double_sum_try_add needs no other test */
+    union {
+        double low;
+        WideSum *wide;
+    };
+    double count; /* of terms; the caller keeps it */
 } DoubleSum;
+
+ALWAYS_INLINE bool double_sum_is_wide(const DoubleSum *sum) {
+    return __builtin_isnan(sum->high);
+}
 
 /* Knuth's TwoSum: a + b is exactly the result plus *error, which is NaN if anything is not finite. */
 ALWAYS_INLINE double two_sum(double a, double b, double *error) {
@@ -32,7 +39,11 @@ ALWAYS_INLINE double two_sum(double a, double b, double *error) {
 ALWAYS_INLINE bool double_sum_try_add(DoubleSum *sum, double term) {
     double carried, high = two_sum(sum->high, term, &carried), low = sum->low + carried;
     /* Taking the larger addend off a rounded sum is exact, so it shows any rounding. */
-    if (UNLIKELY(low - carried != sum->low || low - sum->low != carried)) return false;
+    union {
+        double value;
+        uint64_t bits;
+    } one = {(low - carried) - sum->low}, other = {(low - sum->low) - carried};
+    if (UNLIKELY(one.bits | other.bits)) return false;
     sum->high = high;
     sum->low = low;
     return true;

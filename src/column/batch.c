@@ -101,7 +101,16 @@ Batch *batch_concat(Context *cx, Batch *const *batches, size_t count) {
 Column *batch_ends(Context *cx, const Batch *batch) {
     if (batch->end) return column_retain(batch->end);
     Column *ends = column_new(cx, TYPE(TIMESTAMP), batch->count);
-    for (size_t row = 0; ends && row < batch->count; row++) ends->ints[row] = batch_end(batch, row);
+    TRY(ends);
+    const Tick *times = batch->time->ints;
+    Tick *restrict out = ends->ints, duration = batch->duration;
+    size_t count = batch->count;
+    /* The times ascend, so an open start comes first and an open end last. */
+    if (count && times[0] != TICK_MIN && batch_end(batch, count - 1) != TICK_MAX) {
+        for (size_t row = 0; row < count; row++) out[row] = times[row] + duration;
+    } else {
+        for (size_t row = 0; row < count; row++) out[row] = batch_end(batch, row);
+    }
     return ends;
 }
 

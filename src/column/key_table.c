@@ -298,10 +298,17 @@ void key_table_clear(KeyTable *table) {
 
 bool key_table_sweep(Context *cx, KeyTable *table, const uint32_t *counters, size_t stride) {
     if (!key_table_sweep_is_due(table)) return true;
+    size_t step = stride / sizeof *counters, used = 0;
+    /* Where far more slots were once in use, only the index lists the keys quickly. */
+    size_t counted = table->keys.limit <= 4 * table->keys.count ? table->keys.limit : 0;
+    for (size_t slot = 0; slot < counted; slot++) used += counters[slot * step] != 0;
+    table->sweep_at = 2 * table->keys.count;
+    /* Keys often come back, and until most are idle it is cheaper to keep them. */
+    if (used > table->keys.count / 3) return true;
     AUTO_VEC KeyEntries list = {0};
     AUTO_FREE Slot *unused = mem_alloc(cx, table->keys.count * sizeof *unused);
     TRY(unused && list_entries(cx, table, &list));
-    size_t kept = 0, freed = 0, step = stride / sizeof *counters;
+    size_t kept = 0, freed = 0;
     for (size_t i = 0; i < list.count; i++) {
         KeyEntry entry = list.items[i];
         bool in_use = counters[(entry.slot_after - 1) * step] != 0;
@@ -310,9 +317,7 @@ bool key_table_sweep(Context *cx, KeyTable *table, const uint32_t *counters, siz
         kept += in_use;
         freed += !in_use;
     }
-    table->sweep_at = MAX(FEWEST_TO_SWEEP, 2 * table->keys.count);
-    if (freed < kept / 4) return true; /* not worth a new index */
     list.count = kept;
-    table->sweep_at = MAX(FEWEST_TO_SWEEP, 2 * kept);
+    table->sweep_at = MAX(FEWEST_TO_SWEEP, 3 * kept);
     return build_index(cx, table, &list, kept, no_range) && row_store_release(cx, &table->keys, unused, freed);
 }

@@ -21,15 +21,10 @@ bool row_store_init(Context *cx, RowStore *store, const Type *types, size_t widt
     return true;
 }
 
-static void drop_text(Text *text) {
-    if (text->length > TEXT_INLINE) mem_free((void *)text->pointer);
-    *text = (Text){.head = 0, .tail = 0};
-}
-
 void row_store_clear(RowStore *store) {
     for (size_t c = 0; c < store->width; c++) {
         if (type_storage(store->columns[c]->type) != STORAGE_TEXT) continue;
-        for (size_t row = 0; row < store->limit; row++) drop_text(&store->columns[c]->texts[row]);
+        for (size_t row = 0; row < store->limit; row++) text_drop(&store->columns[c]->texts[row]);
     }
     store->limit = store->count = store->free.count = store->free_head = 0;
 }
@@ -79,16 +74,7 @@ bool row_store_allocate(Context *cx, RowStore *store, size_t count, Row *rows) {
 }
 
 static bool write_texts(Context *cx, Column *to, const Row *rows, const Column *column, const Row *from, size_t count) {
-    for (size_t i = 0; i < count; i++) {
-        Text text = column->texts[from ? from[i] : i];
-        if (text.length > TEXT_INLINE) {
-            char *copy = mem_alloc(cx, text.length);
-            TRY(copy);
-            text.pointer = memcpy(copy, text.pointer, text.length);
-        }
-        drop_text(&to->texts[rows[i]]);
-        to->texts[rows[i]] = text;
-    }
+    for (size_t i = 0; i < count; i++) TRY(text_keep(cx, &to->texts[rows[i]], column->texts[from ? from[i] : i]));
     return true;
 }
 
@@ -128,40 +114,6 @@ bool row_store_write(Context *cx, RowStore *store, const Row *rows, Column *cons
     return true;
 }
 
-#define EXCHANGE(T, target, source, previous)                                                                          \
-    do {                                                                                                               \
-        __typeof__(T) *restrict kept = (target), *restrict out = (previous);                                           \
-        const T *in = (source);                                                                                        \
-        for (size_t i = 0; i < count; i++) {                                                                           \
-            if (is_large) __builtin_prefetch(&kept[rows[MIN(i + 32, count - 1)]]);                                     \
-            out[i] = kept[rows[i]];                                                                                    \
-            kept[rows[i]] = in ? in[i] : 0;                                                                            \
-        }                                                                                                              \
-    } while (0)
-
-bool row_store_exchange(Context *cx, RowStore *store, const Row *rows, Column *const *columns, size_t count,
-                        Column **old) {
-    bool is_large = store->limit > 32768;
-    for (size_t c = 0; c < store->width; c++) {
-        Column *to = store->columns[c];
-        TRY(old[c] = column_new(cx, to->type, count));
-        if (type_storage(to->type) == STORAGE_TEXT) {
-            for (Row i = 0; i < count; i++) {
-                const Text *text = &to->texts[rows[i]];
-                TRY(column_set_text(cx, old[c], i, text_bytes(text), text->length) &&
-                    write_texts(cx, to, &rows[i], columns[c], &i, 1));
-            }
-        } else if (type_width(to->type) == 8) {
-            EXCHANGE(int64_t, to->ints, columns[c]->ints, old[c]->ints);
-        } else {
-            EXCHANGE(Int128, to->decimals, columns[c]->decimals, old[c]->decimals);
-        }
-        if (columns[c]->nulls) TRY(mem_grow(cx, &to->nulls, store->capacity));
-        if (to->nulls) EXCHANGE(uint8_t, to->nulls, columns[c]->nulls, column_nulls(old[c]));
-    }
-    return true;
-}
-
 bool row_store_add(Context *cx, RowStore *store, Column *const *columns, size_t count, Row *rows) {
     return row_store_allocate(cx, store, count, rows) && row_store_write(cx, store, rows, columns, NULL, count);
 }
@@ -179,7 +131,7 @@ bool row_store_release(Context *cx, RowStore *store, const Row *rows, size_t cou
     store->count -= count;
     for (size_t c = 0; store->has_text && c < store->width; c++) {
         if (type_storage(store->columns[c]->type) != STORAGE_TEXT) continue;
-        for (size_t i = 0; i < count; i++) drop_text(&store->columns[c]->texts[rows[i]]);
+        for (size_t i = 0; i < count; i++) text_drop(&store->columns[c]->texts[rows[i]]);
     }
     return true;
 }

@@ -33,9 +33,6 @@ bool row_store_allocate(Context *cx, RowStore *store, size_t count, Row *rows);
 /* Overwrites each of `rows` with row from[i] of `columns`, or with row i where `from` is NULL. */
 bool row_store_write(Context *cx, RowStore *store, const Row *rows, Column *const *columns, const Row *from,
                      size_t count);
-/* Overwrites each of `rows` in turn with row i of `columns`, and sets old[0..width) to what each held just before. */
-bool row_store_exchange(Context *cx, RowStore *store, const Row *rows, Column *const *columns, size_t count,
-                        Column **old);
 /* Makes the rows below `limit` exist; new ones are zero. */
 bool row_store_reserve(Context *cx, RowStore *store, size_t limit);
 
@@ -45,4 +42,21 @@ bool row_store_make_room(Context *cx, RowStore *store, size_t more);
 static inline Row row_store_take(RowStore *store) {
     store->count++;
     return store->free_head < store->free.count ? store->free.items[store->free_head++] : (Row)store->limit++;
+}
+
+/* These are for a kept text, which owns its bytes if it is long. */
+static inline void text_drop(Text *kept) {
+    if (kept->length > TEXT_INLINE) mem_free((void *)kept->pointer);
+    *kept = (Text){.head = 0, .tail = 0};
+}
+
+static inline bool text_keep(Context *cx, Text *kept, Text text) {
+    if (text.length > TEXT_INLINE) {
+        char *copy = mem_alloc(cx, text.length);
+        TRY(copy);
+        text.pointer = memcpy(copy, text.pointer, text.length);
+    }
+    text_drop(kept);
+    *kept = text;
+    return true;
 }

@@ -22,6 +22,7 @@ const OperatorClass *operator_class(const Plan *plan) {
     case PLAN_AGGREGATE: return by_grouping[plan->grouping];
     case PLAN_SEQUENCE: return plan->kind == KIND_RELATION ? &number_changes_class : &count_rows_class;
     case PLAN_JOIN:
+        if (plan->keeps_latest) return &latest_join_class;
         return plan->follows_trails ? &trail_join_class : plan->probes ? &probe_join_class : &pair_join_class;
     default: return by_op[plan->op];
     }

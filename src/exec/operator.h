@@ -98,4 +98,4 @@ extern const OperatorClass scan_class, follow_class, one_row_class, share_class,
 extern const OperatorClass lifetime_class, expand_class, changes_class, first_class, after_class;
 extern const OperatorClass net_class, intervals_class, count_rows_class, number_changes_class, sort_class, top_class;
 extern const OperatorClass instant_aggregate_class, snapshot_aggregate_class, session_aggregate_class, over_class;
-extern const OperatorClass probe_join_class, pair_join_class, trail_join_class;
+extern const OperatorClass probe_join_class, pair_join_class, trail_join_class, latest_join_class;

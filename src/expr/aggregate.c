@@ -4,8 +4,6 @@
 #include "expr/aggregate/distinct.h"
 #include "expr/aggregate/entry.h"
 
-enum { CACHE_LINE = 64, CACHED_BYTES = 256 << 10 };
-
 Aggregate *aggregate_new(Context *cx, const AggregateCall *call, Removal removal) {
     Aggregate *aggregate = mem_zalloc(cx, sizeof *aggregate);
     TRY(aggregate);
@@ -19,6 +17,7 @@ Aggregate *aggregate_new(Context *cx, const AggregateCall *call, Removal removal
     aggregate->takes_packed = is_packed && call->takes_partials;
     aggregate->gives_packed = is_packed && call->gives_partial;
     entries_init(aggregate);
+    aggregate_share(aggregate, &aggregate->own_records);
     if (call->distinct && !distinct_init(cx, aggregate)) {
         aggregate_free(aggregate);
         return NULL;
@@ -33,26 +32,18 @@ void aggregate_free(Aggregate *aggregate) {
     mem_free(aggregate->multisets.entries);
     vec_free(&aggregate->packed);
     pool_free(&aggregate->pool);
-    mem_free(aggregate->state_block);
+    records_free(&aggregate->own_records);
     mem_free(aggregate);
 }
 
+void aggregate_share(Aggregate *aggregate, Records *records) {
+    aggregate->records = records;
+    aggregate->offset = records_add_field(records, aggregate->family->state_size);
+}
+
 bool aggregate_reserve(Context *cx, Aggregate *aggregate, size_t limit) {
-    if (limit <= aggregate->limit) return true;
     if (aggregate->distinct) TRY(distinct_reserve(cx, aggregate->distinct, limit));
-    if (limit > aggregate->capacity) {
-        size_t size = aggregate->family->state_size, capacity = MAX(limit, 2 * aggregate->capacity);
-        char *block = mem_zalloc(cx, capacity * size + CACHE_LINE);
-        TRY(block);
-        char *states = block + (-(uintptr_t)block & (CACHE_LINE - 1));
-        if (aggregate->limit) memcpy(states, aggregate->states, aggregate->limit * size);
-        mem_free(aggregate->state_block);
-        aggregate->state_block = block;
-        aggregate->states = states;
-        aggregate->capacity = capacity;
-    }
-    aggregate->limit = limit;
-    return true;
+    return records_reserve(cx, aggregate->records, limit);
 }
 
 bool family_run(Context *cx, Aggregate *aggregate, Column *const *args, Work work) {
@@ -61,8 +52,13 @@ bool family_run(Context *cx, Aggregate *aggregate, Column *const *args, Work wor
         work.values = args[0]->values;
         work.nulls = args[0]->nulls;
     }
-    bool is_large = aggregate->limit * aggregate->family->state_size > CACHED_BYTES;
-    work.prefetch_limit = is_large && work.count > PREFETCH_AHEAD ? work.count - PREFETCH_AHEAD : 0;
+    work.states = aggregate->records->items + aggregate->offset;
+    work.stride = aggregate->records->stride;
+    if (records_are_large(aggregate->records)) {
+        for (size_t i = 0; i < MIN(work.count, PREFETCH_AHEAD); i++)
+            __builtin_prefetch(work_state(&work, work.steps ? work.steps[i].slot : work.slots[i]), 1);
+        work.prefetch_limit = work.count - MIN(work.count, PREFETCH_AHEAD);
+    }
     return aggregate->family->run(cx, aggregate, &work);
 }
 
@@ -103,7 +99,7 @@ bool family_merge_text(Context *cx, Aggregate *aggregate, void *state, const Tex
 }
 
 static void *state_at(const Aggregate *aggregate, Slot slot) {
-    return aggregate->states + slot * aggregate->family->state_size;
+    return aggregate->records->items + slot * aggregate->records->stride + aggregate->offset;
 }
 
 Column *aggregate_save(Context *cx, Aggregate *aggregate, const Slot *slots, size_t count) {

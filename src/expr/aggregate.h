@@ -2,7 +2,7 @@
  * slot, and serves snapshots, windows, sessions and OVER alike. A row whose first argument is NULL is passed over. */
 #pragma once
 
-#include "column/key_table.h"
+#include "column/records.h"
 
 typedef struct AggregateFunction AggregateFunction;
 
@@ -59,6 +59,8 @@ typedef struct Aggregate Aggregate;
 
 Aggregate *aggregate_new(Context *cx, const AggregateCall *call, Removal removal);
 void aggregate_free(Aggregate *aggregate);
+/* Before it has any slots: its states will be a field of these records, which outlive it. */
+void aggregate_share(Aggregate *aggregate, Records *records);
 /* Makes the slots below `limit` exist. A new slot is empty, and so is one whose rows have all been removed. */
 bool aggregate_reserve(Context *cx, Aggregate *aggregate, size_t limit);
 

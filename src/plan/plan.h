@@ -162,6 +162,7 @@ struct Plan {
     List(bool) null_matches; /* for each key of a join */
     bool probes;             /* the left rows only look at the right ones, and keep their lifetimes */
     bool only_inserts;       /* it leaves out the pairs that end, as nothing reads those */
+    bool keeps_latest;       /* it keeps one row for each key and side, ends no pair, and has no condition */
     bool follows_trails;     /* the rows that it keeps end in the order they came, and it has no condition */
 };
 

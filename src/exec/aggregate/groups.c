@@ -8,6 +8,7 @@ bool groups_init(Context *cx, Groups *groups, const Plan *plan, Removal removal)
     FOR_EACH (planned, plan->aggregates) {
         Aggregate *aggregate = aggregate_new(cx, &planned->call, removal);
         TRY(aggregate && vec_push(cx, &groups->aggregates, aggregate));
+        aggregate_share(aggregate, &groups->records);
     }
     return groups_fit(cx, groups);
 }
@@ -16,6 +17,7 @@ void groups_free(Groups *groups) {
     key_table_free(&groups->keys);
     FOR_EACH (aggregate, groups->aggregates) aggregate_free(*aggregate);
     vec_free(&groups->aggregates);
+    records_free(&groups->records);
     mem_free(groups->of_slot);
     mem_free(groups->slots);
 }
@@ -23,7 +25,7 @@ void groups_free(Groups *groups) {
 bool groups_fit(Context *cx, Groups *groups) {
     size_t limit = groups->keys.keys.limit;
     FOR_EACH (aggregate, groups->aggregates) TRY(aggregate_reserve(cx, *aggregate, limit));
-    return mem_grow(cx, &groups->of_slot, limit);
+    return records_reserve(cx, &groups->records, limit) && mem_grow(cx, &groups->of_slot, limit);
 }
 
 bool groups_intern(Context *cx, Groups *groups, const Batch *batch) {
@@ -42,30 +44,34 @@ static uint32_t next_mark(Groups *groups) {
     return ++groups->mark;
 }
 
-size_t groups_mark_last(Groups *groups, Schedule *schedule, uint32_t actions) {
+size_t groups_mark_last(Groups *groups, Schedule *schedule, uint32_t actions, Slot *restrict marked) {
     Step *steps = schedule->steps;
-    size_t marked = 0;
-    if (are_distinct(schedule->times, schedule->count)) {
-        for (size_t i = 0, count = schedule->count; i < count; i++) steps[i].actions |= actions;
-        return schedule->count;
+    size_t count = schedule->count, found = 0;
+    if (are_distinct(schedule->times, count)) {
+        for (size_t i = 0; i < count; i++) {
+            steps[i].actions |= actions;
+            marked[i] = steps[i].slot;
+        }
+        return count;
     }
-    for (size_t first = 0, end, count = schedule->count; first < count; first = end) {
+    for (size_t first = 0, end; first < count; first = end) {
         end = instant_end(schedule->times, first, count);
         if (end - first == 1) {
             steps[first].actions |= actions;
-            marked++;
             continue;
         }
         uint32_t mark = next_mark(groups);
         for (size_t i = end; i-- > first;) {
             Group *group = &groups->of_slot[steps[i].slot];
-            bool is_last = group->mark != mark;
+            steps[i].actions |= actions & -(uint32_t)(group->mark != mark);
             group->mark = mark;
-            steps[i].actions |= is_last ? actions : 0;
-            marked += is_last;
         }
     }
-    return marked;
+    for (size_t i = 0; i < count; i++) {
+        marked[found] = steps[i].slot;
+        found += (steps[i].actions & actions) != 0;
+    }
+    return found;
 }
 
 bool groups_run(Context *cx, Groups *groups, Column *const *arguments, const Step *steps, size_t count, size_t finishes,

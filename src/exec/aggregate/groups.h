@@ -13,6 +13,7 @@ typedef struct Groups {
     const Plan *plan;
     KeyTable keys;
     Vec(Aggregate *) aggregates;
+    Records records; /* of their states, after any fields that the operator adds before groups_init */
     Group *of_slot;
     uint32_t mark;
     Slot *slots; /* of the last batch */
@@ -27,8 +28,9 @@ bool groups_intern(Context *cx, Groups *groups, const Batch *batch);
 bool groups_fit(Context *cx, Groups *groups);
 bool groups_sweep(Context *cx, Groups *groups);
 
-/* Adds `actions` to the last step of each group in each instant, and tells how many those are. */
-size_t groups_mark_last(Groups *groups, Schedule *schedule, uint32_t actions);
+/* Adds `actions` to the last step of each group in each instant, and tells how many those are.
+ * Lists their slots in `marked`, which has room for one more than there are steps. */
+size_t groups_mark_last(Groups *groups, Schedule *schedule, uint32_t actions, Slot *marked);
 /* Sets one column of `results` for each aggregate. `arguments` is where those of the first aggregate start. */
 bool groups_run(Context *cx, Groups *groups, Column *const *arguments, const Step *steps, size_t count, size_t finishes,
                 Column **results);

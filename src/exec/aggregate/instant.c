@@ -73,7 +73,9 @@ static bool run_whole_instants(Context *cx, InstantAggregate *self, const Batch 
     TRY(groups_intern(cx, &self->groups, batch) && schedule_reset(cx, &self->schedule, batch->count));
     for (size_t i = 0; i < batch->count; i++)
         schedule_add(&self->schedule, batch->time->ints[i], (Step){self->groups.slots[i], (Row)i, STEP_ADD});
-    TRY(run_schedule(cx, self, batch, groups_mark_last(&self->groups, &self->schedule, STEP_FINISH | STEP_CLEAR)));
+    AUTO_FREE Slot *marked = mem_alloc(cx, (batch->count + 1) * sizeof *marked);
+    TRY(marked && run_schedule(cx, self, batch,
+                               groups_mark_last(&self->groups, &self->schedule, STEP_FINISH | STEP_CLEAR, marked)));
     key_table_clear(&self->groups.keys);
     return true;
 }
@@ -101,7 +103,9 @@ static bool instant_step(Context *cx, Operator *op) {
     InstantAggregate *self = (InstantAggregate *)op;
     AUTO_BATCH Batch *batch = NULL;
     if (op->plan->has_empty_group && !self->open && op->watermark == TICK_MIN) TRY(open_empty_group(cx, self));
-    TRY(operator_take(cx, op, &batch));
+    size_t most = op->plan->aggregates.count > 1 ? records_pace(&self->groups.records, op->batch_rows) : op->batch_rows;
+    TRY(inlet_take(cx, &op->inlets[0], most, &batch));
+    op->watermark = inlet_frontier(&op->inlets[0]);
     if (batch) TRY(absorb(cx, self, batch));
     return !self->open || self->open->time->ints[0] >= op->watermark || close_instant(cx, self);
 }

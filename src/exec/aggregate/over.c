@@ -163,7 +163,9 @@ static bool over_step(Context *cx, Operator *op) {
         TRY(positions = ascending(cx, batch->columns[operands_at(&op->plan->inputs[0])], op->plan->sort[0]));
     if (frame.unit == FRAME_BY_RANK) TRY(positions = rank_rows(cx, self, batch));
     for (size_t first = 0, end; first < batch->count; first = end) {
-        end = MIN(batch->count, first + op->batch_rows);
+        size_t most =
+            op->plan->aggregates.count > 1 ? records_pace(&self->groups.records, op->batch_rows) : op->batch_rows;
+        end = MIN(batch->count, first + most);
         if (positions) end = instant_end(positions->ints, end - 1, batch->count);
         AUTO_BATCH Batch *part = batch_slice(cx, batch, first, end - first);
         TRY(part && annotate(cx, self, part, positions ? positions->ints + first : NULL));

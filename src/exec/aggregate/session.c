@@ -1,15 +1,25 @@
 /* Sessions. Each event holds its group open for the gap, and the session ends when the last of them lets go. */
 #include "exec/aggregate/groups.h"
 
+/* The start of a group's record. */
+typedef struct Open {
+    Tick since;
+    uint32_t events; /* of the last gap */
+} Open;
+
 typedef struct Session {
     Operator op;
     Groups groups;
     Expiry expiry;
     Schedule schedule;
-    Tick *starts; /* for each slot */
 } Session;
 
+static Open *open_at(const Session *self, size_t slot) {
+    return (Open *)(self->groups.records.items + slot * self->groups.records.stride);
+}
+
 static bool session_init(Context *cx, Operator *op) {
+    records_add_field(&((Session *)op)->groups.records, sizeof(Open));
     return groups_init(cx, &((Session *)op)->groups, op->plan, REMOVAL_NEVER);
 }
 
@@ -18,7 +28,6 @@ static void session_free(Operator *op) {
     groups_free(&self->groups);
     expiry_free(&self->expiry);
     schedule_free(&self->schedule);
-    mem_free(self->starts);
 }
 
 static bool schedule_events(Context *cx, Session *self, const Batch *batch, Tick limit) {
@@ -31,31 +40,29 @@ static bool schedule_events(Context *cx, Session *self, const Batch *batch, Tick
     if (batch && tick_add(arrivals.times[count - 1], arrivals.duration) == TICK_MAX) {
         FAIL_AT(cx, WEIR_ERROR_DATA, self->op.plan->span, "overflow: a session would end after the year 2261");
     }
-    return expiry_schedule(cx, &self->expiry, &arrivals, limit, &self->schedule) &&
-           mem_grow(cx, &self->starts, self->groups.keys.keys.limit);
+    const Held *due;
+    return expiry_push_arrivals(cx, &self->expiry, &arrivals) && expiry_take(cx, &self->expiry, limit, &due, &count) &&
+           schedule_merge(cx, &self->schedule, due, count, &arrivals, STEP_ADD);
 }
 
 /* Turns the removal that ends a session into its finish, and drops the others. Returns how many ended. */
 static size_t find_ends(Session *self, Slot *slots, Tick *starts, Tick *ends) {
-    enum { PREFETCH_DISTANCE = 16, CACHED_SLOTS = 16384 };
+    enum { PREFETCH_DISTANCE = 32 };
     Step *steps = self->schedule.steps;
-    Group *groups = self->groups.of_slot;
+    char *records = self->groups.records.items;
     const Tick *times = self->schedule.times;
-    Tick *open_since = self->starts;
-    size_t count = self->schedule.count, kept = 0, ended = 0;
+    size_t count = self->schedule.count, stride = self->groups.records.stride, kept = 0, ended = 0;
     size_t prefetched =
-        self->groups.keys.keys.limit > CACHED_SLOTS && count > PREFETCH_DISTANCE ? count - PREFETCH_DISTANCE : 0;
+        records_are_large(&self->groups.records) && count > PREFETCH_DISTANCE ? count - PREFETCH_DISTANCE : 0;
     for (size_t i = 0; i < count; i++) {
-        if (i < prefetched) {
-            __builtin_prefetch(&groups[steps[i + PREFETCH_DISTANCE].slot]);
-            __builtin_prefetch(&open_since[steps[i + PREFETCH_DISTANCE].slot]);
-        }
+        if (i < prefetched) __builtin_prefetch(records + steps[i + PREFETCH_DISTANCE].slot * stride, 1);
         /* Masks in place of branches, which would go either way at random. */
         Slot slot = steps[i].slot;
-        uint32_t adds = steps[i].actions & STEP_ADD, before = groups[slot].rows, after = before + 2 * adds - 1;
-        Tick time = times[i], start = open_since[slot];
-        groups[slot].rows = after;
-        open_since[slot] = start ^ ((start ^ time) & -(Tick)(before == 0));
+        Open *open = (Open *)(records + slot * stride);
+        uint32_t adds = steps[i].actions & STEP_ADD, before = open->events, after = before + 2 * adds - 1;
+        Tick time = times[i], start = open->since;
+        open->events = after;
+        open->since = start ^ ((start ^ time) & -(Tick)(before == 0));
         slots[ended] = slot;
         starts[ended] = start;
         ends[ended] = time;
@@ -71,7 +78,9 @@ static bool session_step(Context *cx, Operator *op) {
     Session *self = (Session *)op;
     const PlanInput *input = &op->plan->inputs[0];
     AUTO_BATCH Batch *batch = NULL;
-    op->watermark = MIN(inlet_reach(&op->inlets[0], op->batch_rows), expiry_reach(&self->expiry, op->batch_rows));
+    size_t most = records_pace(&self->groups.records, op->batch_rows);
+    Tick arrivals = inlet_reach(&op->inlets[0], most), ends = expiry_reach(&self->expiry, most);
+    op->watermark = MIN(arrivals, ends);
     TRY(inlet_take_before(cx, &op->inlets[0], op->watermark, &batch) &&
         schedule_events(cx, self, batch, op->watermark));
     size_t room = self->schedule.count;
@@ -88,28 +97,36 @@ static bool session_step(Context *cx, Operator *op) {
     Column **window_start = operator_created(op, out, 0), **window_end = operator_created(op, out, 1);
     if (window_start) *window_start = MOVE(starts);
     if (window_end) *window_end = column_retain(out->time);
-    return operator_emit(cx, op, MOVE(out)) && groups_sweep(cx, &self->groups);
+    return operator_emit(cx, op, MOVE(out)) &&
+           key_table_sweep(cx, &self->groups.keys, &open_at(self, 0)->events, self->groups.records.stride);
 }
 
 static bool session_save(Context *cx, Operator *op, Saved *saved) {
     Session *self = (Session *)op;
     AUTO_VEC HeldRows listed = {0};
-    TRY(groups_save(cx, &self->groups, saved, &listed) && saved_put_notes(cx, saved, self->starts, &listed));
+    for (size_t slot = 0; slot < self->groups.records.limit; slot++)
+        self->groups.of_slot[slot].rows = open_at(self, slot)->events;
+    TRY(groups_save(cx, &self->groups, saved, &listed));
+    Column *starts = column_new(cx, TYPE(BIGINT), listed.count);
+    for (size_t i = 0; starts && i < listed.count; i++) starts->ints[i] = open_at(self, listed.items[i].slot)->since;
+    TRY(saved_put_column(cx, saved, starts));
     return expiry_save(cx, &self->expiry, saved, &self->groups.keys, NULL);
 }
 
 static bool session_restore(Context *cx, Operator *op, Saved *saved) {
     Session *self = (Session *)op;
     AUTO_VEC HeldRows listed = {0};
-    TRY(groups_restore(cx, &self->groups, saved, &listed) && mem_grow(cx, &self->starts, self->groups.keys.keys.limit));
-    saved_take_notes(saved, self->starts, &listed);
+    TRY(groups_restore(cx, &self->groups, saved, &listed));
+    const Column *starts = saved_take_column(saved);
+    for (size_t i = 0; i < listed.count; i++)
+        *open_at(self, listed.items[i].slot) = (Open){starts->ints[i], (uint32_t)listed.items[i].time};
     return expiry_restore(cx, &self->expiry, saved, &self->groups.keys, NULL, &listed);
 }
 
 static bool session_holds_before(const Operator *op, Tick time, size_t *cleared) {
     const Session *self = (const Session *)op;
     for (; *cleared < self->groups.keys.keys.limit; ++*cleared) {
-        if (self->groups.of_slot[*cleared].rows && self->starts[*cleared] < time) return true;
+        if (open_at(self, *cleared)->events && open_at(self, *cleared)->since < time) return true;
     }
     return false;
 }

@@ -3,27 +3,14 @@
 #include "exec/aggregate/groups.h"
 #include "exec/state/timeline.h"
 
-enum { PREFETCH_DISTANCE = 16 };
-
+/* The start of a group's record. */
 typedef struct Shown {
     Tick since; /* when its result last changed */
     uint32_t rows;
-    uint32_t is_shown; /* it had rows when it was last finished */
+    uint8_t is_shown; /* it had rows when it was last finished */
 } Shown;
 
-/* The groups that a schedule finishes, in order, with what each showed before and shows now. */
-typedef struct Finishes {
-    Slot *slots;
-    Batch *before, *after;
-    uint8_t *differs;
-} Finishes;
-
-static void finishes_free(Finishes *finishes) {
-    mem_free(finishes->slots);
-    batch_free(finishes->before);
-    batch_free(finishes->after);
-    mem_free(finishes->differs);
-}
+enum { SHOWN_SIZE = offsetof(Shown, is_shown) + 1 };
 
 typedef struct Snapshot {
     Operator op;
@@ -31,9 +18,12 @@ typedef struct Snapshot {
     Timeline timeline; /* unused where rows need not be kept: for changes, and for events that never end */
     bool keeps_rows;
     Schedule direct;
-    RowStore results; /* by slot */
-    Shown *shown;
+    Members results;
 } Snapshot;
+
+static Shown *shown_at(const Snapshot *self, size_t slot) {
+    return (Shown *)(self->groups.records.items + slot * self->groups.records.stride);
+}
 
 static bool snapshot_init(Context *cx, Operator *op) {
     Snapshot *self = (Snapshot *)op;
@@ -41,14 +31,15 @@ static bool snapshot_init(Context *cx, Operator *op) {
     const PlanInput *input = &plan->inputs[0];
     bool is_changes = source->kind == KIND_RELATION, never_ends = !is_changes && source->duration == TICK_MAX;
     self->keeps_rows = !is_changes && !never_ends;
+    AUTO_FREE Type *types = mem_alloc(cx, plan->aggregates.count * sizeof *types);
+    TRY(types);
+    for (size_t a = 0; a < plan->aggregates.count; a++) types[a] = plan->columns.items[input->keys.count + a]->type;
+    records_add_field(&self->groups.records, SHOWN_SIZE);
+    TRY(members_init(cx, &self->results, &self->groups.records, types, plan->aggregates.count));
     TRY(groups_init(cx, &self->groups, plan,
                     never_ends                             ? REMOVAL_NEVER
                     : !is_changes && source->ends_in_order ? REMOVAL_IN_ORDER
                                                            : REMOVAL_ANY));
-    AUTO_FREE Type *types = mem_alloc(cx, plan->aggregates.count * sizeof *types);
-    TRY(types);
-    for (size_t a = 0; a < plan->aggregates.count; a++) types[a] = plan->columns.items[input->keys.count + a]->type;
-    TRY(row_store_init(cx, &self->results, types, plan->aggregates.count));
     ColumnRange arguments = {arguments_at(input), input->reads.count - arguments_at(input)};
     TimelineSpec spec = {.input = input, .stored = arguments, .keys = &self->groups.keys, .forgets_open = true};
     return !self->keeps_rows || timeline_init(cx, &self->timeline, spec);
@@ -56,134 +47,185 @@ static bool snapshot_init(Context *cx, Operator *op) {
 
 static void snapshot_free(Operator *op) {
     Snapshot *self = (Snapshot *)op;
+    members_free(&self->results, &self->groups.records);
     groups_free(&self->groups);
     timeline_free(&self->timeline);
     schedule_free(&self->direct);
-    row_store_free(&self->results);
-    mem_free(self->shown);
 }
 
-static bool fit(Context *cx, Snapshot *self) {
-    size_t limit = self->groups.keys.keys.limit;
-    return groups_fit(cx, &self->groups) && mem_grow(cx, &self->shown, limit) &&
-           row_store_reserve(cx, &self->results, limit);
+enum { GOES = 1, COMES = 2 };
+
+/* The groups that a schedule finishes, in order, with what each showed before and shows now. */
+typedef struct Finishes {
+    size_t count;
+    Slot *slots;
+    Batch *before, *after;
+    Column *times, *starts;
+    uint8_t *flags; /* first whether the two differ, and then whether the result before GOES and the one after COMES */
+} Finishes;
+
+static void finishes_free(Finishes *finishes) {
+    mem_free(finishes->slots);
+    batch_free(finishes->before);
+    batch_free(finishes->after);
+    column_release(finishes->times);
+    column_release(finishes->starts);
+    mem_free(finishes->flags);
 }
 
 static bool finish_groups(Context *cx, Snapshot *self, Schedule *schedule, Column *const *arguments,
                           Finishes *finishes) {
-    size_t count = groups_mark_last(&self->groups, schedule, STEP_FINISH), width = self->results.width;
+    TRY(finishes->slots = mem_alloc(cx, (schedule->count + 1) * sizeof(Slot)));
+    size_t count = finishes->count = groups_mark_last(&self->groups, schedule, STEP_FINISH, finishes->slots);
+    size_t width = self->results.count;
     TRY((finishes->before = batch_new(cx, width, count)) && (finishes->after = batch_new(cx, width, count)));
-    TRY((finishes->slots = mem_alloc(cx, (count + 1) * sizeof(Slot))) &&
-        (finishes->differs = mem_zalloc(cx, count + 1)));
+    TRY((finishes->times = column_new(cx, TYPE(TIMESTAMP), count)) &&
+        (finishes->starts = column_new(cx, TYPE(TIMESTAMP), count)) && (finishes->flags = mem_zalloc(cx, count)));
     TRY(groups_run(cx, &self->groups, arguments, schedule->steps, schedule->count, count, finishes->after->columns));
-    Slot *restrict slots = finishes->slots;
-    const Step *steps = schedule->steps;
-    for (size_t i = 0, at = 0, end = schedule->count; i < end; i++) {
-        slots[at] = steps[i].slot;
-        at += (steps[i].actions & STEP_FINISH) != 0;
+    for (size_t c = 0; c < width; c++) {
+        Column *after = finishes->after->columns[c], **before = &finishes->before->columns[c];
+        TRY(*before =
+                member_exchange(cx, &self->results.items[c], &self->groups.records, finishes->slots, after, count));
+        column_mark_different(*before, after, NULL, count, finishes->flags);
     }
-    TRY(row_store_exchange(cx, &self->results, slots, finishes->after->columns, count, finishes->before->columns));
-    for (size_t c = 0; c < width; c++)
-        column_mark_different(finishes->before->columns[c], finishes->after->columns[c], NULL, count,
-                              finishes->differs);
     return true;
 }
 
-/* What the operator emits, as places among the finishes. For changes, the results after follow those before. */
-typedef struct Picks {
-    Row *restrict places;
-    Slot *restrict slots;
-    Tick *restrict times;
-    int64_t *restrict extras; /* a change's diff, or an interval's start */
-    size_t count;
-} Picks;
-
-ALWAYS_INLINE void pick(Picks *picks, size_t place, Slot slot, Tick time, int64_t extra, uint32_t is_picked) {
-    picks->places[picks->count] = (Row)place;
-    picks->slots[picks->count] = slot;
-    picks->times[picks->count] = time;
-    picks->extras[picks->count] = extra;
-    picks->count += is_picked;
-}
-
-ALWAYS_INLINE size_t pick_changed(Snapshot *self, const Schedule *schedule, const Finishes *finishes,
-                                  bool gives_intervals, Picks picks) {
+/* Masks in place of branches, which would go either way at random. */
+ALWAYS_INLINE void show(const Snapshot *self, const Schedule *schedule, const Finishes *finishes, bool all_finish) {
     const Step *steps = schedule->steps;
     const Tick *times = schedule->times;
-    const uint8_t *differs = finishes->differs;
-    Shown *all = self->shown;
+    uint8_t *restrict flags = finishes->flags;
+    Tick *restrict ends = finishes->times->ints, *restrict starts = finishes->starts->ints;
+    char *records = self->groups.records.items;
     /* Rows that never leave are not counted, as there may be more than a counter holds. */
     uint32_t count_mask = self->op.plan->inputs[0].plan->duration == TICK_MAX ? 0 : UINT32_MAX;
-    for (size_t i = 0, at = 0, count = schedule->count, after = finishes->after->count; i < count; i++) {
-        __builtin_prefetch(&all[steps[MIN(i + PREFETCH_DISTANCE, count - 1)].slot]);
-        Slot slot = steps[i].slot;
-        Shown *shown = &all[slot];
+    for (size_t i = 0, at = 0, count = schedule->count, stride = self->groups.records.stride; i < count; i++) {
+        Shown *shown = (Shown *)(records + steps[i].slot * stride);
         uint32_t rows = shown->rows = (shown->rows & count_mask) + (steps[i].actions & STEP_ADD) * 2 - 1;
-        if (!(steps[i].actions & STEP_FINISH)) continue;
-        uint32_t was = shown->is_shown, is = rows != 0, changed = differs[at] | (was ^ is);
-        Tick time = times[i], since = shown->since;
-        pick(&picks, at, slot, time, gives_intervals ? since : -1, changed & was);
-        if (!gives_intervals) pick(&picks, after + at, slot, time, 1, changed & is);
-        shown->since = since ^ ((since ^ time) & -(int64_t)changed);
-        shown->is_shown = is;
-        at++;
+        if (!all_finish && !(steps[i].actions & STEP_FINISH)) continue;
+        uint32_t was = shown->is_shown, is = rows != 0;
+        Tick changed = -(Tick)(flags[at] | (was ^ is)), since = starts[at] = shown->since;
+        if (!all_finish) ends[at] = times[i];
+        shown->since = since ^ ((since ^ times[i]) & changed);
+        shown->is_shown = (uint8_t)is;
+        flags[at++] = (uint8_t)((was * GOES + is * COMES) & changed);
     }
-    return picks.count;
+    if (all_finish) memcpy(ends, times, schedule->count * sizeof *times);
 }
 
-static bool emit_picks(Context *cx, Snapshot *self, Picks picks, const Batch *results, Column *times, Column *extras) {
+static Column *pick(Context *cx, Column *column, const Row *places, size_t count) {
+    return places ? column_gather(cx, column, places, count) : column_retain(column);
+}
+
+/* The keys of `slots`, and the rows of `results` at `places`, or all of them where that is NULL. */
+static Batch *pick_results(Context *cx, const Snapshot *self, const Slot *slots, const Batch *results,
+                           const Row *places, size_t count) {
     const RowStore *keys = &self->groups.keys.keys;
-    AUTO_BATCH Batch *out = batch_new(cx, self->op.plan->columns.count, picks.count);
-    TRY(out && row_store_gather(cx, keys, picks.slots, picks.count, out->columns));
-    bool is_whole = are_adjacent(picks.places, picks.count);
-    for (size_t c = 0; c < results->width; c++) {
-        Column *column = results->columns[c];
-        TRY(out->columns[keys->width + c] = is_whole ? column_slice(cx, column, picks.places[0], picks.count)
-                                                     : column_gather(cx, column, picks.places, picks.count));
+    AUTO_BATCH Batch *out = batch_new(cx, self->op.plan->columns.count, count);
+    TRY(out && row_store_gather(cx, keys, slots, count, out->columns));
+    for (size_t c = 0; c < results->width; c++)
+        TRY(out->columns[keys->width + c] = pick(cx, results->columns[c], places, count));
+    return MOVE(out);
+}
+
+static bool emit_intervals(Context *cx, Snapshot *self, const Finishes *finishes) {
+    const uint8_t *flags = finishes->flags;
+    Slot *slots = finishes->slots;
+    size_t count = finishes->count;
+    uint8_t all = GOES;
+    for (size_t i = 0; i < count; i++) all &= flags[i];
+    AUTO_FREE Row *places = NULL;
+    if (!all) {
+        TRY(places = mem_alloc(cx, count * sizeof *places));
+        count = 0;
+        for (size_t i = 0, end = finishes->count; i < end; i++) {
+            places[count] = (Row)i;
+            slots[count] = slots[i];
+            count += flags[i] & GOES;
+        }
     }
-    times->length = extras->length = picks.count;
-    if (self->op.plan->gives_intervals) return operator_emit_intervals(cx, &self->op, MOVE(out), extras, times);
-    out->time = column_retain(times);
-    out->diff = column_retain(extras);
-    return operator_emit(cx, &self->op, MOVE(out));
+    AUTO_COLUMN Column *starts = pick(cx, finishes->starts, places, count);
+    AUTO_COLUMN Column *ends = pick(cx, finishes->times, places, count);
+    Batch *out = starts && ends ? pick_results(cx, self, slots, finishes->before, places, count) : NULL;
+    return out && operator_emit_intervals(cx, &self->op, out, starts, ends);
+}
+
+static bool emit_changes(Context *cx, Snapshot *self, const Finishes *finishes) {
+    size_t room = 2 * finishes->count + 1, count = 0;
+    AUTO_COLUMN Column *times = column_new(cx, TYPE(TIMESTAMP), room);
+    AUTO_COLUMN Column *diffs = column_new(cx, TYPE(BIGINT), room);
+    AUTO_FREE Row *places = mem_alloc(cx, 2 * room * sizeof *places);
+    AUTO_BATCH Batch *results = batch_concat(cx, (Batch *[]){finishes->before, finishes->after}, 2);
+    TRY(times && diffs && places && results);
+    Slot *restrict slots = places + room;
+    Tick *restrict when = times->ints, *restrict signs = diffs->ints;
+    const Tick *instants = finishes->times->ints;
+    for (size_t i = 0, end = finishes->count; i < end; i++) {
+        for (size_t comes = 0, flags = finishes->flags[i]; comes < 2; comes++) {
+            places[count] = (Row)(i + comes * end);
+            slots[count] = finishes->slots[i];
+            when[count] = instants[i];
+            signs[count] = comes ? 1 : -1;
+            count += flags >> comes & 1;
+        }
+    }
+    Batch *out = pick_results(cx, self, slots, results, places, count);
+    TRY(out);
+    times->length = diffs->length = count;
+    out->time = MOVE(times);
+    out->diff = MOVE(diffs);
+    return operator_emit(cx, &self->op, out);
 }
 
 static bool run_schedule(Context *cx, Snapshot *self, Schedule *schedule, Column *const *arguments) {
     if (schedule->count == 0) return true;
     CLEANUP(finishes_free) Finishes finishes = {0};
-    TRY(fit(cx, self) && finish_groups(cx, self, schedule, arguments, &finishes));
-    bool gives_intervals = self->op.plan->gives_intervals;
-    size_t room = (gives_intervals ? 1 : 2) * finishes.after->count;
-    AUTO_COLUMN Column *times = column_new(cx, TYPE(TIMESTAMP), room);
-    AUTO_COLUMN Column *extras = column_new(cx, gives_intervals ? TYPE(TIMESTAMP) : TYPE(BIGINT), room);
-    AUTO_FREE Row *places = mem_alloc(cx, 2 * room * sizeof *places);
-    AUTO_BATCH Batch *results =
-        gives_intervals ? MOVE(finishes.before) : batch_concat(cx, (Batch *[]){finishes.before, finishes.after}, 2);
-    TRY(times && extras && places && results);
-    Picks picks = {places, places + room, times->ints, extras->ints, 0};
-    picks.count = gives_intervals ? pick_changed(self, schedule, &finishes, true, picks)
-                                  : pick_changed(self, schedule, &finishes, false, picks);
-    return emit_picks(cx, self, picks, results, times, extras) &&
-           key_table_sweep(cx, &self->groups.keys, &self->shown->rows, sizeof(Shown));
+    TRY(groups_fit(cx, &self->groups) && finish_groups(cx, self, schedule, arguments, &finishes));
+    if (finishes.count == schedule->count) {
+        show(self, schedule, &finishes, true);
+    } else {
+        show(self, schedule, &finishes, false);
+    }
+    TRY(self->op.plan->gives_intervals ? emit_intervals(cx, self, &finishes) : emit_changes(cx, self, &finishes));
+    return key_table_sweep(cx, &self->groups.keys, &shown_at(self, 0)->rows, self->groups.records.stride);
+}
+
+/* The last results of some groups, with when each began as its time. */
+static Batch *read_results(Context *cx, const Snapshot *self, const Slot *slots, size_t count) {
+    AUTO_BATCH Batch *results = batch_new(cx, self->results.count, count);
+    TRY(results && (results->time = column_new(cx, TYPE(TIMESTAMP), count)));
+    for (size_t i = 0; i < count; i++) results->time->ints[i] = shown_at(self, slots[i])->since;
+    for (size_t c = 0; c < results->width; c++)
+        TRY(results->columns[c] = member_read(cx, &self->results.items[c], &self->groups.records, slots, count));
+    return MOVE(results);
+}
+
+static Slot *list_shown(Context *cx, const Snapshot *self, size_t *count) {
+    size_t limit = self->groups.records.limit;
+    Slot *slots = mem_alloc(cx, (limit + 1) * sizeof *slots);
+    *count = 0;
+    for (Slot slot = 0; slots && slot < limit; slot++) {
+        slots[*count] = slot;
+        *count += shown_at(self, slot)->is_shown;
+    }
+    return slots;
 }
 
 static bool emit_open_intervals(Context *cx, Snapshot *self) {
-    size_t room = self->results.limit;
-    AUTO_COLUMN Column *ends = column_new(cx, TYPE(TIMESTAMP), room);
-    AUTO_COLUMN Column *starts = column_new(cx, TYPE(TIMESTAMP), room);
-    AUTO_FREE Row *places = mem_alloc(cx, 2 * room * sizeof *places);
-    TRY(ends && starts && places);
-    Picks picks = {places, places + room, ends->ints, starts->ints, 0};
-    for (Slot slot = 0; slot < room; slot++)
-        pick(&picks, picks.count, slot, TICK_MAX, self->shown[slot].since, self->shown[slot].is_shown);
-    AUTO_BATCH Batch *results = batch_new(cx, self->results.width, picks.count);
-    return results && row_store_gather(cx, &self->results, picks.slots, picks.count, results->columns) &&
-           emit_picks(cx, self, picks, results, ends, starts);
+    size_t count;
+    AUTO_FREE Slot *slots = list_shown(cx, self, &count);
+    AUTO_BATCH Batch *results = slots ? read_results(cx, self, slots, count) : NULL;
+    AUTO_COLUMN Column *ends = column_repeat(cx, TYPE(TIMESTAMP), &(Value){.integer = TICK_MAX}, count);
+    TRY(results && ends);
+    Batch *out = pick_results(cx, self, slots, results, NULL, count);
+    return out && operator_emit_intervals(cx, &self->op, out, results->time, ends);
 }
 
-static bool run_without_keeping(Context *cx, Snapshot *self) {
+static bool run_without_keeping(Context *cx, Snapshot *self, size_t most) {
     AUTO_BATCH Batch *batch = NULL;
-    TRY(operator_take_instants(cx, &self->op, &batch, &self->op.watermark));
+    self->op.watermark = inlet_reach(&self->op.inlets[0], most);
+    TRY(inlet_take_before(cx, &self->op.inlets[0], self->op.watermark, &batch));
     if (!batch) return true;
     TRY(groups_intern(cx, &self->groups, batch) && schedule_reset(cx, &self->direct, batch->count));
     for (size_t i = 0; i < batch->count; i++) {
@@ -196,11 +238,12 @@ static bool run_without_keeping(Context *cx, Snapshot *self) {
 static bool snapshot_step(Context *cx, Operator *op) {
     Snapshot *self = (Snapshot *)op;
     Timeline *timeline = &self->timeline;
+    size_t most = records_pace(&self->groups.records, op->batch_rows);
     if (self->keeps_rows) {
-        TRY(timeline_step(cx, timeline, op, &op->watermark) &&
+        TRY(timeline_step(cx, timeline, op, most) &&
             run_schedule(cx, self, &timeline->schedule, timeline->rows.columns));
     } else {
-        TRY(run_without_keeping(cx, self));
+        TRY(run_without_keeping(cx, self, most));
     }
     return op->watermark != TICK_MAX || !op->plan->gives_intervals || emit_open_intervals(cx, self);
 }
@@ -208,30 +251,37 @@ static bool snapshot_step(Context *cx, Operator *op) {
 static bool snapshot_save(Context *cx, Operator *op, Saved *saved) {
     Snapshot *self = (Snapshot *)op;
     AUTO_VEC HeldRows listed = {0};
-    for (size_t slot = 0; slot < self->results.limit; slot++) self->groups.of_slot[slot].rows = self->shown[slot].rows;
-    TRY(groups_save(cx, &self->groups, saved, &listed));
-    FOR_EACH (entry, listed) entry->time = self->shown[entry->slot].since;
-    TRY(saved_put_rows(cx, saved, NULL, &self->results, listed.items, listed.count));
+    for (size_t slot = 0; slot < self->groups.records.limit; slot++)
+        self->groups.of_slot[slot].rows = shown_at(self, slot)->rows;
+    size_t count;
+    AUTO_FREE Slot *slots = list_shown(cx, self, &count);
+    TRY(slots && groups_save(cx, &self->groups, saved, &listed) &&
+        saved_put(cx, saved, read_results(cx, self, slots, count)));
     return !self->keeps_rows || timeline_save(cx, &self->timeline, saved);
 }
 
 static bool snapshot_restore(Context *cx, Operator *op, Saved *saved) {
     Snapshot *self = (Snapshot *)op;
     AUTO_VEC HeldRows listed = {0};
-    TRY(groups_restore(cx, &self->groups, saved, &listed) && fit(cx, self));
+    TRY(groups_restore(cx, &self->groups, saved, &listed));
     const Batch *results = saved_take(saved);
-    for (Row at = 0; at < listed.count; at++) {
-        Held group = listed.items[at];
-        self->shown[group.slot] = (Shown){results->time->ints[at], (uint32_t)group.time, 1};
-        TRY(row_store_write(cx, &self->results, &group.slot, results->columns, &at, 1));
+    AUTO_FREE Slot *slots = mem_alloc(cx, listed.count * sizeof *slots);
+    TRY(slots);
+    for (size_t at = 0; at < listed.count; at++) {
+        Shown *shown = shown_at(self, slots[at] = listed.items[at].slot);
+        shown->since = results->time->ints[at];
+        shown->rows = (uint32_t)listed.items[at].time;
+        shown->is_shown = true;
     }
+    for (size_t c = 0; c < results->width; c++)
+        TRY(member_write(cx, &self->results.items[c], &self->groups.records, slots, results->columns[c], listed.count));
     return !self->keeps_rows || timeline_restore(cx, &self->timeline, saved);
 }
 
 static bool snapshot_holds_before(const Operator *op, Tick time, size_t *cleared) {
     const Snapshot *self = (const Snapshot *)op;
-    for (; *cleared < self->results.limit; ++*cleared) {
-        if (self->shown[*cleared].is_shown && self->shown[*cleared].since < time) return true;
+    for (; *cleared < self->groups.records.limit; ++*cleared) {
+        if (shown_at(self, *cleared)->is_shown && shown_at(self, *cleared)->since < time) return true;
     }
     return false;
 }

@@ -164,7 +164,7 @@ static bool apply_schedule(Context *cx, Top *self) {
 
 static bool top_step(Context *cx, Operator *op) {
     Top *self = (Top *)op;
-    TRY(timeline_step(cx, &self->timeline, op, &op->watermark) && apply_schedule(cx, self));
+    TRY(timeline_step(cx, &self->timeline, op, op->batch_rows) && apply_schedule(cx, self));
     Schedule changes = {self->steps.items, self->times.items, self->steps.count};
     return changes.count == 0 ||
            operator_emit(cx, op, timeline_changes(cx, &self->timeline, op, &changes, op->plan->inputs[0].carried));

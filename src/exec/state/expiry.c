@@ -175,13 +175,6 @@ bool schedule_merge(Context *cx, Schedule *schedule, const Held *due, size_t due
     return true;
 }
 
-bool expiry_schedule(Context *cx, Expiry *expiry, const Arrivals *arrivals, Tick limit, Schedule *schedule) {
-    const Held *due;
-    size_t count;
-    return expiry_push_arrivals(cx, expiry, arrivals) && expiry_take(cx, expiry, limit, &due, &count) &&
-           schedule_merge(cx, schedule, due, count, arrivals, STEP_ADD);
-}
-
 bool expiry_list(Context *cx, const Expiry *expiry, HeldRows *rows) {
     for (size_t i = 0; i < expiry->count; i++) TRY(vec_push(cx, rows, *queued(expiry, i)));
     return time_heap_list(cx, &expiry->heap, rows);

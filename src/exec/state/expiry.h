@@ -36,8 +36,6 @@ typedef struct Arrivals {
 } Arrivals;
 
 bool expiry_push_arrivals(Context *cx, Expiry *expiry, const Arrivals *arrivals);
-/* Replaces the schedule with the arrivals and with the ends before `limit`, theirs included. */
-bool expiry_schedule(Context *cx, Expiry *expiry, const Arrivals *arrivals, Tick limit, Schedule *schedule);
 
 /* Appends every entry to `rows`, in an order that expiry_push keeps. */
 bool expiry_list(Context *cx, const Expiry *expiry, HeldRows *rows);

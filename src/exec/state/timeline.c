@@ -62,15 +62,14 @@ static bool schedule_events(Context *cx, Timeline *timeline, const Batch *batch,
         TRY(row_store_add(cx, &timeline->rows, batch->columns + timeline->spec.stored.first, batch->count,
                           timeline->arrived));
     }
-    TRY(fit_arrays(cx, timeline) && expiry_schedule(cx, &timeline->expiry, &arrivals, limit, &timeline->schedule));
-    TRY(vec_reserve(cx, &timeline->retired, timeline->schedule.count + 1));
+    const Held *due;
+    size_t count;
+    TRY(fit_arrays(cx, timeline) && expiry_push_arrivals(cx, &timeline->expiry, &arrivals) &&
+        expiry_take(cx, &timeline->expiry, limit, &due, &count));
+    TRY(schedule_merge(cx, &timeline->schedule, due, count, &arrivals, STEP_ADD) &&
+        vec_reserve(cx, &timeline->retired, timeline->schedule.count));
     Row *restrict retired = timeline->retired.items;
-    const Step *steps = timeline->schedule.steps;
-    size_t count = 0;
-    for (size_t i = 0, end = timeline->schedule.count; i < end; i++) {
-        retired[count] = steps[i].row;
-        count += steps[i].actions == STEP_REMOVE;
-    }
+    for (size_t i = 0, end = count; i < end; i++) retired[i] = due[i].row;
     bool may_be_open = batch && (batch->end || batch_end(batch, batch->count - 1) == TICK_MAX);
     for (size_t i = 0; may_be_open && i < batch->count; i++) {
         if (batch_end(batch, i) != TICK_MAX) continue;
@@ -248,10 +247,11 @@ bool timeline_advance(Context *cx, Timeline *timeline, const Batch *batch, Tick 
     return schedule_changes(cx, timeline, batch, identities);
 }
 
-bool timeline_step(Context *cx, Timeline *timeline, Operator *op, Tick *limit) {
+bool timeline_step(Context *cx, Timeline *timeline, Operator *op, size_t most) {
     AUTO_BATCH Batch *batch = NULL;
-    *limit = timeline_reach(timeline, &op->inlets[0], op->batch_rows);
-    return inlet_take_before(cx, &op->inlets[0], *limit, &batch) && timeline_advance(cx, timeline, batch, *limit);
+    op->watermark = timeline_reach(timeline, &op->inlets[0], most);
+    return inlet_take_before(cx, &op->inlets[0], op->watermark, &batch) &&
+           timeline_advance(cx, timeline, batch, op->watermark);
 }
 
 Batch *timeline_changes(Context *cx, const Timeline *timeline, const Operator *op, const Schedule *schedule,

@@ -50,8 +50,8 @@ Tick timeline_reach(const Timeline *timeline, const Inlet *inlet, size_t most);
 /* Schedules all that happens before `limit`, given the input's rows before it, which may be NULL.
  * The rows that it removes can be read until the next call. */
 bool timeline_advance(Context *cx, Timeline *timeline, const Batch *batch, Tick limit);
-/* Both in one, for an operator with one input. */
-bool timeline_step(Context *cx, Timeline *timeline, Operator *op, Tick *limit);
+/* Both in one, for an operator with one input, whose watermark it moves. */
+bool timeline_step(Context *cx, Timeline *timeline, Operator *op, size_t most);
 
 /* The schedule as changes, in a batch of the operator's whose first `width` columns are set. */
 Batch *timeline_changes(Context *cx, const Timeline *timeline, const Operator *op, const Schedule *schedule,

@@ -21,7 +21,7 @@ static void changes_free(Operator *op) {
 
 static bool changes_step(Context *cx, Operator *op) {
     Timeline *timeline = &((Changes *)op)->timeline;
-    TRY(timeline_step(cx, timeline, op, &op->watermark));
+    TRY(timeline_step(cx, timeline, op, op->batch_rows));
     if (timeline->schedule.count == 0) return true;
     return operator_emit(cx, op, timeline_changes(cx, timeline, op, &timeline->schedule, timeline->rows.width));
 }

@@ -74,7 +74,7 @@ static bool intervals_step(Context *cx, Operator *op) {
     Intervals *self = (Intervals *)op;
     Timeline *timeline = &self->timeline;
     AUTO_VEC HeldRows closed = {0};
-    TRY(timeline_step(cx, timeline, op, &op->watermark) && vec_reserve(cx, &closed, timeline->schedule.count));
+    TRY(timeline_step(cx, timeline, op, op->batch_rows) && vec_reserve(cx, &closed, timeline->schedule.count));
     for (size_t i = 0; i < timeline->schedule.count; i++) {
         Step step = timeline->schedule.steps[i];
         if (step.actions == STEP_ADD) {
@@ -96,7 +96,7 @@ const OperatorClass intervals_class = INTERVALS_CLASS(intervals_step, intervals_
 static bool number_changes_step(Context *cx, Operator *op) {
     Intervals *self = (Intervals *)op;
     Timeline *timeline = &self->timeline;
-    TRY(timeline_step(cx, timeline, op, &op->watermark));
+    TRY(timeline_step(cx, timeline, op, op->batch_rows));
     if (timeline->schedule.count == 0) return true;
     AUTO_BATCH Batch *out = timeline_changes(cx, timeline, op, &timeline->schedule, timeline->rows.width);
     Column *numbers = out ? column_new(cx, TYPE(BIGINT), out->count) : NULL;
@@ -128,7 +128,7 @@ static bool after_step(Context *cx, Operator *op) {
     Intervals *self = (Intervals *)op;
     Timeline *timeline = &self->timeline;
     const Schedule *changes = &timeline->schedule;
-    TRY(timeline_step(cx, timeline, op, &op->watermark));
+    TRY(timeline_step(cx, timeline, op, op->batch_rows));
     for (size_t i = 0; i < changes->count; i++) {
         Row row = changes->steps[i].row;
         if (changes->steps[i].actions != STEP_ADD) continue;

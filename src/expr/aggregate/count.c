@@ -7,32 +7,34 @@ ALWAYS_INLINE int64_t weight_of(const Work *work, Row row, bool takes_partials) 
     return takes_partials && is_present ? ((const int64_t *)work->values)[row] : is_present;
 }
 
-ALWAYS_INLINE void count_rows(int64_t *counts, Work work, bool reads_rows, bool takes_partials) {
+ALWAYS_INLINE void count_rows(Work work, bool reads_rows, bool takes_partials, bool may_fetch) {
     if (work.slots) {
         for (size_t i = 0; i < work.count; i++) {
-            counts[work_slot(&work, i, counts, sizeof *counts)] +=
-                reads_rows ? weight_of(&work, (Row)i, takes_partials) : 1;
+            int64_t *count = work_state(&work, work_slot(&work, i, may_fetch));
+            *count += reads_rows ? weight_of(&work, (Row)i, takes_partials) : 1;
         }
         return;
     }
+    static const int64_t signs[STEP_CHANGE] = {[STEP_ADD] = 1, [STEP_REMOVE] = -1};
     int64_t *out = work.out->ints;
     for (size_t i = 0; i < work.count; i++) {
-        Step step = work_step(&work, i, counts, sizeof *counts);
-        int64_t change = step_sign(step.actions);
+        Step step = work_step(&work, i, may_fetch);
+        int64_t change = signs[step.actions & STEP_CHANGE], *count = work_state(&work, step.slot);
         if (reads_rows && change) change *= weight_of(&work, step.row, takes_partials);
-        *out = counts[step.slot] += change;
+        *out = change += *count;
         out += step_finishes(step.actions);
-        if (UNLIKELY(step.actions & STEP_CLEAR)) counts[step.slot] = 0;
+        *count = change & ((int64_t)(step.actions / STEP_CLEAR) - 1);
     }
 }
 
 static bool run(Context *cx, Aggregate *aggregate, const Work *work) {
     (void)cx;
-    int64_t *counts = (int64_t *)aggregate->states;
     if (work->nulls || aggregate->call.takes_partials) {
-        count_rows(counts, *work, true, aggregate->call.takes_partials);
+        count_rows(*work, true, aggregate->call.takes_partials, true);
+    } else if (work->prefetch_limit) {
+        count_rows(*work, false, false, true);
     } else {
-        count_rows(counts, *work, false, false);
+        count_rows(*work, false, false, false);
     }
     return true;
 }

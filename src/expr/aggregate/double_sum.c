@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/exact_sum.h"
+#include "base/vectorised.h"
 #include "expr/aggregate/family.h"
 #include "expr/aggregate/rank.h"
 
@@ -24,7 +25,7 @@ static inline bool update(Context *cx, Aggregate *aggregate, void *state, const 
 
 static inline void release(Aggregate *aggregate, void *state) {
     DoubleSum *sum = state;
-    if (UNLIKELY(sum->wide)) double_sum_clear(&aggregate->pool, sum);
+    if (UNLIKELY(double_sum_is_wide(sum))) double_sum_clear(&aggregate->pool, sum);
 }
 
 static double round_wide(Aggregate *aggregate, DoubleSum *sum) {
@@ -34,10 +35,10 @@ static double round_wide(Aggregate *aggregate, DoubleSum *sum) {
 static void round_notes(const Aggregate *aggregate, Notes *notes, size_t count, Column *out, size_t at) {
     uint64_t borrows = 0; /* only from the bits of 0.0; unlike a comparison, this is vectorised for any machine */
     for (size_t i = 0; i < count; i++) borrows |= word_at(notes->counts, i) - 1;
-    for (size_t i = 0; borrows >> 63 && i < count; i++) {
-        if (notes->counts[i] != 0) continue;
-        column_set_null(out, at + i);
-        notes->counts[i] = 1;
+    uint8_t *restrict nulls = borrows >> 63 ? column_nulls(out) + at : NULL;
+    for (size_t i = 0; nulls && i < count; i++) {
+        nulls[i] = notes->counts[i] == 0;
+        notes->counts[i] += notes->counts[i] == 0;
     }
     double *results = out->doubles + at;
     if (aggregate->call.function->is_mean) {
@@ -51,7 +52,7 @@ static bool finish(Context *cx, Aggregate *aggregate, void *state, Column *out, 
     (void)cx;
     DoubleSum *sum = state;
     if (sum->count == 0) return emit_null(out, at);
-    if (sum->wide) {
+    if (double_sum_is_wide(sum)) {
         out->doubles[at] = round_wide(aggregate, sum);
     } else if (aggregate->call.function->is_mean) {
         pairs_divide(&sum->high, &sum->low, &sum->count, 1, &out->doubles[at]);
@@ -61,26 +62,40 @@ static bool finish(Context *cx, Aggregate *aggregate, void *state, Column *out, 
     return true;
 }
 
-static bool run_steps(Context *cx, Aggregate *aggregate, Work work) {
-    static const double signs[] = {[STEP_ADD] = 1, [STEP_REMOVE] = -1, [STEP_CHANGE] = 0};
-    DoubleSum *sums = (DoubleSum *)aggregate->states;
-    const double *values = work.values;
+/* A NULL is a term of zero that counts for nothing. A branch on it would often go wrong. */
+ALWAYS_INLINE bool change(Context *cx, Aggregate *aggregate, DoubleSum *sum, const Work *work, Row row,
+                          uint32_t actions, bool has_nulls) {
+    static const double signs[] = {[STEP_ADD] = 1, [STEP_REMOVE] = -1};
+    uint64_t is_there = has_nulls ? (uint64_t)work->nulls[row] - 1 : UINT64_MAX;
+    double sign = signs[actions & STEP_CHANGE & is_there], term;
+    word_put(&term, 0, word_at(work->values, row) & is_there);
+    sum->count += sign;
+    return double_sum_try_add(sum, term * sign) || !is_there ||
+           double_sum_add(cx, &aggregate->pool, sum, term, (int)sign);
+}
+
+ALWAYS_INLINE bool add_rows(Context *cx, Aggregate *aggregate, Work work, bool has_nulls, bool is_large) {
+    for (size_t i = 0; i < work.count; i++)
+        TRY(change(cx, aggregate, work_state(&work, work_slot(&work, i, is_large)), &work, (Row)i, STEP_ADD,
+                   has_nulls));
+    return true;
+}
+
+ALWAYS_INLINE bool run_steps(Context *cx, Aggregate *aggregate, Work work, bool has_nulls, bool is_large) {
+    if (work.slots) return add_rows(cx, aggregate, work, has_nulls, is_large);
     Notes notes;
     for (size_t i = 0, at = 0; i < work.count;) {
         size_t noted = 0;
         for (size_t end = MIN(work.count, i + CHUNK_STEPS); i < end; i++) {
-            Step step = work_step(&work, i, sums, sizeof *sums);
-            DoubleSum *sum = &sums[step.slot];
-            if (step_has_value(&work, step)) {
-                double sign = signs[step.actions & STEP_CHANGE];
-                sum->count += sign;
-                TRY(add_term(cx, aggregate, sum, values[step.row], sign));
-            }
+            Step step = work_step(&work, i, is_large);
+            DoubleSum *sum = work_state(&work, step.slot);
+            if (step.actions & STEP_CHANGE) TRY(change(cx, aggregate, sum, &work, step.row, step.actions, has_nulls));
             notes.highs[noted] = sum->high;
             notes.lows[noted] = sum->low;
             notes.counts[noted] = sum->count;
-            if (UNLIKELY(sum->wide) && (step.actions & STEP_FINISH)) {
+            if (UNLIKELY(double_sum_is_wide(sum)) && (step.actions & STEP_FINISH)) {
                 notes.highs[noted] = round_wide(aggregate, sum);
+                notes.lows[noted] = 0;
                 notes.counts[noted] = 1;
             }
             noted += step_finishes(step.actions);
@@ -95,9 +110,12 @@ static bool run_steps(Context *cx, Aggregate *aggregate, Work work) {
     return true;
 }
 
-static bool run(Context *cx, Aggregate *aggregate, const Work *work) {
-    if (work->steps && !aggregate->takes_packed && !aggregate->gives_packed) return run_steps(cx, aggregate, *work);
-    return drive(cx, aggregate, work, (Kernel){sizeof(DoubleSum), update, finish, release, .saves_partial = true});
+VECTORISED(bool, run, (Context * cx, Aggregate *aggregate, const Work *work), (cx, aggregate, work)) {
+    if (aggregate->takes_packed || (work->steps && aggregate->gives_packed))
+        return drive(cx, aggregate, work, (Kernel){sizeof(DoubleSum), update, finish, release, .saves_partial = true});
+    if (work->nulls) return run_steps(cx, aggregate, *work, true, true);
+    return work->prefetch_limit ? run_steps(cx, aggregate, *work, false, true)
+                                : run_steps(cx, aggregate, *work, false, false);
 }
 
 /* A sum that one double holds fits a Text without a pointer. Its size tells it from the other forms. */
@@ -111,11 +129,11 @@ static bool save(Context *cx, Aggregate *aggregate, const void *state, Bytes *ou
     (void)aggregate;
     const DoubleSum *sum = state;
     if (sum->count == 0) return true;
-    if (!sum->wide && sum->low == 0 && sum->count <= UINT32_MAX) {
+    if (!double_sum_is_wide(sum) && sum->low == 0 && sum->count <= UINT32_MAX) {
         ShortSum brief = {sum->high, (uint32_t)sum->count};
         return PACK(cx, out, brief);
     }
-    if (!sum->wide) {
+    if (!double_sum_is_wide(sum)) {
         double fields[] = {sum->count, sum->high, sum->low};
         return PACK(cx, out, fields);
     }

@@ -105,7 +105,7 @@ static inline bool update_queue(Context *cx, Aggregate *aggregate, void *state, 
 
 static inline void fetch_ends(const Aggregate *aggregate, const Work *work, size_t i) {
     if (i + RING_AHEAD >= work->count) return;
-    const Ring *queue = (const Ring *)(aggregate->states + (size_t)work->steps[i + RING_AHEAD].slot * WIDE_STATE);
+    const Ring *queue = work_state(work, work->steps[i + RING_AHEAD].slot);
     ring_prefetch(queue, shape_of(aggregate));
 }
 

@@ -94,7 +94,8 @@ static inline void release(Aggregate *aggregate, void *state) {
 
 static inline void fetch_ends(const Aggregate *aggregate, const Work *work, size_t i) {
     if (i + RING_AHEAD >= work->count) return;
-    ring_prefetch(&((const Run *)aggregate->states)[work->steps[i + RING_AHEAD].slot].ring, RUN_SHAPE);
+    (void)aggregate;
+    ring_prefetch(&((const Run *)work_state(work, work->steps[i + RING_AHEAD].slot))->ring, RUN_SHAPE);
 }
 
 static bool run_steps(Context *cx, Aggregate *aggregate, const Work *work) {

@@ -89,14 +89,13 @@ ALWAYS_INLINE bool dequeue(Context *cx, Pool *pool, Ring *queue, uint64_t rank) 
 }
 
 ALWAYS_INLINE bool run_queue_steps(Context *cx, Aggregate *aggregate, Work work, bool is_double) {
-    Ring *queues = (Ring *)aggregate->states;
     uint64_t flip = aggregate->flip;
     void *results = work.out->values;
     for (size_t i = 0, at = 0; i < work.count; i++) {
-        Step step = work_step(&work, i, queues, sizeof *queues);
+        Step step = work_step(&work, i, true);
         if (i < work.prefetch_limit)
-            __builtin_prefetch(ring_at(&queues[work.steps[i + RING_AHEAD].slot], WORD_RING, 0), 1);
-        Ring *queue = &queues[step.slot];
+            __builtin_prefetch(ring_at(work_state(&work, work.steps[i + RING_AHEAD].slot), WORD_RING, 0), 1);
+        Ring *queue = work_state(&work, step.slot);
         if (step_has_value(&work, step)) {
             uint64_t rank = rank_of_word(word_at(work.values, step.row), is_double) ^ flip;
             TRY(step.actions & STEP_ADD ? enqueue(cx, &aggregate->pool, queue, rank)
@@ -116,9 +115,8 @@ static bool run_queue(Context *cx, Aggregate *aggregate, const Work *work) {
     bool is_double = aggregate->storage == STORAGE_DOUBLE;
     if (work->steps)
         return is_double ? run_queue_steps(cx, aggregate, *work, true) : run_queue_steps(cx, aggregate, *work, false);
-    Ring *queues = (Ring *)aggregate->states;
     for (size_t i = 0; i < work->count; i++) {
-        Ring *queue = &queues[work_slot(work, i, queues, sizeof *queues)];
+        Ring *queue = work_state(work, work_slot(work, i, true));
         if (work->nulls && work->nulls[i]) continue;
         TRY(enqueue(cx, &aggregate->pool, queue, rank_of_word(word_at(work->values, i), is_double) ^ aggregate->flip));
     }

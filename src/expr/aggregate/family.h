@@ -33,17 +33,19 @@ typedef struct Work {
     const Step *steps;
     const Slot *slots;
     size_t count;
+    char *states;
+    size_t stride;
     size_t prefetch_limit; /* the steps below it fetch the state of the one PREFETCH_AHEAD later */
     Column *out;           /* has room for one row past its last, so that a loop may write before it decides */
 } Work;
 
 /* How many steps ahead a state is fetched, and then what it points to. */
-enum { PREFETCH_AHEAD = 24, RING_AHEAD = 8 };
+enum { PREFETCH_AHEAD = 32, RING_AHEAD = 8 };
 enum { STEP_CHANGE = STEP_ADD | STEP_REMOVE };
 
 /* In all of these, `sign` is 1 to add and -1 to remove. */
 typedef struct Family {
-    size_t state_size; /* a power of two, so that no state straddles more cache lines than it must */
+    size_t state_size;
     bool (*run)(Context *cx, Aggregate *aggregate, const Work *work);
     /* Appends the state, or nothing if it is empty. */
     bool (*save)(Context *cx, Aggregate *aggregate, const void *state, Bytes *out);
@@ -66,9 +68,9 @@ struct Aggregate {
     Storage storage;                 /* of the first argument */
     bool takes_packed, gives_packed; /* its partials are TEXT */
 
-    char *states;
-    void *state_block;
-    size_t limit, capacity; /* in slots */
+    Records *records; /* its own, or its operator's */
+    Records own_records;
+    size_t offset; /* of its state in a record */
     Pool pool;
     Bytes packed;
 
@@ -106,14 +108,19 @@ ALWAYS_INLINE bool step_has_value(const Work *work, Step step) {
     return (step.actions & STEP_CHANGE) && !(work->nulls && work->nulls[step.row]);
 }
 
-ALWAYS_INLINE Step work_step(const Work *work, size_t i, const void *states, size_t size) {
-    if (i < work->prefetch_limit)
-        __builtin_prefetch((const char *)states + work->steps[i + PREFETCH_AHEAD].slot * size, 1);
+ALWAYS_INLINE void *work_state(const Work *work, Slot slot) {
+    return work->states + slot * work->stride;
+}
+
+/* A loop that is only run where there is no need to fetch ahead says so with a constant. */
+ALWAYS_INLINE Step work_step(const Work *work, size_t i, bool may_fetch) {
+    if (may_fetch && i < work->prefetch_limit)
+        __builtin_prefetch(work_state(work, work->steps[i + PREFETCH_AHEAD].slot), 1);
     return work->steps[i];
 }
 
-ALWAYS_INLINE Slot work_slot(const Work *work, size_t i, const void *states, size_t size) {
-    if (i < work->prefetch_limit) __builtin_prefetch((const char *)states + work->slots[i + PREFETCH_AHEAD] * size, 1);
+ALWAYS_INLINE Slot work_slot(const Work *work, size_t i, bool may_fetch) {
+    if (may_fetch && i < work->prefetch_limit) __builtin_prefetch(work_state(work, work->slots[i + PREFETCH_AHEAD]), 1);
     return work->slots[i];
 }
 
@@ -143,17 +150,16 @@ ALWAYS_INLINE bool drive_finish(Context *cx, Aggregate *aggregate, void *state, 
 
 ALWAYS_INLINE bool drive(Context *cx, Aggregate *aggregate, const Work *given, Kernel kernel) {
     const Work work = *given;
-    char *states = aggregate->states;
     if (work.slots) {
         for (size_t i = 0; i < work.count; i++) {
-            void *state = states + work_slot(&work, i, states, kernel.state_size) * kernel.state_size;
+            void *state = work_state(&work, work_slot(&work, i, true));
             if (!(work.nulls && work.nulls[i])) TRY(drive_row(cx, aggregate, state, &work, (Row)i, 1, kernel));
         }
         return true;
     }
     for (size_t i = 0, at = 0; i < work.count; i++) {
-        Step step = work_step(&work, i, states, kernel.state_size);
-        void *state = states + step.slot * kernel.state_size;
+        Step step = work_step(&work, i, true);
+        void *state = work_state(&work, step.slot);
         if (kernel.look_ahead) kernel.look_ahead(aggregate, &work, i);
         if (step_has_value(&work, step))
             TRY(drive_row(cx, aggregate, state, &work, step.row, step_sign(step.actions), kernel));

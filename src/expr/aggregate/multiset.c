@@ -91,7 +91,7 @@ void multiset_look_ahead(const Aggregate *aggregate, const Work *work, size_t i)
     for (size_t end = MIN(i + FETCHED_TOGETHER, work->count); i < end; i++) {
         Step step = work->steps[i];
         if (!step_has_value(work, step)) continue;
-        sets[count] = ((const Tree *)aggregate->states)[step.slot];
+        sets[count] = *(const Tree *)work_state(work, step.slot);
         ranks[count++] = entry_rank(aggregate, work, step.row);
     }
     trees_prefetch(&aggregate->multisets.forest, sets, ranks, count);

@@ -173,10 +173,9 @@ static Plan *simplify_join(Builder *b, Plan *join) {
         input->plan = window->plan;
     }
     join->follows_trails = !join->condition && (join->probes || join->kind != KIND_RELATION);
-    for (const PlanInput *input = join->inputs + join->probes; input <= right; input++) {
-        join->follows_trails &= input->rows.count ? input->rows.count == 1
-                                                  : input->plan->kind != KIND_RELATION && input->plan->ends_in_order;
-    }
+    join->keeps_latest = !join->condition && join->probes && right->rows.count == 1;
+    for (const PlanInput *input = join->inputs + join->probes; input <= right; input++)
+        join->follows_trails &= !input->rows.count && input->plan->kind != KIND_RELATION && input->plan->ends_in_order;
     return join;
 }
 
@@ -202,6 +201,7 @@ static Plan *skip_netting(Plan *net) {
         if (!shows_time) return net;
     }
     join->only_inserts = true;
+    join->keeps_latest = !join->condition && join->inputs[0].rows.count == 1 && join->inputs[1].rows.count == 1;
     return chain;
 }
 
