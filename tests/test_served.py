@@ -267,6 +267,18 @@ def test_a_backup_has_the_running_state(server, serve, tmp_path):
     assert table(server.restart(kill=True), "FLUSH; SELECT * FROM n") == [(3,)]
 
 
+def test_definitions_wait_for_the_log_to_be_replayed(server, weir):
+    server.sql(READINGS + "CREATE VIEW v AS SELECT * FROM r")
+    insert(server, (0, "a", 1))
+    server.kill()
+    command = [weir, "run", "--db", server.directory, "-c", "CREATE OR REPLACE VIEW v AS SELECT k FROM r; SELECT 1"]
+    assert "start one first" in subprocess.run(command, capture_output=True, text=True, check=False).stderr
+    server.start().stop()
+    subprocess.run(command, check=True, capture_output=True, timeout=60)
+    insert(server.start(), (1, "b", 2))
+    assert table(server, "SELECT * FROM v") == [("b",)]
+
+
 def test_a_torn_end_of_the_log_is_dropped_and_damage_is_refused(server, weir):
     server.sql(READINGS)
     for second, word in enumerate(["first-of-the-rows", "second-of-the-rows", "third-of-the-rows"]):

@@ -163,7 +163,7 @@ bool checkpoint_recover(Context *cx, Service *service) {
     service->salt = random_id();
     TRY(store_find_file(cx, store, CHECKPOINT_FILE, &file) && make_folder(cx, store_folder(store), folder));
     if (file) TRY(restore(cx, service, file, &next_frame));
-    if (!log_exists(folder)) return begin_log(cx, service, next_frame);
+    if (!log_exists(folder, false)) return begin_log(cx, service, next_frame);
     if (!file) FAIL(cx, WEIR_ERROR_IO, "the log in '%s' belongs to no checkpoint of this database", folder);
     service->applied = next_frame - 1;
     TRY((service->log = log_new(cx, folder, next_frame, service->salt)) &&

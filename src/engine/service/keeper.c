@@ -6,6 +6,7 @@
 enum { LEAST_LOG_BYTES = 256 << 10, CHECKPOINT_SHARE = 10 };
 
 #define RETRY_DELAY TICKS_PER_SECOND
+#define TRIM_GAP (5 * TICKS_PER_SECOND)
 #define LONGEST_TICK TICKS_PER_SECOND
 #define LONGEST_CHECKPOINT_GAP (60 * TICKS_PER_SECOND)
 
@@ -75,10 +76,21 @@ static bool await_due(Service *service) {
     return !service->is_stopping;
 }
 
+/* Freed memory is kept for reuse, but not for long. The last work is followed by one more look around. */
+static void trim_memory(Service *service, Tick *due) {
+    if (clock_steady() < *due) {
+        keeper_remind(service, *due);
+    } else {
+        memory_trim(service->memory);
+        *due = clock_steady() + TRIM_GAP;
+    }
+}
+
 void *keeper_main(void *state) {
     Service *service = state;
     WeirError error, told = {0};
-    while (await_due(service)) {
+    for (Tick trim_due = 0; await_due(service);) {
+        trim_memory(service, &trim_due);
         if (CALL(service->connection, &error, keep(cx, service)) == WEIR_OK) {
             told.message[0] = '\0';
             continue;

@@ -119,10 +119,14 @@ static void folder_cleanup(DIR **folder) {
     if (*folder) closedir(*folder);
 }
 
-bool log_exists(const char *name) {
+bool log_exists(const char *name, bool has_frames) {
     CLEANUP(folder_cleanup) DIR *folder = opendir(name);
-    uint64_t first;
-    return next_file(folder, &first);
+    struct stat status;
+    for (uint64_t first; next_file(folder, &first);) {
+        if (!has_frames || (fstatat(dirfd(folder), file_name(first).text, &status, 0) == 0 && status.st_size))
+            return true;
+    }
+    return false;
 }
 
 void log_trim(Log *log, uint64_t first) {

@@ -13,8 +13,8 @@ typedef struct Log Log;
 Log *log_new(Context *cx, const char *folder, uint64_t first, uint64_t salt);
 void log_free(Log *log); /* accepts NULL */
 
-/* Whether the folder has any file of a log. */
-bool log_exists(const char *folder);
+/* Whether the folder has a file of a log; with `has_frames`, one that is not empty. */
+bool log_exists(const char *folder, bool has_frames);
 
 /* Passes on each frame from `first` on. One that a crash has torn is the end; any other fault is an error. */
 typedef bool FrameReader(void *state, Context *cx, uint64_t frame, const char *bytes, size_t size);

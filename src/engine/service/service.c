@@ -9,6 +9,8 @@
 #include "engine/secret.h"
 #include "engine/service/state.h"
 
+#define LOG_FOLDER "%s/log"
+
 enum { KEPT_REJECTS = 100000, KEPT_REJECT_BYTES = 32 << 20 };
 
 uint64_t random_id(void) {
@@ -133,11 +135,25 @@ static bool changes_names(const AstStatement *statement) {
     return statement->kind < COUNT_OF(kinds) && kinds[statement->kind];
 }
 
+/* The rows that a crash has left in the log need the definitions that they were pushed under. */
+static bool check_replayed(Context *cx, WeirConnection *connection, const AstStatement *statement) {
+    const char *folder = store_folder(connection->database->store);
+    AUTO_VEC Bytes log = {0};
+    if (!folder || !relation_find(connection, statement->name.text)) return true;
+    TRY(bytes_printf(cx, &log, LOG_FOLDER, folder));
+    if (!log_exists(log.items, true)) return true;
+    FAIL_HINT(cx, WEIR_ERROR_QUERY, statement->name.span,
+              "send the statement to the server; if none runs, start one first",
+              "\"%s\" cannot be dropped or replaced here, as the server's log has rows that no checkpoint has",
+              statement->name.text);
+}
+
 bool service_before(Context *cx, WeirConnection *connection, const AstStatement *statement) {
     Service *service = connection->database->service;
     bool only_pushes = statement->kind == AST_INSERT && statement->query->kind == AST_VALUES;
-    if (!service || only_pushes || statement->kind == AST_SET) return true;
     bool may_end_duties = statement->kind == AST_DROP || statement->or_replace;
+    if (!service) return !may_end_duties || check_replayed(cx, connection, statement);
+    if (only_pushes || statement->kind == AST_SET) return true;
     if (!may_end_duties && statement->kind != AST_BACKUP) return service_catch_up(cx, connection);
     /* No log may need a definition that is gone, and a backup has no log. */
     TRY(service_is_running(cx, service) && flow_settle(cx, service) && service_catch_up(cx, connection));
@@ -193,7 +209,7 @@ static void restart_idle_clock(Live *live) {
 
 static bool recover(Context *cx, Service *service, WeirConnection *connection) {
     Database *database = connection->database;
-    TRY(bytes_printf(cx, &service->folder, "%s/log", store_folder(database->store)));
+    TRY(bytes_printf(cx, &service->folder, LOG_FOLDER, store_folder(database->store)));
     TRY((service->connection = connection_clone(cx, connection)) && make_rejects(cx, service));
     Settings *settings = &service->connection->settings, usual = settings_default();
     settings->batch_size = usual.batch_size;
