@@ -97,9 +97,12 @@ typedef struct WeirResult WeirResult;         /* one run of a query */
 typedef struct WeirRows WeirRows;             /* some rows of a result */
 typedef struct WeirWriter WeirWriter;         /* a CSV or JSON Lines output */
 
-/* `directory` is NULL for a database in memory. Stored databases are not available yet, and are refused. */
+/* `directory` is the folder of a stored database, which is made if it is missing, or NULL for one in memory. */
 WEIR_API WeirStatus weir_connect(const char *directory, WeirConnection **connection, WeirError *error);
 WEIR_API void weir_disconnect(WeirConnection *connection);
+/* The first to change a stored database is its only writer until its last handle is freed, or until this call.
+ * It does nothing to a database that is served, or while a change is under way. */
+WEIR_API WeirStatus weir_stop_writing(WeirConnection *connection, WeirError *error);
 
 /* As `SET name = 'value'`:
  *   memory              a size such as 256MB; by default half of what the machine or its cgroup allows

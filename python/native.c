@@ -126,6 +126,13 @@ FUNCTION(set) {
     Py_RETURN_NONE;
 }
 
+FUNCTION(stop_writing) {
+    WeirConnection *connection;
+    PARSE("O&", as_connection, &connection);
+    CALL(weir_stop_writing(connection, &error));
+    Py_RETURN_NONE;
+}
+
 FUNCTION(cancel) {
     WeirConnection *connection;
     int is_cancelled;
@@ -409,11 +416,19 @@ FUNCTION(check_stream) {
     { #name, native_##name, METH_VARARGS, NULL }
 
 static PyMethodDef methods[] = {
-    METHOD(connect),    METHOD(set),        METHOD(cancel),    METHOD(reject_count),  METHOD(add_stream),
-    METHOD(add_table),  METHOD(push),       METHOD(advance),   METHOD(end),           METHOD(poll),
-    METHOD(script),     METHOD(next_query), METHOD(statement), METHOD(run_statement), METHOD(traits),
-    METHOD(run),        METHOD(write),      METHOD(columns),   METHOD(is_done),       METHOD(next_batch),
-    METHOD(next_cells), METHOD(stream),     METHOD(borrow),    METHOD(check_stream),  {0},
+    METHOD(connect),       METHOD(set),
+    METHOD(stop_writing),  METHOD(cancel),
+    METHOD(reject_count),  METHOD(add_stream),
+    METHOD(add_table),     METHOD(push),
+    METHOD(advance),       METHOD(end),
+    METHOD(poll),          METHOD(script),
+    METHOD(next_query),    METHOD(statement),
+    METHOD(run_statement), METHOD(traits),
+    METHOD(run),           METHOD(write),
+    METHOD(columns),       METHOD(is_done),
+    METHOD(next_batch),    METHOD(next_cells),
+    METHOD(stream),        METHOD(borrow),
+    METHOD(check_stream),  {0},
 };
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "weir._native", .m_methods = methods};

@@ -233,6 +233,7 @@ def test_a_script_runs_again(run, tmp_path):
     run(SCRIPT.replace("CREATE", "-- again\ncreate  "))
     assert run("SELECT count(*) AS n FROM meters; SELECT count(*) AS n FROM kept").split() == ["n", "2", "n", "2"]
     assert "already exists" in run("CREATE TABLE kept (name TEXT, x BIGINT)", fails=True)
+    assert "already exists" in run("CREATE TABLE twice (a INT); CREATE TABLE twice (a INT)", fails=True)
     assert run("CREATE OR REPLACE TABLE meters FROM 'm.csv'; SELECT id FROM meters") == "id\n1\n"
 
 
@@ -321,12 +322,25 @@ def test_one_writes_and_others_read(db, run, tmp_path):
         db.sql("CREATE TABLE t AS SELECT 1 AS a")
         assert run("SELECT * FROM t") == "a\n1\n"
         assert "another process" in run("INSERT INTO t VALUES (2)", fails=True)
-        db.sql("INSERT INTO t VALUES (3)")
+        db.sql("CREATE STREAM s (v INTEGER); INSERT INTO t VALUES (3)")
+        assert "another process" in run("INSERT INTO s VALUES (2)", fails=True)
         assert rows(reader, "SELECT sum(a) FROM t") == [(4,)]
         db.sql("INSERT INTO t VALUES (5)")
         db.close()
         reader.sql("INSERT INTO t VALUES (7)")
     assert run("SELECT sum(a) AS a FROM t") == "a\n16\n"
+
+
+def test_closing_lets_another_write_while_results_stay_usable(db, run):
+    load(db, 300_000)
+    total = db.sql("SELECT count(*) AS n FROM t")
+    batches = db.sql("SELECT noise FROM t").batches()
+    first = next(batches)
+    db.sql("DELETE FROM t")
+    db.close()
+    run("INSERT INTO t (id) VALUES (1)")
+    assert list(total) == [(1,)]
+    assert first.num_rows + sum(batch.num_rows for batch in batches) == 300_000
 
 
 @pytest.mark.parametrize("is_same_connection", [True, False])

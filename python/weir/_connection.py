@@ -22,7 +22,7 @@ def connect(
     memory: int | str | None = None,
     rejects: Path | None = None,
 ) -> Connection:
-    """Opens a database in memory.
+    """Opens the database in the folder `directory`, which is made if it is missing, or else one in memory.
 
     `memory` is bytes, or a size such as "512MB". With `rejects`, bad rows go to that file instead of raising.
     """
@@ -31,13 +31,14 @@ def connect(
     for name, value in settings.items():
         if value is not None:
             _native.set(handle, name, str(value))
-    return Connection(handle)
+    return Connection(handle, is_stored=directory is not None)
 
 
 class Connection:
     """Streams, tables, views and settings. Any thread may use it; `weir.connect` makes one."""
 
-    def __init__(self, handle: _native.Connection) -> None:
+    def __init__(self, handle: _native.Connection, *, is_stored: bool = False) -> None:
+        self._is_stored = is_stored
         self._open_handle: _native.Connection | None = handle
         self._subscribers = Subscribers()
 
@@ -119,9 +120,11 @@ class Connection:
         return _native.reject_count(self._handle)
 
     def close(self) -> None:
-        """Ends the subscriptions and lets go of the data. Results already made stay usable."""
+        """Ends the subscriptions, and lets go of the data and the folder. Results already made stay usable."""
         self._subscribers.close()
-        self._open_handle = None
+        handle, self._open_handle = self._open_handle, None
+        if handle is not None and self._is_stored:
+            _native.stop_writing(handle)
 
     def __enter__(self) -> Self:
         return self

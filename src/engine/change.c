@@ -34,10 +34,10 @@ static Relation *copy_in(Context *cx, WeirConnection *connection, Document *docu
 }
 
 Relation *writable_relation(Context *cx, WeirConnection *connection, Document *document, AstName name) {
-    /* Rows that are pushed to a stream never reach the store, so a reader may push them. */
-    Relation *relation = relation_find(connection, name.text);
-    if (!relation || relation->object == AST_OBJECT_TABLE) TRY(edit_claim(cx, connection, document));
-    TRY((relation = relation_get(cx, connection, name)) && make_ready(cx, connection, relation, name.span));
+    /* Also for a stream: if a server has the database, rows pushed here would never reach it. */
+    TRY(edit_claim(cx, connection, document));
+    Relation *relation = relation_get(cx, connection, name);
+    TRY(relation && make_ready(cx, connection, relation, name.span));
     if (relation->object == AST_OBJECT_TABLE)
         return relation->table ? relation : copy_in(cx, connection, document, relation);
     if (relation->home == HOME_PUSHED && !relation->is_brokered) return relation;

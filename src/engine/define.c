@@ -197,8 +197,8 @@ static bool may_replace(Context *cx, const Relation *old, const AstStatement *st
 
 typedef enum Verdict { VERDICT_CREATE, VERDICT_LEAVE } Verdict;
 
-/* A script may run again on a stored database: what it has made before is left alone. But outside a server a sink runs
- * when it is declared, and OR REPLACE loads a table anew. */
+/* A script may run again in a server or in a later run: what it has made before is left alone. But outside a server a
+ * sink runs when it is declared, and OR REPLACE loads a table anew. */
 static bool judge_again(Context *cx, WeirConnection *connection, Relation *old, const AstStatement *statement,
                         Verdict *verdict) {
     const Database *database = connection->database;
@@ -207,7 +207,7 @@ static bool judge_again(Context *cx, WeirConnection *connection, Relation *old, 
     bool runs_again = !database->service && old->object == AST_OBJECT_SINK && old->is_restored;
     *verdict = statement->if_not_exists && !(likeness && runs_again) ? VERDICT_LEAVE : VERDICT_CREATE;
     if (*verdict == VERDICT_LEAVE) return true;
-    if (likeness == LIKENESS_NONE) return may_replace(cx, old, statement);
+    if (likeness == LIKENESS_NONE || !(old->is_restored || database->service)) return may_replace(cx, old, statement);
     bool is_meant = statement->or_replace && (!old->is_restored || (old->table && !database->service));
     if (likeness == LIKENESS_TEXT || runs_again || is_meant) return true;
     old->is_restored = false;

@@ -13,6 +13,14 @@ bool edit_claim(Context *cx, WeirConnection *connection, const Document *documen
            restore_names(cx, connection);
 }
 
+static bool stop_writing(Context *cx, const Database *database) {
+    return database->service || store_unclaim(cx, database->store);
+}
+
+WeirStatus weir_stop_writing(WeirConnection *connection, WeirError *error) {
+    return CALL(connection, error, stop_writing(cx, connection->database));
+}
+
 Edit *edit_begin(Context *cx, WeirConnection *connection, const Document *document) {
     AUTO_EDIT Edit *edit = mem_zalloc(cx, sizeof *edit);
     TRY(edit);
@@ -158,6 +166,7 @@ bool table_change_replace(Context *cx, TableChange *change, const Segment *segme
 }
 
 bool edit_append(Context *cx, WeirConnection *connection, Relation *table, Batch *const *batches, size_t count) {
+    TRY(edit_claim(cx, connection, NULL));
     AUTO_EDIT Edit *edit = edit_begin(cx, connection, NULL);
     TableChange *change = edit ? edit_table(cx, edit, table) : NULL;
     TRY(change);

@@ -76,5 +76,5 @@ bool table_change_add(Context *cx, TableChange *change, const Batch *rows);
 bool table_change_replace(Context *cx, TableChange *change, const Segment *segment, const Batch *rows,
                           const Batch *removed, const Batch *added);
 
-/* A whole edit that only appends. The database is claimed. */
+/* A whole edit that only appends. */
 bool edit_append(Context *cx, WeirConnection *connection, Relation *table, Batch *const *batches, size_t count);

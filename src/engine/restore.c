@@ -139,6 +139,7 @@ static Relation *current_relation(Context *cx, WeirConnection *connection, const
                   "the database '%s' is damaged: \"%s\" cannot be restored: %s",
                   store_folder(connection->database->store), definition->name, cause.message);
     }
+    if (relation && relation->table && old && old->input) relation->input = relation_retain(old->input);
     return relation;
 }
 

@@ -80,7 +80,13 @@ static bool find_hits(Context *cx, Rewrite *rewrite, Document *document) {
     AUTO_RUN Run *run = run_new(cx, rewrite->change->edit->connection, document);
     TRY(run);
     run->binding.draft = numbered;
-    TRY(run_add(cx, run, (Target){.request.query = query, .outlet = &rewrite->outlet}) && run_plan(cx, run));
+    TRY(run_add(cx, run, (Target){.request.query = query, .outlet = &rewrite->outlet}));
+    if (!run_plan(cx, run)) {
+        /* The id is only ever at fault for not being grouped. */
+        TRY(strstr(cx->error.message, query->select.items.items[0].expr->text));
+        FAIL_HINT(cx, WEIR_ERROR_QUERY, rewrite->statement->span, "put it in a subquery, as in (SELECT sum(x) FROM t)",
+                  "SET cannot use an aggregate");
+    }
     if (run->job->outputs.items[0].kind != KIND_TABLE || binding_reads_pipe(&run->binding)) {
         FAIL_HINT(cx, WEIR_ERROR_QUERY, rewrite->statement->span,
                   "read a finite stream as a table, with HISTORY (query)", "UPDATE and DELETE can read only tables");

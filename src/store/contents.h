@@ -21,6 +21,8 @@ struct Store {
     StoreCatalog *catalog;
     StoreFile *overflow; /* of a store in memory, once it needs one */
     Contents contents;
+    size_t transactions; /* that are open */
+    Lease *parting;      /* on every file that it knew of when it last gave up its claim; or NULL */
 };
 
 /* `contents` starts as {0}, and is to be freed after a failure too. */

@@ -24,6 +24,21 @@ bool store_claim(Context *cx, Store *store) {
     return !store->folder || store->folder->is_claimed || claim(cx, store, CLAIM_PATIENCE_MS);
 }
 
+bool store_unclaim(Context *cx, Store *store) {
+    if (!store->folder || !store->folder->is_claimed || store->transactions) return true;
+    files_delete_condemned(store->folder);
+    Lease *lease = lease_take(cx, store->folder);
+    TRY(lease);
+    lease_narrow(lease, store->folder->last_id);
+    lease_release(store->parting);
+    store->parting = lease;
+    /* A lease on the contents, even of no file, is what makes store_refresh look. */
+    if (!store->contents.lease) TRY(store->contents.lease = lease_take(cx, store->folder));
+    lease_narrow(store->contents.lease, 0);
+    folder_unclaim(store->folder);
+    return true;
+}
+
 static bool reload(Context *cx, Store *store) {
     CLEANUP(contents_free) Contents other = {0};
     TRY(contents_load(cx, store, &other));
@@ -65,6 +80,7 @@ void store_close(Store *store) {
     if (!store) return;
     contents_free(&store->contents);
     store_file_release(store->overflow);
+    lease_release(store->parting);
     catalog_close(store->catalog);
     if (store->folder) {
         files_delete_condemned(store->folder);

@@ -21,6 +21,8 @@ const char *store_folder(const Store *store);
 /* Makes this process the writer, if it is not, and sweeps the files that nothing names. Fails if another is.
  * store_refresh must follow before a transaction. */
 bool store_claim(Context *cx, Store *store);
+/* Lets another process claim it, unless a transaction is open. Pinned versions stay readable. */
+bool store_unclaim(Context *cx, Store *store);
 /* Catches up with the commits of another process. After *changed, tables must be found anew. */
 bool store_refresh(Context *cx, Store *store, bool *changed);
 

@@ -14,7 +14,9 @@ enum {
 
 Transaction *transaction_begin(Context *cx, Store *store) {
     Transaction *transaction = mem_zalloc(cx, sizeof *transaction);
-    if (transaction) transaction->store = store;
+    TRY(transaction);
+    transaction->store = store;
+    store->transactions++;
     return transaction;
 }
 
@@ -28,6 +30,7 @@ void transaction_free(Transaction *transaction) {
         table_release(draft->table);
     }
     FOR_EACH (naming, transaction->namings) store_file_release(naming->file);
+    transaction->store->transactions--;
     arena_free(&transaction->arena);
     mem_free(transaction);
 }
