@@ -191,6 +191,34 @@ def test_tags_count_the_rows(db):
         assert db.execute(sql).statusmessage == tag
 
 
+def test_constants_are_inserted_as_a_query_would_insert_them(db):
+    db.execute("CREATE TABLE t (i SMALLINT, d DOUBLE, n DECIMAL(5, 2), s TEXT)")
+
+    def outcome(sql):
+        try:
+            return str(rows(db.execute(f"DELETE FROM t; {sql}").connection, "SELECT * FROM t"))
+        except psycopg.Error as error:
+            return error.sqlstate[:2]
+
+    for value in [
+        "1",
+        "-0",
+        "-0.0",
+        "2.5",
+        "0.1",
+        "1e2",
+        "70000",
+        "' 7 '",
+        "'x'",
+        "300::tinyint",
+        "'9'::bigint",
+        "NULL",
+    ]:
+        for column in "idns":
+            start = f"INSERT INTO t ({column})"
+            assert outcome(f"{start} VALUES ({value})") == outcome(f"{start} SELECT {value}"), (column, value)
+
+
 def test_errors_have_their_codes(db):
     db.execute("CREATE TABLE t (a INTEGER NOT NULL, s TEXT); INSERT INTO t VALUES (0, 'x')")
     for sql, code in {
@@ -295,7 +323,26 @@ def test_settings(db):
     assert rows(db, "SHOW application_name") == [("",)]
 
 
+def test_settings_go_back_to_those_of_the_start(server):
+    options = "-c default_transaction_read_only=on --statement_timeout=1min"
+    with psycopg.connect(server.dsn, options=options, autocommit=True) as db:
+        with db.transaction():
+            db.execute("SET LOCAL statement_timeout = 5000")
+            assert rows(db, "SHOW statement_timeout") == [("5000",)]
+        assert rows(db, "SHOW statement_timeout") == [("1min",)]
+        db.execute("SET default_transaction_read_only = off; FLUSH; RESET ALL")
+        with pytest.raises(errors.ReadOnlySqlTransaction):
+            db.execute("FLUSH")
+
+
 # ---- COPY ----
+
+
+def test_copy_reads_json_lines(db):
+    db.execute("CREATE TABLE t (a INTEGER, b TEXT)")
+    with db.cursor().copy("COPY t FROM STDIN (FORMAT jsonl)") as copy:
+        copy.write('{"b": "x", "a": 1}\n')
+    assert rows(db, "SELECT * FROM t") == [(1, "x")]
 
 
 def test_a_failed_or_cancelled_copy_stores_nothing(db):
@@ -347,6 +394,16 @@ def test_a_subscription_streams_until_it_is_cancelled(server, db):
     db.execute("SET statement_timeout = '50ms'")
     with pytest.raises(errors.QueryCanceled):
         db.execute("SUBSCRIBE readings")
+
+
+def test_rows_stream_one_by_one(server, db):
+    db.execute(f"{READINGS}; CREATE VIEW latest AS SELECT usage FROM readings [ROWS 1]")
+    push(server, 1)
+    changes = db.cursor().stream("SUBSCRIBE latest")
+    assert next(changes)[1:] == (1, 1)
+    push(server, 2)
+    assert [next(changes)[1:] for _ in range(2)] == [(-1, 1), (1, 2)]
+    changes.close()
 
 
 def test_a_long_query_is_cancelled(db):
@@ -434,7 +491,8 @@ def test_look_ups_of_the_kinds_that_grafana_makes(db):
     assert rows(db, tables) == [('"Limits"',), ("readings",)]
     for name in ["'readings'", "'public.readings'"]:
         columns = f"""SELECT quote_ident(column_name) AS "column", data_type AS "type" FROM information_schema.columns
-          WHERE CASE WHEN array_length(parse_ident({name}), 1) = 2 THEN quote_ident(table_name) = (parse_ident({name}))[2]
+          WHERE CASE WHEN array_length(parse_ident({name}), 1) = 2
+          THEN quote_ident(table_name) = (parse_ident({name}))[2]
           ELSE quote_ident(table_name) = {name} AND {is_on_path} END"""
         assert rows(db, columns)[1:] == [("meter", "text"), ("usage", "double precision")]
     exists = "SELECT EXISTS (SELECT 1 FROM pg_tables WHERE tablename = %s), count(*) FROM pg_catalog.pg_class"

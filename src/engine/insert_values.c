@@ -32,10 +32,15 @@ size_t *filled_columns(Context *cx, const Relation *target, AstNames names, size
 
 /* Reads a literal that is written as a value of that very type. */
 static bool read_literal(const AstExpr *ast, Type type, Value *value) {
+    /* An integer is held the same way in any wider type. */
+    if (ast->kind == AST_CAST && type_is_integer(ast->type) && type_is_integer(type))
+        type.id = MIN(type.id, ast->type.id);
     if (ast->kind == AST_CAST && type_equal(ast->type, type)) ast = ast->args.items[0];
     bool is_number = ast->kind == AST_NUMBER && (type_is_integer(type) || type.id == TYPE_DOUBLE);
     if ((ast->kind != AST_STRING && !is_number) || type.id == TYPE_JSON) return false;
-    if (type.id != TYPE_TEXT) return value_parse(type, ast->text, strlen(ast->text), value);
+    /* An exact number has no negative zero, so the cast must decide. */
+    if (type.id != TYPE_TEXT)
+        return value_parse(type, ast->text, strlen(ast->text), value) && !(is_number && value->integer == INT64_MIN);
     value->text = text_view(ast->text, strlen(ast->text));
     return true;
 }

@@ -9,6 +9,9 @@
 #include "sql/lexer.h"
 #include "sql/parser.h"
 
+/* Other calls go on while more than this is parsed. */
+enum { LONG_SQL_BYTES = 4096 };
+
 struct WeirStatement {
     Handle handle;
     Document *document;
@@ -63,9 +66,15 @@ static Document *document_for(Context *cx, WeirConnection *connection, const cha
 }
 
 /* COPY … TO STDOUT is left as its query, since the caller writes the rows. */
-static bool parse_one(Context *cx, Document *document, SqlParameters *parameters, AstStatement *written) {
+static bool parse_one(Context *cx, WeirConnection *connection, Document *document, SqlParameters *parameters,
+                      AstStatement *written) {
     USE_ARENA(cx, &document->arena);
-    TRY(sql_parse_with(cx, &document->script, parameters, &document->statements));
+    bool is_long = document->script.length > LONG_SQL_BYTES;
+    if (is_long) connection_let_go(connection);
+    bool is_parsed = sql_parse_with(cx, &document->script, parameters, &document->statements);
+    if (is_long) connection_take_back(connection);
+    cx->memory = connection->memory;
+    TRY(is_parsed);
     if (document->statements.count != 1) {
         FAIL_HINT(cx, WEIR_ERROR_SYNTAX, (Span){0}, "send each on its own",
                   "a prepared statement is one statement, and this is %zu", document->statements.count);
@@ -89,7 +98,7 @@ static void statement_destroy(Handle *handle) {
 static bool statement_init(Context *cx, WeirStatement *statement, const char *sql, size_t length) {
     SqlParameters parameters = {0};
     TRY(statement->document = document_for(cx, statement->handle.connection, sql, length));
-    TRY(parse_one(cx, statement->document, &parameters, &statement->written));
+    TRY(parse_one(cx, statement->handle.connection, statement->document, &parameters, &statement->written));
     if (parameters.count == 0) return true;
     if (kind_of(&statement->written) == WEIR_STATEMENT_ACTION && statement->written.kind != AST_ADVANCE) {
         FAIL_HINT(cx, WEIR_ERROR_QUERY, statement->written.span, "write the values themselves",
@@ -248,7 +257,7 @@ static bool bind_once(Context *cx, WeirStatement *statement) {
     arena_free(&statement->description);
     memset(&statement->columns, 0, sizeof statement->columns);
     AUTO_DOCUMENT Document *document = document_for(cx, connection, script->text, script->length);
-    TRY(document && parse_one(cx, document, &(SqlParameters){.types = statement->types}, NULL));
+    TRY(document && parse_one(cx, connection, document, &(SqlParameters){.types = statement->types}, NULL));
     USE_ARENA(cx, &document->arena);
     const AstStatement *ast = document->statements.items[0];
     if (gives_rows(ast)) return list_given(cx, statement, document);
@@ -346,7 +355,9 @@ static Document *with_values(Context *cx, WeirStatement *statement, const WeirVa
         bool has_own_type = statement->types[i].id == TYPE_NULL && values[i].type != WEIR_TYPE_TEXT;
         types[i] = has_own_type ? (Type){.id = (uint8_t)values[i].type} : statement->types[i];
     }
-    return parse_one(cx, document, &(SqlParameters){types, texts, count}, NULL) ? MOVE(document) : NULL;
+    return parse_one(cx, statement->handle.connection, document, &(SqlParameters){types, texts, count}, NULL)
+               ? MOVE(document)
+               : NULL;
 }
 
 static bool run(Context *cx, WeirStatement *statement, const WeirValue *values, size_t count, uint64_t *rows,

@@ -114,7 +114,6 @@ static bool open_catalog(Lookup *lookup) {
                sqlite3_open_v2(":memory:", &lookup->database,
                                SQLITE_OPEN_READWRITE | SQLITE_OPEN_MEMORY | SQLITE_OPEN_NOMUTEX, NULL) == SQLITE_OK);
     sqlite3 *database = lookup->database;
-    sqlite3_limit(database, SQLITE_LIMIT_LENGTH, MOST_VALUE_BYTES);
     sqlite3_db_config(database, SQLITE_DBCONFIG_DQS_DML, 0, NULL);
     sqlite3_db_config(database, SQLITE_DBCONFIG_ENABLE_LOAD_EXTENSION, 0, NULL);
     sqlite3_db_config(database, SQLITE_DBCONFIG_ENABLE_FTS3_TOKENIZER, 0, NULL);
@@ -161,6 +160,7 @@ static void bind_parameters(const Lookup *lookup, const WeirValue *parameters, s
 static bool collect(Lookup *lookup, const Prepared *prepared, Columns *columns, Sheet *sheet) {
     Session *session = lookup->session;
     lookup->deadline = steady_milliseconds() + MOST_MILLISECONDS;
+    sqlite3_limit(lookup->database, SQLITE_LIMIT_LENGTH, MOST_VALUE_BYTES);
     sqlite3_progress_handler(lookup->database, STEPS_BETWEEN_CHECKS, should_stop, lookup);
     int outcome = sqlite3_step(lookup->statement);
     TRY(pg_catalog_check(session, lookup->database, outcome));

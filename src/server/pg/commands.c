@@ -25,8 +25,9 @@ static bool parse_modes(Words *words, Command *command) {
         } else if (words_take(words, "READ WRITE")) {
             command->access = ACCESS_READ_WRITE;
         } else if (words_take(words, "ISOLATION LEVEL")) {
-            command->has_value = words_take(words, "SERIALIZABLE") || words_take(words, "REPEATABLE READ");
-            TRY(command->has_value || words_take(words, "READ COMMITTED") || words_take(words, "READ UNCOMMITTED"));
+            command->asks_isolation = words_take(words, "SERIALIZABLE") || words_take(words, "REPEATABLE READ");
+            TRY(command->asks_isolation || words_take(words, "READ COMMITTED") ||
+                words_take(words, "READ UNCOMMITTED"));
         } else if (!words_take(words, "DEFERRABLE") && !words_take(words, "NOT DEFERRABLE")) {
             return true;
         }
@@ -54,7 +55,7 @@ static bool parse_reset(Words *words, Command *command) {
 }
 
 static bool parse_set(Words *words, Command *command) {
-    if (!words_take(words, "SESSION")) words_take(words, "LOCAL");
+    command->is_local = !words_take(words, "SESSION") && words_take(words, "LOCAL");
     TRY(parse_setting(words, command));
     if (!words_take(words, "=")) words_take(words, "TO");
     command->has_value = !words_take(words, "DEFAULT");
@@ -89,7 +90,7 @@ bool block_allows(Session *session, const char *change) {
 }
 
 static bool check_isolation(Session *session, const Command *command) {
-    if (!command->has_value) return true;
+    if (!command->asks_isolation) return true;
     FAIL(session, "0A000", "each statement sees what holds when it starts, as in READ COMMITTED",
          "Weir has no isolation that spans statements");
 }
@@ -102,7 +103,8 @@ static bool set_transaction(Session *session, const Command *command) {
 
 static bool set_characteristics(Session *session, const Command *command) {
     return check_isolation(session, command) &&
-           (!command->access || pg_setting_set(session, READ_ONLY, command->access == ACCESS_READ_ONLY ? "on" : "off"));
+           (!command->access ||
+            pg_setting_set(session, SCOPE_SESSION, READ_ONLY, command->access == ACCESS_READ_ONLY ? "on" : "off"));
 }
 
 static bool begin(Session *session, const Command *command) {
@@ -117,6 +119,7 @@ static bool commit(Session *session, const Command *command) {
     (void)command;
     buffer_free(&session->block.savepoints);
     session->block = (Block){0};
+    if (pg_settings_forget(session, SCOPE_BLOCK)) pg_settings_report(session);
     portals_close(session, false);
     return true;
 }
@@ -173,9 +176,12 @@ static bool roll_back_to(Session *session, const Command *command) {
 /* ---- Settings, statements and cursors ---- */
 
 static bool set(Session *session, const Command *command) {
-    if (command->name[0]) return pg_setting_set(session, command->name, command->has_value ? command->value : NULL);
-    pg_settings_reset(session);
-    pg_settings_report(session);
+    if (command->is_local && !session->block.is_open)
+        FAIL(session, "25P01", NULL, "SET LOCAL needs a transaction block");
+    Scope scope = command->is_local ? SCOPE_BLOCK : SCOPE_SESSION;
+    if (command->name[0])
+        return pg_setting_set(session, scope, command->name, command->has_value ? command->value : NULL);
+    if (pg_settings_forget(session, scope)) pg_settings_report(session);
     return true;
 }
 

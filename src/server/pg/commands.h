@@ -9,7 +9,8 @@ struct Command {
     const struct Verb *verb;
     char name[NAME_SIZE];  /* empty for ALL */
     char value[NAME_SIZE]; /* of SET */
-    bool has_value;
+    bool has_value, is_local;
+    bool asks_isolation; /* for more than READ COMMITTED */
     Access access;
     uint64_t count; /* of FETCH and MOVE; 0 for ALL */
 };

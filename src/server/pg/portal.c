@@ -6,7 +6,7 @@
 #include "server/pg/commands.h"
 #include "server/pg/copy.h"
 
-enum { MOST_COLUMNS = INT16_MAX, SYNC_BYTES = 5 };
+enum { SYNC_BYTES = 5 };
 
 /* ---- Life ---- */
 

@@ -102,6 +102,7 @@ static bool describe_by_engine(Session *session, Prepared *prepared) {
     size_t count;
     TRY(prepared_outcome(session, prepared,
                          ENGINE(session, weir_statement_describe, prepared->statement, &columns, &count)));
+    if (count > MOST_COLUMNS) FAIL(session, "54011", NULL, "a result may have %d columns", MOST_COLUMNS);
     for (size_t i = 0; i < count; i++) TRY_MEMORY(session, pg_columns_add_weir(&prepared->columns, columns[i]));
     for (size_t i = 0; i < weir_statement_parameter_count(prepared->statement); i++) {
         if (!prepared->oids[i])

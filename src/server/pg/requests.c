@@ -146,7 +146,7 @@ static bool drop_offset(Session *session, Prepared *prepared, size_t index, Mess
 
 static bool read_parameter(Session *session, Portal *portal, size_t index, bool is_binary, Message *message) {
     Prepared *prepared = portal->prepared;
-    WeirValue value = {WEIR_TYPE_NULL};
+    WeirValue value = {.type = WEIR_TYPE_NULL};
     Message field;
     if (take_field(message, &field)) {
         if (is_binary && !prepared->oids[index]) TRY(prepared_describe(session, prepared));

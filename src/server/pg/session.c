@@ -55,7 +55,7 @@ void session_free(Session *session) {
     session_set_activity(session, ACTIVITY_IDLE);
     portals_close(session, true);
     statements_close(session);
-    pg_settings_reset(session);
+    pg_settings_forget(session, SCOPE_START);
     buffer_free(&session->block.savepoints);
     weir_disconnect(session->connection);
     session->connection = NULL;

@@ -36,6 +36,8 @@ typedef struct Block {
 
 typedef enum Activity { ACTIVITY_IDLE, ACTIVITY_WORKING, ACTIVITY_QUERYING } Activity;
 
+typedef enum Scope { SCOPE_START, SCOPE_SESSION, SCOPE_BLOCK, SCOPE_COUNT } Scope;
+
 enum { SETTING_COUNT = 24 };
 
 typedef struct Session {
@@ -44,7 +46,7 @@ typedef struct Session {
     WeirConnection *connection; /* NULL until it has signed in */
     int32_t process, secret;    /* what a cancel request must show */
     char user[NAME_SIZE], database[NAME_SIZE];
-    char *settings[SETTING_COUNT]; /* NULL for the default */
+    char *settings[SCOPE_COUNT][SETTING_COUNT]; /* the last that is not NULL holds */
     Names statements, portals;
     Block block;
     Problem problem;

@@ -1,6 +1,7 @@
 #include "server/pg/settings.h"
 
 #include <fnmatch.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -47,8 +48,10 @@ static const struct Setting *find(const char *name) {
 }
 
 static const char *value_of(const Session *session, const struct Setting *setting) {
-    const char *value = session->settings[setting - SETTINGS];
-    return value ? value : setting->usual;
+    for (size_t scope = SCOPE_COUNT; scope-- > 0;) {
+        if (session->settings[scope][setting - SETTINGS]) return session->settings[scope][setting - SETTINGS];
+    }
+    return setting->usual;
 }
 
 const char *pg_setting_name(size_t index) {
@@ -98,7 +101,7 @@ static void apply_timeout(Session *session) {
     if (session->connection) weir_on_progress(session->connection, session->timeout_ms ? is_in_time : NULL, session);
 }
 
-bool pg_setting_set(Session *session, const char *name, const char *value) {
+bool pg_setting_set(Session *session, Scope scope, const char *name, const char *value) {
     const struct Setting *setting = find(name);
     if (!setting || !setting->accepted) FAIL(session, "55P02", NULL, "the setting \"%s\" cannot be changed", name);
     if (value && !accepts(setting, value)) {
@@ -110,17 +113,32 @@ bool pg_setting_set(Session *session, const char *name, const char *value) {
         value = !strcasecmp(value, "on") || !strcasecmp(value, "true") ? "on" : "off";
     char *copy = NULL;
     if (value) TRY_MEMORY(session, copy = strdup(value));
-    free(session->settings[setting - SETTINGS]);
-    session->settings[setting - SETTINGS] = copy;
+    for (size_t each = scope; each < SCOPE_COUNT; each++) {
+        free(session->settings[each][setting - SETTINGS]);
+        session->settings[each][setting - SETTINGS] = each == scope ? copy : NULL;
+    }
     report(session, setting);
     apply_timeout(session);
     return true;
 }
 
+/* As PGOPTIONS has them: -c name=value, or --name=value. */
+static bool offer_options(Session *session, const char *options) {
+    char name[NAME_SIZE], value[NAME_SIZE];
+    for (const char *at = options; *(at += strspn(at, " ")); at += strcspn(at, " ")) {
+        if (strncmp(at, "-c", 2) == 0 || strncmp(at, "--", 2) == 0) at += 2 + strspn(at + 2, " ");
+        if (sscanf(at, "%255[^= ]=%255s", name, value) != 2)
+            FAIL(session, "42601", NULL, "an option is written -c name=value");
+        TRY(pg_setting_set(session, SCOPE_START, name, value));
+    }
+    return true;
+}
+
 bool pg_setting_offer(Session *session, const char *name, const char *value) {
+    if (strcmp(name, "options") == 0) return offer_options(session, value);
     const struct Setting *setting = find(name);
     bool is_wanted = setting && (accepts(setting, value) || strcmp(setting->name, "client_encoding") == 0);
-    return !is_wanted || pg_setting_set(session, name, value);
+    return !is_wanted || pg_setting_set(session, SCOPE_START, name, value);
 }
 
 void pg_settings_report(Session *session) {
@@ -128,9 +146,14 @@ void pg_settings_report(Session *session) {
     apply_timeout(session);
 }
 
-void pg_settings_reset(Session *session) {
-    for (size_t i = 0; i < SETTING_COUNT; i++) {
-        free(session->settings[i]);
-        session->settings[i] = NULL;
+bool pg_settings_forget(Session *session, Scope from) {
+    bool had_any = false;
+    for (size_t scope = from; scope < SCOPE_COUNT; scope++) {
+        for (char **value = session->settings[scope]; value < session->settings[scope] + SETTING_COUNT; value++) {
+            had_any |= *value != NULL;
+            free(*value);
+            *value = NULL;
+        }
     }
+    return had_any;
 }

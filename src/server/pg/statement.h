@@ -5,6 +5,8 @@
 
 typedef struct Command Command;
 
+enum { MOST_COLUMNS = INT16_MAX };
+
 /* Who answers it. */
 typedef enum Route { ROUTE_EMPTY, ROUTE_ENGINE, ROUTE_COMMAND, ROUTE_CATALOG } Route;
 
