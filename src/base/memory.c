@@ -53,12 +53,16 @@ Memory *memory_new_beside(Memory *other, size_t budget) {
     return memory;
 }
 
-Memory *memory_new_share(Memory *whole) {
+Memory *memory_new_within(Memory *whole, size_t budget) {
     Memory *memory = malloc(sizeof *memory);
     if (!memory) return NULL;
-    *memory = (Memory){.used = 1, .budget = whole->budget, .shelves = whole->shelves, .pages = whole->pages};
+    *memory = (Memory){.used = 1, .budget = budget, .shelves = whole->shelves, .pages = whole->pages};
     memory->whole = retain(whole);
     return memory;
+}
+
+Memory *memory_new_share(Memory *whole) {
+    return memory_new_within(whole, whole->budget);
 }
 
 Memory *memory_new_local(Memory *whole) {

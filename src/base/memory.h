@@ -10,6 +10,8 @@ Memory *memory_new(size_t budget);
 Memory *memory_new_beside(Memory *other, size_t budget);
 /* An account of its own for a part of what `whole` is charged. */
 Memory *memory_new_share(Memory *whole);
+/* The same, with a lower budget. */
+Memory *memory_new_within(Memory *whole, size_t budget);
 /* The same for one thread's work: it reuses its own small blocks, which are in that core's cache. */
 Memory *memory_new_local(Memory *whole);
 void memory_release(Memory *memory);

@@ -191,9 +191,25 @@ WeirConnection *connection_clone(Context *cx, const WeirConnection *connection) 
     return clone;
 }
 
+bool connection_set_budget(Context *cx, WeirConnection *connection, size_t budget) {
+    const WeirConnection *first = connection->database->first;
+    Memory *memory =
+        connection == first ? memory_new_beside(first->memory, budget) : memory_new_within(first->memory, budget);
+    if (!memory) FAIL(cx, WEIR_ERROR_MEMORY, "out of memory");
+    memory_release(connection->memory);
+    connection->memory = memory;
+    return true;
+}
+
+static bool connect_again(Context *cx, const WeirConnection *connection, WeirConnection **other) {
+    TRY(*other = connection_clone(cx, connection));
+    if (!connection_set_budget(cx, *other, connection->settings.memory)) connection_drop(MOVE(*other));
+    return *other != NULL;
+}
+
 WeirStatus weir_connect_again(WeirConnection *connection, WeirConnection **other, WeirError *error) {
     *other = NULL;
-    return CALL(connection, error, (*other = connection_clone(cx, connection)) != NULL);
+    return CALL(connection, error, connect_again(cx, connection, other));
 }
 
 void weir_disconnect(WeirConnection *connection) {

@@ -64,6 +64,8 @@ struct WeirConnection {
 /* Another connection to the database, with a copy of the settings and a budget of its own. Both need the lock. */
 WeirConnection *connection_clone(Context *cx, const WeirConnection *connection);
 void connection_drop(WeirConnection *connection); /* accepts NULL */
+/* What any connection but the first takes counts against that one too, so that clients together stay within it. */
+bool connection_set_budget(Context *cx, WeirConnection *connection, size_t budget);
 
 bool connection_enter(WeirConnection *connection, Context *cx);
 WeirStatus connection_leave(WeirConnection *connection, Context *cx, bool succeeded, WeirError *error);

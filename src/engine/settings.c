@@ -134,10 +134,8 @@ static bool set_memory(Context *cx, const Change *change, Settings *settings) {
                   "memory is a size of at least 1MB, not '%s'", change->value);
     }
     TRY(confine_memory(cx, change->connection->database, (size_t)size, change->span));
-    Memory *memory = memory_new_beside(change->connection->memory, (size_t)size);
-    if (!memory) FAIL(cx, WEIR_ERROR_MEMORY, "out of memory");
-    memory_release(change->connection->memory);
-    cx->memory = change->connection->memory = memory;
+    TRY(connection_set_budget(cx, change->connection, (size_t)size));
+    cx->memory = change->connection->memory;
     settings->memory = (size_t)size;
     return true;
 }

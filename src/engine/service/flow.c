@@ -2,7 +2,8 @@
 #include "engine/service/state.h"
 
 enum {
-    /* A caller applies this little itself, which is quicker than waking the runner, and this much, to hold it back. */
+    /* A frame's writer applies this little itself, which is quicker than waking the runner. Any caller applies this
+       much, which holds it back. */
     FEW_BYTES = 32 << 10,
     MANY_BYTES = 16 << 20,
 };
@@ -103,7 +104,7 @@ void flow_apply_up_to(Service *service, uint64_t frame) {
 
 bool flow_settle(Context *cx, Service *service) {
     uint64_t frame = log_last_appended(service->log);
-    TRY(log_sync(cx, service->log, frame));
+    TRY(log_sync(cx, service->log, frame, &(bool){0}));
     LOCKED(&service->flow);
     flow_apply_up_to(service, frame);
     if (service->applied < frame) FAIL(cx, WEIR_ERROR_MEMORY, "out of memory");
@@ -113,9 +114,10 @@ bool flow_settle(Context *cx, Service *service) {
 /* ---- Who applies them ---- */
 
 bool service_await(Context *cx, Service *service, uint64_t frame) {
-    TRY(log_sync(cx, service->log, frame));
-    if (service->applied >= frame) return true;
+    bool has_written;
+    TRY(log_sync(cx, service->log, frame, &has_written));
     size_t bytes = service->pending_bytes;
+    if (service->applied >= frame || (!has_written && bytes <= MANY_BYTES)) return true;
     bool applies = bytes > MANY_BYTES ? pthread_mutex_lock(&service->flow) == 0
                                       : bytes < FEW_BYTES && pthread_mutex_trylock(&service->flow) == 0;
     if (applies) {

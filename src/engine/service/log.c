@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <semaphore.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -27,13 +28,20 @@ typedef struct FrameHead {
     uint64_t number, size, checksum, own_checksum;
 } FrameHead;
 
+/* Each is woken on its own: all whose frame is on the disk, and one of the others, to write the next. */
+typedef struct Waiter {
+    uint64_t frame;
+    sem_t wake;
+    struct Waiter *next;
+} Waiter;
+
 struct Log {
     char *folder;
     int directory, file;
     uint64_t salt, first; /* of the present file, or of the replay */
 
     pthread_mutex_t lock;
-    pthread_cond_t synced;
+    Waiter *waiters;
     Bytes open; /* the next frame, after room for its head; or empty */
     uint64_t open_number;
     _Atomic uint64_t end; /* where it will be written */
@@ -82,7 +90,6 @@ Log *log_new(Context *cx, const char *folder, uint64_t first, uint64_t salt) {
                  .salt = salt,
                  .first = first,
                  .lock = PTHREAD_MUTEX_INITIALIZER,
-                 .synced = PTHREAD_COND_INITIALIZER,
                  .open_number = first,
                  .durable = first - 1};
     TRY(log->directory >= 0 || fail(cx, log, "open", errno));
@@ -290,6 +297,24 @@ static int write_frame(Log *log, uint64_t number, uint64_t offset) {
     return failure;
 }
 
+static Waiter *take_due_waiters(Log *log) {
+    Waiter *due = NULL;
+    bool has_writer = false;
+    for (Waiter **place = &log->waiters, *waiter; (waiter = *place);) {
+        bool is_over = waiter->frame <= log->durable || log->failure;
+        if (!is_over && has_writer) {
+            place = &waiter->next;
+            continue;
+        }
+        has_writer |= !is_over;
+        *place = waiter->next;
+        waiter->next = due;
+        due = waiter;
+    }
+    return due;
+}
+
+/* Lets go of the lock. */
 static void commit_open_frame(Log *log) {
     Bytes spare = log->closed;
     log->closed = log->open;
@@ -303,18 +328,38 @@ static void commit_open_frame(Log *log) {
     log->is_writing = false;
     log->failure = failure;
     if (!failure) log->durable = number;
-    pthread_cond_broadcast(&log->synced);
+    Waiter *due = take_due_waiters(log);
+    pthread_mutex_unlock(&log->lock);
+    for (Waiter *next; due; due = next) {
+        next = due->next;
+        sem_post(&due->wake);
+    }
 }
 
-bool log_sync(Context *cx, Log *log, uint64_t frame) {
-    if (frame <= log->durable) return true;
-    LOCKED(&log->lock);
+/* Lets go of the lock. */
+static void await_writer(Log *log, uint64_t frame) {
+    Waiter waiter = {.frame = frame, .next = log->waiters};
+    sem_init(&waiter.wake, 0, 0);
+    log->waiters = &waiter;
+    pthread_mutex_unlock(&log->lock);
+    while (sem_wait(&waiter.wake) != 0) continue;
+    sem_destroy(&waiter.wake);
+}
+
+bool log_sync(Context *cx, Log *log, uint64_t frame, bool *has_written) {
+    *has_written = false;
     while (frame > log->durable) {
-        TRY(!is_broken(cx, log));
+        pthread_mutex_lock(&log->lock);
+        bool is_durable = frame <= log->durable;
+        if (is_durable || is_broken(cx, log)) {
+            pthread_mutex_unlock(&log->lock);
+            return is_durable;
+        }
         if (log->is_writing) {
-            pthread_cond_wait(&log->synced, &log->lock);
+            await_writer(log, frame);
         } else {
             commit_open_frame(log);
+            *has_written = true;
         }
     }
     return true;

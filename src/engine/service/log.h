@@ -28,8 +28,9 @@ void log_trim(Log *log, uint64_t first);
 
 /* Takes room on the disk, so that a full one refuses the bytes here. Tells which frame they are in. */
 bool log_append(Context *cx, Log *log, const void *bytes, size_t size, uint64_t *frame);
-/* Waits until that frame is on the disk. After one failure, it and log_append always fail. */
-bool log_sync(Context *cx, Log *log, uint64_t frame);
+/* Waits until that frame is on the disk, and tells whether this call wrote it. After one failure, it and log_append
+ * always fail. */
+bool log_sync(Context *cx, Log *log, uint64_t frame, bool *has_written);
 uint64_t log_last_appended(Log *log);
 uint64_t log_last_durable(const Log *log);
 /* In the present file. */

@@ -117,7 +117,7 @@ void service_let_run(Service *service) {
 bool service_catch_up(Context *cx, WeirConnection *connection) {
     Service *service = connection->database->service;
     if (!service) return true;
-    TRY(service_is_running(cx, service) && log_sync(cx, service->log, connection->awaited_frame));
+    TRY(service_is_running(cx, service) && log_sync(cx, service->log, connection->awaited_frame, &(bool){0}));
     {
         LOCKED(&service->flow);
         flow_apply_up_to(service, log_last_durable(service->log));
