@@ -38,7 +38,7 @@ bool flow_reject(Context *cx, Duty *duty, Rejects *rejects) {
 
 /* ---- Frames ---- */
 
-static bool apply_record(Context *cx, Service *service, Duty *duty, const Record *record) {
+static bool apply_record(Context *cx, Service *service, Duty *duty, const LogRecord *record) {
     if (record->kind == RECORD_REJECTS) return keep_rejects(cx, service, duty, record->rows);
     if (!duty || duty->state != DUTY_RUNNING) return true;
     if (record->kind == RECORD_TABLES) {
@@ -52,12 +52,12 @@ static bool apply_record(Context *cx, Service *service, Duty *duty, const Record
     return true;
 }
 
-void flow_apply_frame(Service *service, uint64_t frame, const Record *records, size_t count) {
+void flow_apply_frame(Service *service, uint64_t frame, const LogRecord *records, size_t count) {
     Context cx;
     cx.memory = service->memory;
     cx.arena = NULL;
     service->applied = frame;
-    for (const Record *record = records; record < records + count; record++) {
+    for (const LogRecord *record = records; record < records + count; record++) {
         Duty *duty = duty_with_id(service, record->duty);
         service->now = MAX(service->now, record->now);
         if (!apply_record(&cx, service, duty, record) && duty) duty_fail(duty, &cx.error);
@@ -71,10 +71,10 @@ void flow_apply_frame(Service *service, uint64_t frame, const Record *records, s
 }
 
 /* Moves the records of the next frame, if that is at most `last`, to `taken`, whose room is kept. */
-static void take_frame(Service *service, uint64_t last, Records *taken) {
+static void take_frame(Service *service, uint64_t last, LogRecords *taken) {
     LOCKED(&service->post);
-    Records *pending = &service->pending;
-    const Record *first = pending->items + service->pending_head;
+    LogRecords *pending = &service->pending;
+    const LogRecord *first = pending->items + service->pending_head;
     size_t count = 0, left = pending->count - service->pending_head;
     while (count < left && first[count].frame == first->frame && first->frame <= last) count++;
     Context cx = {.memory = service->memory};
@@ -89,7 +89,7 @@ static void take_frame(Service *service, uint64_t last, Records *taken) {
 }
 
 void flow_apply_up_to(Service *service, uint64_t frame) {
-    AUTO_VEC Records records = {0};
+    AUTO_VEC LogRecords records = {0};
     while (service->applied < frame) {
         records.count = 0;
         take_frame(service, frame, &records);

@@ -72,21 +72,21 @@ bool service_check_key(Context *cx, WeirConnection *connection, const Relation *
 
 /* ---- Appending ---- */
 
-bool head_append(Context *cx, Service *service, Record *records, size_t count) {
+bool head_append(Context *cx, Service *service, LogRecord *records, size_t count) {
     USE_MEMORY(cx, service->memory);
     AUTO_VEC Bytes bytes = {0};
     Tick now = clock_now();
-    for (Record *record = records; record < records + count; record++) {
+    for (LogRecord *record = records; record < records + count; record++) {
         size_t before = bytes.count;
         record->now = now;
-        TRY(record_encode(cx, record, &bytes));
+        TRY(log_record_encode(cx, record, &bytes));
         record->size = MAX(bytes.count - before, record->rows ? record->rows->count * record->rows->width * 8 : 0);
     }
     /* No frame may become durable before its records are listed. */
     LOCKED(&service->post);
     uint64_t frame;
     TRY(vec_reserve(cx, &service->pending, count) && log_append(cx, service->log, bytes.items, bytes.count, &frame));
-    for (Record *record = records; record < records + count; record++) {
+    for (LogRecord *record = records; record < records + count; record++) {
         record->frame = frame;
         service->pending_bytes += record->size;
         service->pending.items[service->pending.count++] = *record;
@@ -95,22 +95,22 @@ bool head_append(Context *cx, Service *service, Record *records, size_t count) {
     return true;
 }
 
-static bool add_record(Context *cx, Records *records, Record record, const Batch *rows) {
+static bool add_record(Context *cx, LogRecords *records, LogRecord record, const Batch *rows) {
     TRY(vec_reserve(cx, records, 1));
     if (rows && rows->count) TRY(record.rows = batch_extend(cx, rows, 0));
     records->items[records->count++] = record;
     return true;
 }
 
-static bool add_rejects(Context *cx, Records *records, const Duty *duty, Rejects *rejects) {
+static bool add_rejects(Context *cx, LogRecords *records, const Duty *duty, Rejects *rejects) {
     if (!rejects || !rejects->is_kept || !rejects->rows) return true;
     AUTO_BATCH Batch *rows = NULL;
     return rejects_take(cx, rejects, &rows) &&
-           add_record(cx, records, (Record){.kind = RECORD_REJECTS, .duty = duty ? duty->id : 0}, rows);
+           add_record(cx, records, (LogRecord){.kind = RECORD_REJECTS, .duty = duty ? duty->id : 0}, rows);
 }
 
 /* What later pushes are judged by. */
-static bool note_move(Context *cx, Duty *duty, const Record *record) {
+static bool note_move(Context *cx, Duty *duty, const LogRecord *record) {
     live_note(duty->relation->live, record->index, &record->partition);
     return !record->has_key || push_keys_add(cx, &duty->keys, &record->key);
 }
@@ -119,17 +119,17 @@ bool service_move(Context *cx, WeirConnection *connection, Relation *stream, con
     Service *service = connection->database->service;
     TRY(service_is_running(cx, service) && head_prepare(cx, service));
     USE_MEMORY(cx, service->memory);
-    CLEANUP(records_free) Records records = {0};
+    CLEANUP(log_records_free) LogRecords records = {0};
     Duty *duty = NULL;
     if (stream) {
         TRY((duty = running_stream(cx, service, stream)) && live_reserve(cx, stream->live, move->partition));
-        Record record = {.kind = RECORD_MOVE,
-                         .duty = duty->id,
-                         .index = move->partition,
-                         .partition = move->after,
-                         .marks = live_combine(stream->live, move->partition, &move->after),
-                         .has_key = move->key != NULL,
-                         .key = move->key ? *move->key : (PushKey){{0, 0}, 0}};
+        LogRecord record = {.kind = RECORD_MOVE,
+                            .duty = duty->id,
+                            .index = move->partition,
+                            .partition = move->after,
+                            .marks = live_combine(stream->live, move->partition, &move->after),
+                            .has_key = move->key != NULL,
+                            .key = move->key ? *move->key : (PushKey){{0, 0}, 0}};
         TRY(add_record(cx, &records, record, move->rows));
     }
     TRY(add_rejects(cx, &records, duty, move->rejects));
@@ -146,8 +146,8 @@ bool service_move(Context *cx, WeirConnection *connection, Relation *stream, con
 
 bool head_replay(void *state, Context *cx, uint64_t frame, const char *bytes, size_t size) {
     Service *service = state;
-    CLEANUP(records_free) Records records = {0};
-    TRY(records_decode(cx, bytes, size, &records));
+    CLEANUP(log_records_free) LogRecords records = {0};
+    TRY(log_records_decode(cx, bytes, size, &records));
     FOR_EACH (record, records) {
         FOR_EACH (duty, service->duties) {
             if (record->kind != RECORD_MOVE || (*duty)->id != record->duty) continue;
@@ -160,7 +160,7 @@ bool head_replay(void *state, Context *cx, uint64_t frame, const char *bytes, si
 
 /* ---- Tables ---- */
 
-static bool list_differences(Context *cx, Duty *duty, Records *records) {
+static bool list_differences(Context *cx, Duty *duty, LogRecords *records) {
     USE_MEMORY(cx, duty->connection->memory);
     TRY(following_compare(cx, duty->run));
     for (size_t i = 0; i < duty->run->following.followers.count; i++) {
@@ -169,7 +169,7 @@ static bool list_differences(Context *cx, Duty *duty, Records *records) {
         TRY(bag_list(cx, difference, &changes));
         bag_free(difference);
         FOR_EACH (rows, changes)
-            TRY(add_record(cx, records, (Record){.kind = RECORD_TABLES, .duty = duty->id, .index = i}, *rows));
+            TRY(add_record(cx, records, (LogRecord){.kind = RECORD_TABLES, .duty = duty->id, .index = i}, *rows));
     }
     return add_rejects(cx, records, duty, &duty->run->rejects);
 }
@@ -179,7 +179,7 @@ static bool list_differences(Context *cx, Duty *duty, Records *records) {
 static bool follow_tables(Context *cx, Service *service, Duty *duty) {
     TRY(flow_settle(cx, service));
     LOCKED(&service->flow);
-    CLEANUP(records_free) Records records = {0};
+    CLEANUP(log_records_free) LogRecords records = {0};
     if (duty->state != DUTY_RUNNING) return true;
     Tick now = cx->now;
     bool is_listed = list_differences(cx, duty, &records);

@@ -16,7 +16,7 @@ enum {
 };
 enum { HAS_ROWS = 1, HAS_KEY = 2 };
 
-void records_free(Records *records) {
+void log_records_free(LogRecords *records) {
     FOR_EACH (record, *records) batch_free(record->rows);
     vec_free(records);
 }
@@ -41,7 +41,7 @@ Partition partition_of_numbers(const int64_t *numbers) {
                        .bookmark = {numbers[4], (uint64_t)numbers[5], numbers[6] != 0}};
 }
 
-bool record_encode(Context *cx, const Record *record, Bytes *out) {
+bool log_record_encode(Context *cx, const LogRecord *record, Bytes *out) {
     int64_t numbers[NUMBER_COUNT] = {
         [KIND] = record->kind,
         [FLAGS] = (record->rows ? HAS_ROWS : 0) | (record->has_key ? HAS_KEY : 0),
@@ -58,21 +58,21 @@ bool record_encode(Context *cx, const Record *record, Bytes *out) {
            (!record->rows || segment_encode(cx, record->rows, SEGMENT_FAST, out));
 }
 
-bool records_decode(Context *cx, const char *bytes, size_t size, Records *records) {
+bool log_records_decode(Context *cx, const char *bytes, size_t size, LogRecords *records) {
     for (const char *end = bytes + size; bytes < end;) {
         int64_t numbers[NUMBER_COUNT];
         if ((size_t)(end - bytes) < sizeof numbers) FAIL(cx, WEIR_ERROR_IO, "a record of the log is cut short");
         memcpy(numbers, bytes, sizeof numbers);
         bytes += sizeof numbers;
         if ((uint64_t)numbers[KIND] > RECORD_TABLES) FAIL(cx, WEIR_ERROR_IO, "the log has a record of an unknown kind");
-        Record record = {.kind = (RecordKind)numbers[KIND],
-                         .duty = (uint64_t)numbers[DUTY],
-                         .index = (uint64_t)numbers[INDEX],
-                         .now = numbers[NOW],
-                         .partition = partition_of_numbers(numbers + PARTITION),
-                         .marks = marks_of_numbers(numbers + MARKS),
-                         .has_key = numbers[FLAGS] & HAS_KEY,
-                         .key = {{numbers[KEY], numbers[KEY + 1]}, numbers[KEY + 2]}};
+        LogRecord record = {.kind = (RecordKind)numbers[KIND],
+                            .duty = (uint64_t)numbers[DUTY],
+                            .index = (uint64_t)numbers[INDEX],
+                            .now = numbers[NOW],
+                            .partition = partition_of_numbers(numbers + PARTITION),
+                            .marks = marks_of_numbers(numbers + MARKS),
+                            .has_key = numbers[FLAGS] & HAS_KEY,
+                            .key = {{numbers[KEY], numbers[KEY + 1]}, numbers[KEY + 2]}};
         size_t used = 0;
         TRY(vec_reserve(cx, records, 1));
         if (numbers[FLAGS] & HAS_ROWS) TRY(record.rows = segment_decode(cx, bytes, (size_t)(end - bytes), &used));

@@ -11,7 +11,7 @@ typedef enum RecordKind {
     RECORD_TABLES,  /* `rows` are changes for the duty's follower `index` */
 } RecordKind;
 
-typedef struct Record {
+typedef struct LogRecord {
     RecordKind kind;
     uint64_t duty, index;
     Tick now;
@@ -24,14 +24,14 @@ typedef struct Record {
     /* Once it is appended: */
     uint64_t frame;
     size_t size;
-} Record;
+} LogRecord;
 
-typedef Vec(Record) Records;
+typedef Vec(LogRecord) LogRecords;
 
-void records_free(Records *records);
+void log_records_free(LogRecords *records);
 
-bool record_encode(Context *cx, const Record *record, Bytes *out);
-bool records_decode(Context *cx, const char *bytes, size_t size, Records *records);
+bool log_record_encode(Context *cx, const LogRecord *record, Bytes *out);
+bool log_records_decode(Context *cx, const char *bytes, size_t size, LogRecords *records);
 
 enum { PARTITION_NUMBERS = 7 };
 void partition_to_numbers(const Partition *partition, int64_t *numbers);

@@ -245,8 +245,8 @@ void service_free(Service *service) {
     service->pending.count -= service->pending_head;
     if (service->pending.count)
         memmove(service->pending.items, service->pending.items + service->pending_head,
-                service->pending.count * sizeof(Record));
-    records_free(&service->pending);
+                service->pending.count * sizeof(LogRecord));
+    log_records_free(&service->pending);
     vec_free(&service->duties);
     log_free(service->log);
     channel_release(service->rejects);

@@ -40,7 +40,7 @@ struct Service {
 
     pthread_mutex_t post; /* comes after the other two, and guards the rest */
     pthread_cond_t runner_wake, keeper_wake;
-    Records pending;
+    LogRecords pending;
     size_t pending_head;
     _Atomic size_t pending_bytes;
     _Atomic Tick keeper_due;
@@ -69,14 +69,14 @@ bool service_is_running(Context *cx, const Service *service);
 
 /* head.c: under the database's lock */
 /* Takes the records' rows, and appends them in one frame. */
-bool head_append(Context *cx, Service *service, Record *records, size_t count);
+bool head_append(Context *cx, Service *service, LogRecord *records, size_t count);
 /* What must be logged or saved before anything else is: the changes to names, and to tables that duties follow. */
 bool head_prepare(Context *cx, Service *service);
 bool head_replay(void *state, Context *cx, uint64_t frame, const char *bytes, size_t size);
 
 /* flow.c */
 /* Under the flow lock. */
-void flow_apply_frame(Service *service, uint64_t frame, const Record *records, size_t count);
+void flow_apply_frame(Service *service, uint64_t frame, const LogRecord *records, size_t count);
 void flow_apply_up_to(Service *service, uint64_t frame);
 /* Takes the rejects of a duty's run. */
 bool flow_reject(Context *cx, Duty *duty, Rejects *rejects);
