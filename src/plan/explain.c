@@ -3,7 +3,7 @@
 
 #include "column/format.h"
 #include "plan/exprs.h"
-#include "plan/plan.h"
+#include "plan/split.h"
 
 const char *kind_name(Kind kind) {
     static const char *const names[] = {"table", "points", "windows", "intervals", "relation"};
@@ -177,11 +177,19 @@ static bool print_node(Explainer *explainer, const Plan *plan, int indent) {
     return true;
 }
 
+static bool print_split(Context *cx, const Job *job, Bytes *out) {
+    bool reads_stream = false;
+    FOR_EACH (scan, job->scans) reads_stream |= scan->source->is_stream;
+    Split split;
+    return !reads_stream || (plan_split(cx, job, &split) && bytes_printf(cx, out, "splits: ") &&
+                             split_print(cx, &split, out) && bytes_printf(cx, out, "\n"));
+}
+
 bool plan_explain(Context *cx, const Job *job, const PlanProfile *profiles, Bytes *out) {
     AUTO_FREE size_t *labels = mem_zalloc(cx, job->plans.count * sizeof *labels);
     Explainer explainer = {cx, out, profiles, labels, 0};
     TRY(labels);
     FOR_EACH (output, job->outputs)
         TRY(bytes_printf(cx, out, "result: %s\n", kind_name(output->kind)) && print_node(&explainer, output->plan, 2));
-    return true;
+    return print_split(cx, job, out);
 }

@@ -1,6 +1,7 @@
 /* Finds the parts of a plan that can run once for each partition of a key. A region has one root, and every
  * operator in it either takes rows one by one or only ever brings rows of equal keys together. */
 #include "plan/rewrite/rewrite.h"
+#include "plan/split.h"
 
 enum { KEYS_TRIED = 8, COST_OF_DEALING = 8 };
 
@@ -10,26 +11,12 @@ typedef struct Survey {
     size_t forks, weight, cost;
 } Survey;
 
-static bool takes_rows_singly(const Plan *plan) {
-    switch (plan->op) {
-    case PLAN_FILTER:
-    case PLAN_COMPUTE:
-    case PLAN_UNNEST:
-    case PLAN_STAMPS:
-    case PLAN_HORIZON:
-    case PLAN_LIFETIME:
-    case PLAN_CHANGES: return true;
-    case PLAN_EXPAND: return plan->inputs[0].plan->kind != KIND_RELATION;
-    default: return false;
-    }
-}
-
 /* Sets the column of each input by which the node splits, given one of its own; false if it does not. */
 static bool splits_by(const Plan *plan, Expr *key, Expr *below[2]) {
     const PlanInput *inputs = plan->inputs;
     below[0] = key;
     if (plan->input_count == 0 || plan->op == PLAN_SEQUENCE || plan->op == PLAN_LIMIT) return false;
-    if (takes_rows_singly(plan) || (plan->op == PLAN_SORT && plan->orders_rows))
+    if (plan_takes_rows_singly(plan) || (plan->op == PLAN_SORT && plan->orders_rows))
         return columns_have(inputs[0].plan->columns, key);
     bool renames = plan->op == PLAN_SHARE || plan->op == PLAN_UNION;
     ptrdiff_t at = columns_find(renames ? plan->created : inputs[0].keys, key);
@@ -75,7 +62,7 @@ static void extend(Survey *survey, Plan *plan, Expr *key) {
 
 static bool try_root(Builder *b, Plan *root) {
     Plan *top = root;
-    while (takes_rows_singly(top)) top = top->inputs[0].plan;
+    while (plan_takes_rows_singly(top)) top = top->inputs[0].plan;
     /* Partitions are merged by time alone. A table is one instant, so only few rows may wait for their turn. */
     bool orders_instants = top->op == PLAN_SORT || (top->op == PLAN_NET && !top->amount);
     bool may_merge = !root->order_matters && !orders_instants &&
