@@ -1,6 +1,5 @@
 """Cubes: the same answers as a scan after any changes, and upkeep that reads only what a change touches."""
 
-import gc
 import os
 import random
 import re
@@ -87,7 +86,6 @@ class Trial:
                 self.put_cube("late")
             if self.draw.chance(0.2):
                 self.db.close()
-                gc.collect()  # The result of a query that failed holds on to the database.
                 self.db = api.connect(self.folder, threads=self.rng.choice([1, 3]))
         self.check()
         self.db.close()

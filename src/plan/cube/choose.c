@@ -80,11 +80,14 @@ static bool read_end(Builder *b, const Rollup *rollup, const Match *match, Plan 
 /* The aggregate keeps its columns, so nothing above it changes. */
 static bool merge_partials(Builder *b, Plan *aggregate, Part part) {
     PlanInput *input = &aggregate->inputs[0];
-    Expr **column = part.columns.items;
-    FOR_EACH (key, input->keys) TRY(plan_compute(b, &part.plan, *key, *column++));
-    FOR_EACH (planned, aggregate->aggregates) {
+    for (size_t i = 0; i < part.columns.count; i++) {
+        if (i < input->keys.count) {
+            TRY(plan_compute(b, &part.plan, input->keys.items[i], part.columns.items[i]));
+            continue;
+        }
+        PlanAggregate *planned = &aggregate->aggregates.items[i - input->keys.count];
         planned->call.takes_partials = !planned->call.distinct;
-        planned->args[0] = *column++;
+        planned->args[0] = part.columns.items[i];
         planned->args[1] = NULL;
     }
     input->plan = part.plan;
@@ -161,7 +164,7 @@ static bool choose_cube(Builder *b, Plan *aggregate, Plan *scan) {
 }
 
 static bool offers_cubes(const Plan *scan) {
-    return scan && scan->op == PLAN_SCAN && scan->source->cubes && scan->source->cubes->list.count && scan->from &&
+    return scan->op == PLAN_SCAN && scan->source->cubes && scan->source->cubes->list.count && scan->from &&
            (scan->from->cubes.count || !scan->from->names_cubes);
 }
 
@@ -170,7 +173,7 @@ bool use_cubes(Builder *b, Job *job) {
     FOR_EACH (plan, job->plans) {
         Plan *scan = rollup_scan(*plan);
         if (offers_cubes(*plan)) (*plan)->note = "cubes only answer aggregates straight over the table";
-        if (offers_cubes(scan)) TRY(choose_cube(b, *plan, scan));
+        if (scan && offers_cubes(scan)) TRY(choose_cube(b, *plan, scan));
     }
     return true;
 }

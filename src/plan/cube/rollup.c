@@ -39,7 +39,8 @@ static bool define(Reading *reading, Expr *column, Expr *meaning) {
 }
 
 static bool add_step(Reading *reading, Expr *meaning, bool filters) {
-    return meaning && list_push(reading->cx, &reading->rollup->steps, (RollupStep){.expr = meaning, .filters = filters});
+    return meaning &&
+           list_push(reading->cx, &reading->rollup->steps, (RollupStep){.expr = meaning, .filters = filters});
 }
 
 static bool read_link(Reading *reading, const Plan *plan) {
@@ -57,8 +58,8 @@ static bool read_link(Reading *reading, const Plan *plan) {
             Expr *meaning = meaning_of(reading, plan->exprs.items[i]);
             TRY(define(reading, column, meaning) && add_step(reading, meaning, false));
         } else if (plan->op == PLAN_SHARE) {
-            ptrdiff_t at = columns_find(reading->columns, plan->inputs[0].operands.items[i]);
-            if (at >= 0) TRY(define(reading, column, reading->meanings.items[at]));
+            Expr *shared = plan->inputs[0].operands.items[i];
+            if (columns_have(reading->columns, shared)) TRY(define(reading, column, meaning_of(reading, shared)));
         }
     }
     return true;
