@@ -19,7 +19,8 @@ def run_module(weir, *arguments):
 
 
 @pytest.mark.parametrize(
-    "suite", ["peers", "loops", "shapes", "files", "small", "live", "cubes", "store", "kafka", "upkeep", "scaling"]
+    "suite",
+    ["peers", "loops", "shapes", "files", "small", "live", "server", "cubes", "store", "kafka", "upkeep", "scaling"],
 )
 def test_suite(suite, weir, tmp_path):
     saved = tmp_path / "results.json"

@@ -5,6 +5,7 @@ import os
 import random
 import socket
 import struct
+from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import pytest
@@ -179,3 +180,23 @@ def test_stopping_ends_every_session(server):
         subscriber.recv(1, socket.MSG_PEEK)
         server.stop()
         assert (answers(idle), answers(subscriber)) == ("57P01", "T 57P01")
+
+
+def test_many_clients_push_read_and_cancel_at_once(serve, weir):
+    server = serve(weir=os.environ.get("WEIR_TSAN", weir))
+    server.sql("CREATE STREAM s (n BIGINT); CREATE VIEW total AS SELECT sum(n) AS n FROM s")
+
+    def work(_):
+        for n in range(10):
+            with psycopg.connect(server.dsn, autocommit=True) as db:
+                db.cursor().executemany("INSERT INTO s VALUES (%s)", [[n]] * 5)
+                db.execute(f"INSERT INTO s VALUES {', '.join(['(1)'] * 1000)}")
+                assert db.execute("SELECT count(*) FROM pg_attribute").fetchone() == (2,)
+                db.pgconn.exec_(b"COPY (SUBSCRIBE total) TO STDOUT")
+                if n % 2:
+                    db.cancel()
+                db.close()
+
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(work, range(6)))
+    assert server.sql("FLUSH; SELECT n FROM total") == [{"n": 6 * (45 * 5 + 10000)}]

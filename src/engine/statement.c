@@ -1,11 +1,11 @@
 /* One statement that runs many times. Each run parses it again with that run's values in place of its parameters,
  * so a value may stand wherever a constant may, and no tree ever changes under a run that reads it. */
 #include <stdlib.h>
-#include <utf8proc.h>
 
 #include "engine/conform.h"
 #include "engine/insert_values.h"
 #include "engine/script.h"
+#include "shim/json_record.h"
 #include "sql/lexer.h"
 #include "sql/parser.h"
 
@@ -311,19 +311,11 @@ WeirStatus weir_statement_describe(WeirStatement *statement, const WeirColumn **
 
 /* ---- Running ---- */
 
-static bool is_utf8(const char *text) {
-    utf8proc_int32_t code;
-    for (utf8proc_ssize_t size; *text; text += size) {
-        size = *text & 0x80 ? utf8proc_iterate((const utf8proc_uint8_t *)text, -1, &code) : 1;
-        if (size < 0) return false;
-    }
-    return true;
-}
-
 static bool value_as_text(Context *cx, const WeirValue *given, size_t index, const char **text) {
     if (given->type == WEIR_TYPE_NULL || (given->type == WEIR_TYPE_TEXT && !given->text)) return true;
     if (given->type == WEIR_TYPE_TEXT) {
-        if (!is_utf8(given->text)) FAIL(cx, WEIR_ERROR_DATA, "$%zu is not UTF-8 text", index + 1);
+        if (!shim_is_utf8(given->text, strlen(given->text)))
+            FAIL(cx, WEIR_ERROR_DATA, "$%zu is not UTF-8 text", index + 1);
         return (*text = arena_string(cx, given->text, strlen(given->text))) != NULL;
     }
     Type type = {.id = (uint8_t)given->type};

@@ -23,6 +23,7 @@ static void serve(Session *session, bool signs_in) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (size == 0) return 0;
     Server server = {.limits = {1 << 16, 1 << 10, 1, 1000, 1000, 1000}, .stop_descriptor = -1};
+    server.ports[PORT_PG].refused = 1 << 20; /* so that none is logged */
     char folder[] = "/tmp/weir-fuzz-XXXXXX";
     /* Once the folder is gone, the SQL reaches no file. */
     if (!mkdtemp(folder) || weir_connect(NULL, &server.database, NULL) || weir_execute(server.database, SETUP, NULL) ||

@@ -1,5 +1,6 @@
 #include "server/pg/catalog.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -41,7 +42,7 @@ bool pg_catalog_is_asked(Words words, size_t *parameter_count) {
 static void outline_item(Words *words, char name[NAME_SIZE], bool *is_boolean) {
     static const char TESTS[] =
         "= <> != < > <= >= ~ !~ IS IN LIKE AND OR NOT EXISTS TRUE FALSE pg_table_is_visible pg_is_in_recovery";
-    strcpy(name, "?column?");
+    (void)snprintf(name, NAME_SIZE, "?column?");
     *is_boolean = false;
     for (int cases = 0; !words_ended(words) && !words_among(words, ", ; ) FROM WHERE UNION ORDER LIMIT");) {
         cases += words_at(*words, "CASE") - words_at(*words, "END");
@@ -52,7 +53,7 @@ static void outline_item(Words *words, char name[NAME_SIZE], bool *is_boolean) {
             words_take(words, "pg_catalog .");
             words_skip(words);
         } else if (words_take(words, "*")) {
-            strcpy(name, "*");
+            (void)snprintf(name, NAME_SIZE, "*");
         } else if ((words->next.kind != WEIR_TOKEN_WORD && words->next.kind != WEIR_TOKEN_QUOTED) ||
                    !words_take_name(words, name)) {
             words_skip_group(words);

@@ -45,8 +45,9 @@ static bool parse_name_or_all(Words *words, Command *command) {
 }
 
 static bool parse_setting(Words *words, Command *command) {
-    if (words_take(words, "TIME ZONE")) return strcpy(command->name, "TimeZone");
-    if (words_take(words, "TRANSACTION ISOLATION LEVEL")) return strcpy(command->name, "transaction_isolation");
+    if (words_take(words, "TIME ZONE")) return snprintf(command->name, NAME_SIZE, "TimeZone") > 0;
+    if (words_take(words, "TRANSACTION ISOLATION LEVEL"))
+        return snprintf(command->name, NAME_SIZE, "transaction_isolation") > 0;
     return words_take_name(words, command->name);
 }
 

@@ -176,7 +176,8 @@ static bool start_exchange(Session *session, Exchange *exchange, Message *first)
 static bool challenge(Session *session, Exchange *exchange, const Verifier *verifier, Message first, Message *last) {
     const char *nonce = memmem(first.next, message_left(&first), ",r=", 3);
     unsigned char random[NONCE_BYTES];
-    if (!nonce++) FAIL(session, "08P01", NULL, "the SCRAM message has no nonce");
+    if (!nonce) FAIL(session, "08P01", NULL, "the SCRAM message has no nonce");
+    nonce++;
     if (RAND_bytes(random, sizeof random) != 1) FAIL(session, "XX000", NULL, "no random numbers are to be had");
     const char *nonce_end = memchr(nonce, ',', (size_t)(first.end - nonce));
     Buffer *text = &exchange->signed_text;
