@@ -12,27 +12,19 @@ import subprocess
 import threading
 import time
 import uuid
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 
 import confluent_kafka
 import confluent_kafka.admin
 import paho.mqtt.client as paho
 
+from server import wait_until
 from support import ROOT
 from support.maven import fetch_jars
 
 USER, PASSWORD = "weir", "a-secret-9f3"
 QUIET = logging.getLogger("brokers")
-
-
-def eventually(condition, timeout=90):
-    """Gives the first true value of `condition()`."""
-    deadline = time.monotonic() + timeout
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "the condition never came to hold"
-        time.sleep(0.02)
-    return value
 
 
 def free_ports(count):
@@ -67,7 +59,7 @@ class Daemon:
         with open(self.folder / "output.log", "a") as log:
             self.process = subprocess.Popen(self.command, stdout=log, stderr=log, stdin=subprocess.DEVNULL)
         try:
-            eventually(self.listens, timeout=180)
+            wait_until(self.listens)
         except BaseException:
             self.close()
             raise
@@ -160,7 +152,7 @@ num.network.threads=1
         topic = topic or new_topic()
         config = {name.replace("_", "."): str(value) for name, value in config.items()}
         self.admin.create_topics([confluent_kafka.admin.NewTopic(topic, partitions, config=config)])[topic].result()
-        eventually(lambda: self.partitions(topic) == partitions)
+        wait_until(lambda: self.partitions(topic) == partitions)
         return topic
 
     def partitions(self, topic):
@@ -170,8 +162,17 @@ num.network.threads=1
     def ends(self, topic):
         """The next offset of each partition, which counts what is not committed too."""
         latest = confluent_kafka.admin.OffsetSpec.latest()
-        wanted = {confluent_kafka.TopicPartition(topic, each): latest for each in range(self.partitions(topic))}
-        return [answer.result().offset for answer in self.admin.list_offsets(wanted, request_timeout=60).values()]
+        wanted = {
+            confluent_kafka.TopicPartition(topic, each): latest
+            for each in range(wait_until(lambda: self.partitions(topic)))
+        }
+
+        def ask():
+            # A broker that has just come back listens before it leads.
+            with suppress(confluent_kafka.KafkaException):
+                return [answer.result().offset for answer in self.admin.list_offsets(wanted).values()]
+
+        return wait_until(ask)
 
     def send(self, topic, messages, partition=0, producer=None):
         """A message is a dict, text, bytes, or None for a tombstone. The broker has them all on return."""
@@ -193,7 +194,7 @@ num.network.threads=1
             start = confluent_kafka.OFFSET_BEGINNING
             consumer.assign([confluent_kafka.TopicPartition(topic, each, start) for each in range(unread)])
             while len(ended) < unread:
-                message = eventually(lambda: (m := consumer.poll(1)) is not None and [m])[0]
+                message = wait_until(lambda: (m := consumer.poll(1)) is not None and [m])[0]
                 if not message.error():
                     messages.append(message)
                 elif message.error().code() == confluent_kafka.KafkaError._PARTITION_EOF:
@@ -236,7 +237,7 @@ require_certificate true
         return f"mqtt://127.0.0.1:{self.port}/{topic}"
 
     def await_subscriber(self, topic):
-        eventually(lambda: f"\t{topic} (QoS 1)" in (self.folder / "output.log").read_text())
+        wait_until(lambda: f"\t{topic} (QoS 1)" in (self.folder / "output.log").read_text())
 
     @contextmanager
     def client(self, **options):

@@ -1,13 +1,14 @@
 import json
 import random
 import shutil
+from contextlib import closing
 
 import confluent_kafka.admin
 import pytest
 from confluent_kafka import TopicPartition
 
-from brokers import PASSWORD, USER, eventually, free_ports, new_topic
-from server import Server
+from brokers import PASSWORD, USER, free_ports, new_topic
+from server import Server, wait_until
 from support.links import COLUMNS, await_rows, await_state, events, numbers, stamp, with_clause
 
 KEEP = "CREATE TABLE kept (n BIGINT); CREATE SINK keep INTO kept AS SELECT n FROM s;"
@@ -135,7 +136,7 @@ def test_a_run_that_fails_leaves_no_transaction_open(weir_run, kafka):
     query = "SELECT n, repeat('x', n / 2 * 9000) FROM s"
     assert "larger than" in weir_run.error(weir_run.counting(3) + sink(kafka.url(topic), query, max_message_size="8KB"))
     kafka.send(topic, events([7]))
-    assert eventually(lambda: numbers(kafka.rows(topic)), timeout=20) == [7]
+    assert wait_until(lambda: numbers(kafka.rows(topic))) == [7]
 
 
 def test_a_message_that_is_longer_than_a_fetch_is_read(weir_run, kafka):
@@ -160,11 +161,11 @@ def test_tls_and_sasl(weir_run, kafka, certificates):
 # ---- In the server ----
 
 
-def test_topic_to_topic_is_exactly_once_through_kills_and_an_outage(serve, weir_run, kafka):
+def test_topic_to_topic_is_exactly_once_through_kills_and_an_outage(serve, weir_run, kafka, pytestconfig):
     source, target = kafka.create(2), kafka.create(2)
     query = "SELECT n % 7 AS k, count(*) AS c, sum(n) AS n FROM s [TUMBLE 10 SECONDS] GROUP BY 1"
     server = serve(script=stream(kafka.url(source)) + sink(kafka.url(target), query, key="k"))
-    chance, step, rounds = random.Random(7), 2000, 6
+    chance, step, rounds = random.Random(7), 2000, pytestconfig.getoption("kills")
 
     def written():
         return sum(kafka.ends(target))
@@ -177,12 +178,12 @@ def test_topic_to_topic_is_exactly_once_through_kills_and_an_outage(serve, weir_
             with kafka.away():
                 await_state(server, "STREAMS", "s", "retrying")
         # The ends move before a transaction commits, so the kill often falls inside one.
-        eventually(lambda enough=enough: written() > enough)
+        wait_until(lambda enough=enough: written() > enough)
         server.restart(kill=True)
     for partition in range(2):
         kafka.send(source, events([step * rounds + 100]), partition)
     expected = weir_run(weir_run.counting(step * rounds) + query).rows
-    rows = eventually(lambda: len(rows := kafka.rows(target)) >= len(expected) and rows)
+    rows = wait_until(lambda: len(rows := kafka.rows(target)) >= len(expected) and rows)
     assert sorted(map(json.dumps, rows)) == sorted(map(json.dumps, expected))
     assert server.sql("SELECT * FROM weir_rejects") == []
 
@@ -194,7 +195,7 @@ def test_a_stream_waits_for_its_topic_and_finds_new_partitions(serve, kafka):
     kafka.send(kafka.create(topic=topic), events([1]))
     assert kept(server, 1) == [1]
     kafka.admin.create_partitions([confluent_kafka.admin.NewPartitions(topic, 2)])[topic].result()
-    eventually(lambda: kafka.partitions(topic) == 2)
+    wait_until(lambda: kafka.partitions(topic) == 2)
     kafka.send(topic, events([2]), 1, kafka.producer())
     assert kept(server, 2) == [1, 2]
 
@@ -220,6 +221,34 @@ def test_messages_that_retention_removed_unread_are_reported(serve, kafka):
     assert "removed offsets 3 to 5" in bad["reason"]
 
 
+def test_the_removal_of_a_transactions_marker_is_no_loss(serve, weir_run, kafka):
+    topic = kafka.create()
+    weir_run(weir_run.counting(2) + sink(kafka.url(topic)))
+    server = serve(script=stream(kafka.url(topic), "LATENESS 1 HOUR IDLE 1 SECOND") + KEEP)
+    # Only IDLE frees these rows, so the stream has seen the end of the partition.
+    kept(server, 2)
+    server.stop()
+    trim(kafka, topic, kafka.ends(topic)[0])
+    await_state(server.start(), "STREAMS", "s", "running")
+    assert server.sql("SELECT * FROM weir_rejects") == []
+
+
+def test_a_script_that_ends_in_subscribe_gets_the_backlog(server, kafka):
+    script = stream(kafka.url(topic_of(kafka, events(range(3)))), "EVENT TIME ARRIVAL") + "SUBSCRIBE SELECT n FROM s"
+    connection, response = server.send("POST", "/api/sql", script)
+    with closing(connection):
+        assert [json.loads(response.readline())["n"] for _ in range(3)] == [0, 1, 2]
+
+
+def test_a_replaced_sink_first_delivers_what_it_had(serve, kafka):
+    topic = kafka.create()
+    server = serve(script=f"CREATE STREAM s {COLUMNS};" + sink(kafka.url(topic)))
+    for n in range(4):
+        server.push("s", events([n]))
+        server.sql("FLUSH;" + sink(kafka.url(topic), f"SELECT * FROM s WHERE n > {n}").replace(" ", " OR REPLACE ", 1))
+    assert wait_until(lambda: 3 in (found := numbers(kafka.rows(topic))) and found) == [0, 1, 2, 3]
+
+
 @pytest.mark.parametrize("new_count", [1, 9])
 def test_a_recreated_topic_stops_its_stream(serve, kafka, new_count):
     topic = topic_of(kafka, events(range(3)))
@@ -235,17 +264,17 @@ def test_a_recreated_topic_stops_its_stream(serve, kafka, new_count):
 def test_a_partition_that_leads_waits_in_the_broker(serve, kafka):
     topic = kafka.create(2)
     padding = "x" * 4000
-    kafka.send(topic, (row | {"padding": padding} for row in events(range(50000))))
+    kafka.send(topic, (row | {"padding": padding} for row in events(range(12000))))
     columns = "(ts TIMESTAMP, n BIGINT, padding TEXT)"
-    server = serve(script=stream(kafka.url(topic), columns=columns, retain=1) + KEEP)
-    eventually(lambda: server.sql("SHOW STREAMS")[0]["waiting"] > 1000)
+    server = serve("--memory", "256MB", script=stream(kafka.url(topic), columns=columns, retain=1) + KEEP)
+    wait_until(lambda: server.sql("SHOW STREAMS")[0]["waiting"] > 1000)
     # A second stream reads the whole backlog, which gives the first as long to do so.
     other = f"CREATE STREAM t (n BIGINT) FROM '{kafka.url(topic)}' EVENT TIME ARRIVAL WITH (retain = 1)"
     server.sql(other)
-    await_rows(server, "SELECT * FROM t WHERE n = 49999", 1)
-    assert server.sql("SHOW STREAMS")[0]["waiting"] < 30000
+    await_rows(server, "SELECT * FROM t WHERE n = 11999", 1)
+    assert server.sql("SHOW STREAMS")[0]["waiting"] < 8000
     kafka.send(topic, events([60000]), 1)
-    assert kept(server, 49999)[:49999] == list(range(49999))
+    assert kept(server, 12000) == list(range(12000))
 
 
 def test_a_copy_of_the_database_is_fenced(serve, kafka, tmp_path):
@@ -257,13 +286,13 @@ def test_a_copy_of_the_database_is_fenced(serve, kafka, tmp_path):
     with Server(old.weir, tmp_path / "copy") as new:
         new.push("s", events(range(3)))
         new.sql("FLUSH")
-        eventually(lambda: len(kafka.rows(topic)) == 3)
+        wait_until(lambda: len(kafka.rows(topic)) == 3)
         old.push("s", events(range(3)))
         old.sql("FLUSH")
         assert "another writer" in await_state(old, "SINKS", "o", "failed")
         new.push("s", events([3]))
         new.sql("FLUSH")
-        eventually(lambda: 3 in numbers(kafka.rows(topic)))
+        wait_until(lambda: 3 in numbers(kafka.rows(topic)))
     assert kafka.rows(topic) == events(range(4))
 
 
@@ -276,10 +305,10 @@ def test_a_database_that_is_put_back_from_a_copy_passes_over_no_row(serve, kafka
     for n in range(20):
         server.push("s", events([n]))
     server.sql("FLUSH")
-    eventually(lambda: len(kafka.rows(topic)) == 20)
+    wait_until(lambda: len(kafka.rows(topic)) == 20)
     server.stop()
     with Server(server.weir, tmp_path / "copy") as restored:
         restored.push("s", events([100]))
         restored.sql("FLUSH")
-        eventually(lambda: 100 in numbers(kafka.rows(topic)))
+        wait_until(lambda: 100 in numbers(kafka.rows(topic)))
         assert "twice" in await_rows(restored, "SELECT * FROM weir_rejects", 1)[0]["reason"]

@@ -3,7 +3,8 @@ import threading
 
 import pytest
 
-from brokers import PASSWORD, USER, eventually
+from brokers import PASSWORD, USER
+from server import wait_until
 from support.links import COLUMNS, await_rows, await_state, events, numbers, stamp, with_clause
 
 
@@ -44,7 +45,7 @@ def test_a_sink_publishes_every_row_in_order(weir_run, mosquitto, version):
     with mosquitto.listen("out") as payloads:
         target = f"'{mosquitto.url('out')}' {with_clause(version=version)}"
         weir_run(weir_run.counting(2000) + f"CREATE SINK o TO {target} AS SELECT * FROM s")
-        eventually(lambda: len(payloads) >= 2000)
+        wait_until(lambda: len(payloads) >= 2000)
     assert [json.loads(payload) for payload in payloads] == events(range(2000))
 
 
@@ -58,6 +59,10 @@ def test_tls_and_passwords(weir_run, mosquitto, certificates):
 
     weir_run(f"CREATE SINK o TO '{url}' {with_clause(**good, retained='true')} AS SELECT 7 AS n")
     assert weir_run(first_row()).rows == [{"n": 7}]
+    with weir_run.live(stream(url[:-1] + "burst", **good) + "SELECT n FROM s") as process:
+        mosquitto.await_subscriber("burst")
+        mosquitto.send("burst", events(range(2000)))
+        assert numbers(process.rows(2000)) == list(range(2000))
     assert "refuses the connection" in weir_run.error(first_row(password="wrong"))
     assert "certificate" in weir_run.error(first_row(tls_ca=certificates.stranger))
     assert "host name" in weir_run.error(first_row(url.replace("127.0.0.1", "localhost")))
@@ -106,7 +111,7 @@ def test_a_sink_delivers_what_came_while_the_broker_was_away(serve, mosquitto):
             server.sql("FLUSH")
             assert await_state(server, "SINKS", "o", "retrying")
             server.restart(kill=True)
-        eventually(lambda: len(set(payloads)) == 100)
+        wait_until(lambda: len(set(payloads)) == 100)
 
 
 def test_a_lost_session_is_reported(serve, mosquitto):

@@ -1,14 +1,15 @@
 import base64
 import itertools
 import json
-import os
 import shutil
 import threading
-from contextlib import closing
+from contextlib import closing, suppress
+from pathlib import Path
 
 import pytest
 
-from brokers import Receiver, eventually, free_ports
+from brokers import Receiver, free_ports
+from server import wait_until
 from support.links import COLUMNS, await_rows, await_state, events, link_of, numbers, with_clause
 
 
@@ -110,7 +111,7 @@ def test_certificates_are_checked(weir_run, certificates):
 def test_ctrl_c_ends_a_run_whose_receiver_is_down(weir_run, receiver):
     receiver.answer = lambda _: 503
     with weir_run.live(weir_run.counting(10) + sink(receiver.url)):
-        eventually(lambda: receiver.requests)
+        wait_until(lambda: receiver.requests)
 
 
 def test_rows_before_bad_input_are_still_delivered(weir_run, receiver):
@@ -128,10 +129,10 @@ def test_kills_lose_no_row_and_a_repeat_keeps_its_key(serve, receiver):
     server = serve(script=f"CREATE STREAM s {COLUMNS};" + sink(receiver.url))
     for first in range(0, 900, 300):
         server.push("s", events(range(first, first + 300)))
-        eventually(lambda least=first + 50: len(set(keys(receiver.requests))) > least)
+        wait_until(lambda least=first + 50: len(set(keys(receiver.requests))) > least)
         server.restart(kill=True)
     server.sql("FLUSH")
-    eventually(lambda: 899 in numbers(receiver.rows()))
+    wait_until(lambda: 899 in numbers(receiver.rows()))
     once = dict(zip(keys(receiver.requests), receiver.rows(), strict=True))
     assert list(once.values()) == events(range(900))
 
@@ -149,7 +150,7 @@ def test_rows_for_a_dead_receiver_wait_on_disk(serve, receiver):
     assert sizes[-1] - sizes[10] < 40 << 20, "over 100 MB of rows have been added"
     receiver.answer = lambda _: 200
     server.sql("FLUSH")
-    eventually(lambda: b'"n":79999' in receiver.requests[-1].body and receiver.requests[-1].status == 200)
+    wait_until(lambda: b'"n":79999' in receiver.requests[-1].body and receiver.requests[-1].status == 200)
     assert numbers(receiver.rows()) == list(range(80000))
     assert await_state(server, "SINKS", "hook", "running")
 
@@ -159,7 +160,7 @@ def test_the_server_keeps_refused_rows_and_outlasts_a_wrong_token(serve, receive
     receiver.answer = lambda _: next(answers, 200)
     server = serve(script=f"CREATE STREAM s {COLUMNS};" + sink(receiver.url))
     server.push("s", events(range(3)))
-    eventually(lambda: receiver.rows())
+    wait_until(lambda: receiver.rows())
     [bad] = await_rows(server, "SELECT * FROM weir_rejects", 1)
     assert (json.loads(bad["row"])["n"], receiver.rows()[0]["n"]) == (0, 1)
 
@@ -168,13 +169,20 @@ def test_a_dropped_sink_leaves_no_thread(serve, receiver):
     receiver.answer = lambda _: 503
     server = serve(script=f"CREATE STREAM s {COLUMNS};")
 
-    threads = f"/proc/{server.process.pid}/task"
-    before = len(os.listdir(threads))
+    def has_link():
+        # A thread may end between the listing and the reading.
+        with suppress(OSError):
+            return any(
+                name.read_text() == "weir-link\n" for name in Path(f"/proc/{server.process.pid}").glob("task/*/comm")
+            )
+        return True
+
     server.sql(sink(receiver.url))
     server.push("s", events(range(3)))
     await_state(server, "SINKS", "hook", "retrying")
+    assert has_link()
     server.sql("DROP SINK hook")
-    eventually(lambda: len(os.listdir(threads)) <= before)
+    wait_until(lambda: not has_link())
 
 
 def test_secrets_and_files_stay_within_the_servers_rules(serve, certificates):
@@ -185,7 +193,7 @@ def test_secrets_and_files_stay_within_the_servers_rules(serve, certificates):
         options = "tls_ca = 'ca.pem', authorization = env('WEIR_SECRET_TOKEN'), headers = 'X-Key: written-out'"
         server.sql(f"CREATE SINK hook TO '{receiver.url}' WITH ({options}) AS SELECT * FROM s")
         server.push("s", events(range(2)))
-        assert eventually(lambda: receiver.requests)[0].headers["Authorization"] == "Bearer from-env"
+        assert wait_until(lambda: receiver.requests)[0].headers["Authorization"] == "Bearer from-env"
         shown = str(link_of(server, "SINKS", "hook")) + server.log
         assert "from-env" not in shown and "written-out" not in shown
 

@@ -175,6 +175,7 @@ static void work(WeirLink *link) {
 
 static void *live(void *argument) {
     WeirLink *link = argument;
+    (void)pthread_setname_np(pthread_self(), "weir-link");
     /* An outbox has one reader, and a broker one session for each id. */
     if (link->has_predecessor) pthread_join(link->predecessor, NULL);
     while (link->held_by && !link->is_retired) sleep_until(link, TICK_MAX);

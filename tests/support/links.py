@@ -7,7 +7,7 @@ import subprocess
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 
-from brokers import eventually
+from server import wait_until
 
 COLUMNS = "(ts TIMESTAMP, n BIGINT)"
 
@@ -61,7 +61,7 @@ class Runner:
         output = self.folder / "output.jsonl"
 
         def rows(count):
-            eventually(lambda: output.read_text().count("\n") >= count or process.poll() is not None)
+            wait_until(lambda: output.read_text().count("\n") >= count or process.poll() is not None)
             return [json.loads(line) for line in output.read_text().split("\n")[:-1]]
 
         with output.open("w") as file:
@@ -89,8 +89,8 @@ def link_of(server, kind, name):
 
 def await_state(server, kind, name, state):
     """Gives the whole status, once it starts so."""
-    return eventually(lambda: (status := link_of(server, kind, name)["status"]).startswith(state) and status)
+    return wait_until(lambda: (status := link_of(server, kind, name)["status"]).startswith(state) and status)
 
 
 def await_rows(server, query, count):
-    return eventually(lambda: len(rows := server.sql(query)) >= count and rows)
+    return wait_until(lambda: len(rows := server.sql(query)) >= count and rows)
