@@ -4,8 +4,10 @@ import gzip
 import http.client
 import json
 import random
+import socket
+import struct
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -280,3 +282,31 @@ def test_metrics_cover_streams_and_views(serve):
         assert metrics[f"weir_{kind}_state_bytes{label}"] > 0
     types = [line for line in server.request("GET", "/metrics").text.splitlines() if line.startswith("# TYPE")]
     assert sorted(line.split()[2] for line in types) == sorted({sample.partition("{")[0] for sample in metrics})
+
+
+# ---- Clients that go at any moment
+
+
+def test_clients_may_vanish_at_any_byte(any_server):
+    fill_notes(any_server, 100)
+    requests = [("POST /api/sql", sql) for sql in (MANY_ROWS, "SUBSCRIBE SELECT * FROM readings", "SELECT 1")]
+    requests += [("GET /api/subscribe/readings", ""), ("HEAD /api/subscribe/readings", ""), ("GET /metrics", "")]
+    requests += [("POST /api/streams/readings", json.dumps(reading(1))), ("GET /health", "")]
+    headers = f"HTTP/1.1\r\nAuthorization: Bearer {any_server.password}\r\nContent-Length:"
+    texts = [f"{start} {headers} {len(body)}\r\n\r\n{body}".encode() for start, body in requests]
+
+    def visit(seed):
+        generator = random.Random(seed)
+        text = b"".join(generator.choices(texts, k=generator.randint(1, 3)))
+        is_whole = generator.random() < 0.7
+        with closing(any_server.connect()) as connection:
+            connection.connect()
+            connection.sock.sendall(text if is_whole else text[: generator.randrange(len(text))])
+            if is_whole and generator.random() < 0.7:
+                assert connection.sock.recv(12) == b"HTTP/1.1 200"
+            resets = generator.randint(0, 1)
+            connection.sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", resets, 0))
+
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(visit, range(120)))
+    wait_until(lambda: open_http_connections(any_server) == 0)

@@ -295,12 +295,14 @@ def test_a_file_that_becomes_a_link_is_not_followed(server):
     assert {"n": 2} not in server.request("POST", "/api/sql", "SELECT * FROM t").lines
 
 
-def test_the_database_and_the_key_are_out_of_reach_under_files(serve):
-    server = serve("--files", ".", tls=True)
+def test_the_servers_own_files_are_out_of_reach_under_files(serve):
+    server = serve("--files", ".", tls=True, script="BACKUP TO 'copy'")
     (server.folder / "a.csv").write_text("n\n1\n")
     assert server.sql("SELECT * FROM 'a.csv'") == [{"n": 1}]
-    for sql in ("SELECT * FROM 'db/password'", "SELECT * FROM 'key.pem'", "COPY (SELECT 1) TO 'db/new.csv'"):
-        assert "permission denied" in server.sql_error(sql)
+    for path in ("db/password", "key.pem", "certificate.pem", "script.sql", "copy/catalog.sqlite"):
+        assert (server.folder / path).exists()
+        assert "permission denied" in server.sql_error(f"SELECT * FROM '{path}'")
+        assert "permission denied" in server.sql_error(f"COPY (SELECT 1) TO '{path}'")
 
 
 # ---- Secrets

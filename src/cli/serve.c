@@ -109,8 +109,13 @@ static bool confine_to(Process *process, const char *folder, char *script, const
     const ServeOptions *options = &process->options->serve;
     size_t count = find_variables(script, process->script_length, variables);
     for (size_t i = 0; i < options->variable_count; i++) variables[count++] = options->variables[i];
-    const char *hidden[] = {process->directory, options->key};
-    WeirConfinement confinement = {folder, hidden, options->key ? 2 : 1, variables, count};
+    const char *hidden[] = {process->directory, options->key, options->certificate, process->options->script};
+    size_t hidden_count = 1;
+    for (size_t i = 1; i < sizeof hidden / sizeof *hidden; i++) {
+        struct stat status;
+        if (hidden[i] && stat(hidden[i], &status) == 0 && S_ISREG(status.st_mode)) hidden[hidden_count++] = hidden[i];
+    }
+    WeirConfinement confinement = {folder, hidden, hidden_count, variables, count};
     WeirError error;
     if (weir_confine(process->server.database, &confinement, &error)) return report(&error);
     return chdir(folder) == 0 || complain(NULL, "cannot enter %s: %s", folder, strerror(errno));

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "store/folder.h"
+
 #define OPEN_PREFIX "WEIR_SECRET_"
 
 typedef List(const char *) Names;
@@ -51,6 +53,8 @@ static bool is_open_to_sql(const Confinement *confinement, const char *path) {
     char resolved[PATH_MAX];
     TRY(resolve(path, resolved) && is_within(resolved, confinement->folder));
     FOR_EACH (hidden, confinement->hidden) TRY(!is_within(resolved, *hidden));
+    /* The catalog of a backup holds the definitions as they were written, secrets and all. */
+    TRY(!strstr(strrchr(resolved, '/'), "/" CATALOG_FILE));
     struct stat status;
     return stat(resolved, &status) == 0 && (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode));
 }
