@@ -1,5 +1,6 @@
 import json
 import threading
+from datetime import UTC, datetime
 
 import pytest
 
@@ -75,6 +76,29 @@ def test_a_run_outlasts_a_restart_of_the_broker(weir_run, mosquitto):
             pass
         mosquitto.send("a", events([1]))
         assert process.rows(1) == [{"n": 1}]
+
+
+def test_idle_does_not_pass_over_messages_that_wait_behind_a_slow_sink(weir_run, mosquitto, receiver):
+    """The sink holds the run up for longer than IDLE, and a message comes meanwhile."""
+    sent = threading.Event()
+    receiver.answer = lambda _: 200 if sent.is_set() else (503, {"Retry-After": "3"})
+    script = f"""
+        CREATE STREAM s {COLUMNS} FROM '{mosquitto.url("a")}' LATENESS 0 SECONDS IDLE 1 SECOND;
+        CREATE SINK o TO '{receiver.url}' AS SELECT n, repeat('x', 9000000) FROM s WHERE n < 2;
+        SELECT n FROM s"""
+
+    def send_now(n):
+        mosquitto.send("a", [{"ts": datetime.now(UTC).isoformat(), "n": n}])
+
+    with weir_run.live(script) as process:
+        mosquitto.await_subscriber("a")
+        send_now(0)
+        wait_until(lambda: receiver.requests)
+        send_now(1)
+        wait_until(lambda: len(receiver.requests) > 1)
+        send_now(2)
+        sent.set()
+        assert numbers(process.rows(3)) == [0, 1, 2]
 
 
 # ---- In the server ----

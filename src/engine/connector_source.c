@@ -7,6 +7,8 @@
 #include "engine/push.h"
 #include "io/cell.h"
 
+#define WATCH_GAP (TICKS_PER_SECOND / 2)
+
 WeirLink *link_start_reading(Context *cx, WeirConnection *connection, Relation *stream) {
     FOR_EACH (other, connection->database->links->running) {
         if ((*other)->relation != stream) continue;
@@ -43,7 +45,15 @@ WeirBookmark weir_link_bookmark(WeirLink *link, size_t partition) {
     return (WeirBookmark){found.bookmark.is_set ? found.bookmark.offset : WEIR_OFFSET_NONE, found.bookmark.seal};
 }
 
+/* A source asks several times a second. After a longer gap it needs a moment to bring what came meanwhile. */
+static void note_watching(Relation *stream) {
+    Tick now = clock_steady();
+    if (now > stream->watched_until) stream->watched_from = now + WATCH_GAP;
+    stream->watched_until = now + WATCH_GAP;
+}
+
 static bool look_ahead(Context *cx, WeirLink *link) {
+    note_watching(link->relation);
     size_t count = live_partition_count(link->relation->live);
     link->ahead.count = 0;
     for (size_t i = 0; i < count; i++)

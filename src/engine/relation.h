@@ -52,6 +52,8 @@ struct Relation {
 
     bool is_brokered; /* a connector pushes its rows */
     size_t row_bytes; /* about what one of those takes, lately */
+    Tick watched_from,
+        watched_until; /* on the steady clock: when its connector would have brought any row that waits */
 
     const struct CubeShape *shape; /* of a cube */
     Table *table;                  /* also of a cube */
