@@ -13,7 +13,7 @@ C_FILES = $(shell find include src python tests examples bench -name '*.[ch]' -o
 compile = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(2) >/dev/null && cmake --build $(1) -j $(JOBS) --target $(3)
 sanitized = -DCMAKE_BUILD_TYPE=Debug -DWEIR_WERROR=ON -DWEIR_SANITIZE=$(1)
 
-.PHONY: all demo test lint format fuzz bench install clean packages tools everything
+.PHONY: all demo studio test test-studio lint format fuzz bench install clean packages tools everything
 .NOTPARALLEL:
 
 all:
@@ -23,11 +23,17 @@ demo: packages all
 	@echo; cat examples/annotate-readings.sql; echo
 	@cd examples && $(abspath $(BUILD))/weir run annotate-readings.sql --format table
 
+studio: packages all
+	@$(PYTHON) examples/studio/demo.py $(BUILD)/weir
+
 test: lint
 	@$(call compile,$(BUILD)/asan,$(call sanitized,address$(comma)undefined) -DWEIR_TESTS=ON,all)
 	@$(call compile,$(BUILD)/tsan,$(call sanitized,thread),weir)
 	WEIR=$(abspath $(BUILD))/weir WEIR_ASAN=$(abspath $(BUILD))/asan/weir WEIR_TSAN=$(abspath $(BUILD))/tsan/weir \
 	  PYTHONPATH=$(abspath $(BUILD))/python $(VENV)/bin/pytest -q -n $(JOBS) $(ARGS)
+
+test-studio: tools all
+	WEIR=$(abspath $(BUILD))/weir $(VENV)/bin/pytest -q tests/studio $(ARGS)
 
 lint: everything
 	@echo clang-format; clang-format --dry-run --Werror $(C_FILES)
@@ -35,12 +41,14 @@ lint: everything
 	$(VENV)/bin/ruff check -q .
 	$(VENV)/bin/ruff format -q --check .
 	$(VENV)/bin/mypy
+	@echo prettier, tsc, eslint; $(MAKE) -s -C studio lint
 	@echo clang-tidy; find src python -name '*.c' | xargs -P $(JOBS) -n 4 clang-tidy --quiet -p $(BUILD)
 
 format: tools
 	@clang-format -i $(C_FILES)
 	$(VENV)/bin/ruff check -q --fix-only .
 	$(VENV)/bin/ruff format -q .
+	@$(MAKE) -s -C studio format
 
 fuzz: tools
 	@export CC=clang CXX=clang++; \
@@ -56,7 +64,7 @@ install:
 	cmake --install $(BUILD)
 
 clean:
-	rm -rf $(BUILD)
+	rm -rf $(BUILD) studio/dist studio/node_modules
 
 comma := ,
 

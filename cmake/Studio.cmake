@@ -1,11 +1,16 @@
 # Studio's page, built by Vite and embedded in the command.
 
-option(WEIR_STUDIO "Build Studio into the command (needs Node.js 18 or later, and npm)" OFF)
-set(WEIR_STUDIO_PAGE ${PROJECT_SOURCE_DIR}/studio/dist CACHE PATH "Where the page is built, once for all build folders")
+# A wheel is for the Python package first, so it builds where there is no npm, and its command then lacks Studio.
+find_program(NPM npm)
+set(has_studio ON)
+if(SKBUILD AND NOT NPM)
+  set(has_studio OFF)
+endif()
+option(WEIR_STUDIO "Build Studio into the command (needs Node.js 18 or later, and npm)" ${has_studio})
 
 set(page_index "")
-if(WEIR_STUDIO AND NOT SKBUILD)
-  set(page_index ${WEIR_STUDIO_PAGE}/index.html)
+if(WEIR_STUDIO)
+  set(page_index ${PROJECT_SOURCE_DIR}/studio/dist/index.html)
   file(GLOB_RECURSE page_sources CONFIGURE_DEPENDS studio/src/*)
   file(GLOB page_settings studio/*.json studio/*.html studio/*.ts)
 endif()
@@ -14,7 +19,7 @@ endif()
 set(page_files ${CMAKE_CURRENT_BINARY_DIR}/studio_files.c)
 add_custom_command(
   OUTPUT ${page_files}
-  COMMAND "$<$<BOOL:${page_index}>:make;-s;-C;${PROJECT_SOURCE_DIR}/studio;DIST=${WEIR_STUDIO_PAGE}>"
+  COMMAND "$<$<BOOL:${page_index}>:make;-s;-C;${PROJECT_SOURCE_DIR}/studio>"
   COMMAND ${CMAKE_COMMAND} -DINDEX=${page_index} -DOUTPUT=${page_files} -P ${PROJECT_SOURCE_DIR}/cmake/EmbedStudio.cmake
   DEPENDS ${page_sources} ${page_settings} cmake/EmbedStudio.cmake
   COMMENT "Building Studio's page"

@@ -14,6 +14,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 import webbrowser
 from contextlib import closing, suppress
@@ -22,12 +23,12 @@ from pathlib import Path
 from typing import IO
 
 USUAL = {"dairy": 4.0, "drinks": 6.0, "produce": 5.2}
-PAUSE = 0.4
+PAUSE = 0.8
 
 
 def reading(machine: str, now: float) -> str:
     """Each machine warms and cools at its own pace."""
-    period = 40 + 9 * len(machine)
+    period = 15 + 5 * len(machine)
     temp = USUAL[machine] + 2.2 * math.sin(2 * math.pi * now / period) + random.gauss(0, 0.25)
     return f"{datetime.fromtimestamp(now, UTC).isoformat(timespec='milliseconds')},{machine},{temp:.1f}\n"
 
@@ -65,16 +66,19 @@ def main(weir: str) -> None:
             command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
         ) as server:
             assert server.stdout
+            relay = threading.Thread(target=sys.stdout.writelines, args=(server.stdout,))
             with suppress(KeyboardInterrupt):
                 try:
                     link = await_link(server.stdout)
                     print("Readings are flowing. Ctrl-C stops the demo.", flush=True)
                     if os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"):
                         webbrowser.open(link[0])
+                    relay.start()
                     push_readings(link[1], password)
                 finally:
                     server.terminate()
-                    print(server.stdout.read(), end="")
+                    if relay.is_alive():
+                        relay.join()
 
 
 if __name__ == "__main__":

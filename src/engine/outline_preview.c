@@ -262,10 +262,30 @@ static void put_cell(Json *json, const Column *column, size_t row) {
     }
 }
 
+/* As in the server, a row on which an expression fails is set aside, and the rest go on. */
+static bool put_outcome(Json *json, Run *run) {
+    char room[FORMAT_ROOM];
+    if (run->horizon.last != TICK_MIN) {
+        const char *end = value_format(TYPE(TIMESTAMP), &(Value){.integer = run->horizon.last}, room);
+        json_put_text(json, "horizon", room, (size_t)(end - room));
+    }
+    AUTO_BATCH Batch *rejected = NULL;
+    TRY(rejects_take(json->cx, &run->rejects, &rejected));
+    if (!rejected) return true;
+    const Text *reason = &rejected->columns[schema_find(rejects_schema(), "reason")]->texts[0];
+    json_open(json, "rejected", '{');
+    json_put_number(json, "rows", (int64_t)rejected->count);
+    json_put_text(json, "reason", text_bytes(reason), reason->length);
+    json_close(json, '}');
+    return true;
+}
+
 static bool put_lane(Json *json, const Preview *preview, Document *document, Span label, const AstQuery *query) {
     Context *cx = json->cx;
     AUTO_RUN Run *run = query ? run_new(cx, preview->draft.scratch, document) : NULL;
-    TRY(run && run_add(cx, run, (Target){.request.query = query}) && run_start(cx, run));
+    TRY(run);
+    run->rejects.is_kept = true;
+    TRY(run_add(cx, run, (Target){.request.query = query}) && run_start(cx, run));
     Schema schema = run->job->outputs.items[0].schema;
     json_open(json, NULL, '{');
     json_put_text(json, "label", label.script ? span_text(label) : "result",
@@ -285,6 +305,7 @@ static bool put_lane(Json *json, const Preview *preview, Document *document, Spa
     }
     json_close(json, ']');
     json_put_flag(json, "truncated", count > LANE_ROWS || preview->is_sample_cut);
+    TRY(put_outcome(json, run));
     json_close(json, '}');
     return !json->has_failed;
 }

@@ -164,6 +164,23 @@ static WeirStatus spills(WeirConnection *db, Seen *seen, WeirError *error) {
     return ask(db, "SELECT n, head, tail FROM 'one.csv'", seen, error);
 }
 
+static void answer_cleanup(char **answer) {
+    weir_draft_free(*answer);
+}
+
+static WeirStatus drafts(WeirConnection *db, Seen *seen, WeirError *error) {
+    static const char sql[] = "CREATE TABLE t (v INT); CREATE STREAM s (v INT); INSERT INTO s VALUES (1);"
+                              "CREATE VIEW w AS SELECT t.v + 1 FROM t; SELECT * FROM s [RANGE 1] JOIN t USING (v)";
+    AUTO(answer) char *script = NULL, *outline = NULL, *preview = NULL, *shown = NULL;
+    CHECK(
+        weir_execute(db, "CREATE TABLE t (v INT); INSERT INTO t VALUES (3); CREATE VIEW w AS SELECT v FROM t", error));
+    CHECK(weir_draft_script(db, sql, strlen(sql), &script, error));
+    CHECK(weir_draft_outline(db, sql, strlen(sql), &outline, error));
+    CHECK(weir_draft_preview(db, sql, strlen(sql), 4, &preview, error));
+    CHECK(weir_draft_apply(db, sql, strlen(sql), NULL, &shown, error));
+    return ask(db, "SELECT * FROM w", seen, error);
+}
+
 static const Scenario scenarios[] = {
     {files, "the second of the names,2;first,5;", NULL, 1, 0},
     {tables, "t,memory,3,237;k,TEXT,NULL;v,INTEGER,NULL;10;", NULL, 1, 0},
@@ -174,6 +191,7 @@ static const Scenario scenarios[] = {
     {texts, "a,1;NULL,2;a\tb\",3; a\"b,4;,5;NULL,6;NULL,NULL;", NULL, 1, 0},
     {statements, "IT'S,-9;it's,9;", NULL, 1, 0},
     {cubes, "24,16;", NULL, 1, 0},
+    {drafts, "4;", NULL, 3, 0},
 };
 
 /* ---- The harness ---- */
@@ -278,7 +296,7 @@ static void survives(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         CASE("files", 0),  CASE("tables", 1), CASE("pushes", 2),     CASE("arrow", 3), CASE("sinks", 4),
-        CASE("spills", 5), CASE("texts", 6),  CASE("statements", 7), CASE("cubes", 8),
+        CASE("spills", 5), CASE("texts", 6),  CASE("statements", 7), CASE("cubes", 8), CASE("drafts", 9),
     };
     return cmocka_run_group_tests(tests, make_inputs, NULL);
 }

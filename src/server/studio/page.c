@@ -51,7 +51,8 @@ void serve_page_file(Exchange *exchange) {
     const PageFile *file = PAGE_FILES;
     while (file->path && strcmp(file->path, path) != 0) file++;
     if (!file->path && !*asked) {
-        exchange_refuse(exchange, HTTP_NOTFOUND, "build it with -DWEIR_STUDIO=ON", "this build of Weir has no Studio");
+        exchange_refuse(exchange, HTTP_NOTFOUND, "install Node.js and npm, and build it again with -DWEIR_STUDIO=ON",
+                        "this build of Weir has no Studio");
     } else if (!file->path) {
         exchange_refuse(exchange, HTTP_NOTFOUND, "the API is /api/sql, /api/streams/NAME and /api/subscribe/NAME",
                         "there is nothing at /%s", path);

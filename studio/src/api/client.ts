@@ -135,6 +135,10 @@ export async function applyOutline({ text, fingerprint }: Outline): Promise<void
 export interface Lane extends Table {
   label: string;
   truncated: boolean;
+  /** The time of the last sample. What ends or begins later would do so only if no more came. */
+  horizon?: string;
+  /** Rows on which an expression failed, and why the first did. */
+  rejected?: { rows: number; reason: string };
 }
 
 /** The inputs of a statement, and last its result. */

@@ -52,6 +52,7 @@ function Header() {
           {node.change && <span className="badge">{BADGES[node.change.action]}</span>}
         </div>
       </div>
+      {card.editing !== "Name" && <Toolbar />}
       <IconButton
         icon={Ellipsis}
         label="More"
@@ -150,7 +151,6 @@ export const Card = memo(function Card({ data: node }: NodeProps<CardNode>) {
         onKeyDown={onKeyDown}
         onContextMenu={(event) => card.openMenu(event, nodeActions(card))}
       >
-        <Toolbar />
         <Header />
         <Parts />
         <Status />

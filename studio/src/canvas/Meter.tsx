@@ -1,7 +1,7 @@
 // The live figures at the foot of a node.
 import { rates, useStats } from "../state/stats";
 import { Problem } from "../ui/controls";
-import { bytes, compact, counted, duration } from "../ui/format";
+import { bytes, compact, counted, duration, parseInterval, sentence } from "../ui/format";
 import { useCard } from "./card-context";
 
 const [WIDTH, HEIGHT] = [44, 14];
@@ -23,8 +23,9 @@ export function Meter() {
   const stats = useStats((all) => all[node.id]);
   if (!stats)
     return <footer>{node.statement.name ? "Not applied yet" : "Runs in previews, and under weir run"}</footer>;
-  const { rows, rejects, lag, state_bytes: state, status, error } = stats.fields;
-  if (status === "failed") return <Problem message={error ?? "it has failed"} />;
+  const { rows, rejects, lag, state_bytes: state, status } = stats.fields;
+  if (status && /^(failed|retrying)/.test(status)) return <Problem message={status} />;
+  if (status && status !== "running" && status !== "connected") return <footer>{sentence(status)}</footer>;
   if (node.kind === "table" || node.kind === "cube")
     return <footer>{rows ? counted(Number(rows), "row") : "Stored"}</footer>;
   const history = rates(stats);
@@ -36,8 +37,8 @@ export function Meter() {
         <b>{compact(rate)}</b>/s
       </span>
       {Number(rejects) > 0 && <span className="rejected">{compact(Number(rejects))} rejected</span>}
-      {lag && <span title="How far its time is behind the clock">lag {duration(Number(lag))}</span>}
-      {state && <span title="The size of its state">{bytes(Number(state))}</span>}
+      {lag && <span title="How far its time is behind the clock">lag {duration(Math.max(0, parseInterval(lag)))}</span>}
+      {Number(state) > 0 && <span title="The size of its state">{bytes(Number(state))}</span>}
     </footer>
   );
 }

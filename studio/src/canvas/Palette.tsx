@@ -34,7 +34,7 @@ export function Palette({ onAdd }: { onAdd: (kind: NewKind) => void }) {
             <button
               key={kind}
               draggable
-              title={KINDS[kind].help}
+              title={`${KINDS[kind].label}: ${KINDS[kind].help}`}
               aria-pressed={tool === kind}
               onDragStart={(event) => event.dataTransfer.setData(KIND_TYPE, kind)}
               onClick={(event) => (event.detail === 0 ? onAdd(kind) : toggle(kind))}
@@ -48,7 +48,7 @@ export function Palette({ onAdd }: { onAdd: (kind: NewKind) => void }) {
       <div role="group" aria-label="Tools">
         <h2>Tools</h2>
         <button
-          title="Drag from one node to another"
+          title="Connector: Drag from one node to another"
           aria-pressed={tool === "connector"}
           onClick={() => toggle("connector")}
         >
@@ -56,7 +56,7 @@ export function Palette({ onAdd }: { onAdd: (kind: NewKind) => void }) {
           Connector
         </button>
         <button
-          title="Make a stream of a file's rows"
+          title="Import file: Make a stream of a file's rows"
           onClick={() => chooseFile(DATA_FILES, (file) => useView.setState({ file }))}
         >
           <Tile icon={FileUp} tone="slate" />

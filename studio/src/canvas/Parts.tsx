@@ -190,7 +190,10 @@ function JoinLines({ input }: { input: Input }) {
         <button className="chip nodrag" title="Kind of join" onClick={(event) => openMenu(event, kinds)}>
           {words === "," ? "CROSS JOIN" : words.toUpperCase()}
         </button>
-        <span className={`field name ${isPlaceholder(name.text) ? "vacant" : ""}`}>{(alias ?? name).text}</span>
+        <span className={`field name ${isPlaceholder(name.text) ? "vacant" : ""}`}>
+          {name.text}
+          {alias && <span className="muted"> as {alias.text}</span>}
+        </span>
       </Line>
       {join.end > input.to && (
         <Line word={join.on && "ON"}>

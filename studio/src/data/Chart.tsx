@@ -77,6 +77,7 @@ function plotOptions(element: HTMLElement, names: string[], isStepped: boolean):
         label,
         stroke: colour(`--series-${i}`),
         width: 1.75,
+        points: { size: 4, fill: colour(`--series-${i}`) },
         paths: isStepped ? UPlot.paths.stepped?.({ align: 1 }) : undefined,
       })),
     ],
@@ -116,7 +117,12 @@ export function Chart({ node }: { node: FlowNode }) {
   const [isPaused, setPaused] = useState(false);
   // A running relation only tells what holds now, so its past is what this chart has seen.
   const takesSnapshots = isRunning(node) && !hasEvents(node);
-  const { value: table, error } = useRows(node, takesSnapshots ? SNAPSHOT_ROWS : EVENT_LIMIT, true, isPaused);
+  const { value: table, error } = useRows(node, {
+    isLive: isRunning(node),
+    limit: takesSnapshots ? SNAPSHOT_ROWS : EVENT_LIMIT,
+    wantsTime: true,
+    isPaused,
+  });
   const [snapshots, setSnapshots] = useState<Moment[]>([]);
   useEffect(() => {
     if (table && takesSnapshots)
@@ -144,7 +150,7 @@ export function Chart({ node }: { node: FlowNode }) {
     ));
   const tools = (
     <>
-      <Origin isLive={isRunning(node)}>
+      <Origin label={isRunning(node) ? "Live" : "Preview"}>
         {takesSnapshots ? "What holds, since this chart was opened" : "By event time"}
         {series.names.length === SERIES_LIMIT && `; the first ${SERIES_LIMIT} lines`}
       </Origin>

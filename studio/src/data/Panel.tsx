@@ -1,9 +1,10 @@
 import { Download, Inbox, Pause, Play } from "lucide-react";
 import type { ReactNode } from "react";
-import type { Table } from "../api/client";
+import type { Lane, Table } from "../api/client";
 import type { Notice } from "../state/notices";
 import { Empty, IconButton, Problem } from "../ui/controls";
 import { downloadCsv } from "../ui/files";
+import { counted } from "../ui/format";
 
 interface Props {
   tools: ReactNode;
@@ -21,10 +22,10 @@ export function Panel({ tools, error, children }: Props) {
   );
 }
 
-export function Origin({ isLive, children }: { isLive: boolean; children: ReactNode }) {
+export function Origin({ label, children }: { label: "Live" | "Preview" | "Replay"; children: ReactNode }) {
   return (
     <>
-      <span className={`origin ${isLive ? "live" : ""}`}>{isLive ? "Live" : "Preview"}</span>
+      <span className={`origin ${label === "Live" ? "live" : ""}`}>{label}</span>
       <span className="muted grow">{children}</span>
     </>
   );
@@ -51,10 +52,14 @@ export function DownloadButton({ name, table }: { name: string; table?: Table })
   );
 }
 
-export function NoRows() {
+export function Rejected({ rejected }: Pick<Lane, "rejected">) {
+  return rejected && <Problem message={`${counted(rejected.rows, "row")} rejected: ${rejected.reason}`} />;
+}
+
+export function NoRows({ children }: { children?: ReactNode }) {
   return (
     <Empty icon={Inbox} title="No rows yet">
-      Select an input stream to send it an event, or drop a CSV file on it.
+      {children ?? "Select an input stream to send it an event, or drop a CSV file on it."}
     </Empty>
   );
 }

@@ -31,7 +31,8 @@ export function Send({ node }: { node: FlowNode }) {
   const [values, setValues] = useState<Record<string, string>>({});
   const [error, setError] = useState<Notice>();
   const samples = useView((view) => view.samples[node.id]) ?? [];
-  const waiting = Number(useStats((all) => all[node.id]?.fields.waiting) ?? 0);
+  const { newest, watermark } = useStats((all) => all[node.id]?.fields) ?? {};
+  const isWaiting = Boolean(newest && (watermark ?? "") <= newest);
   const isApplied = !node.change;
   const isNow = (name: string, type: string) => name === eventTime && type === "TIMESTAMP";
 
@@ -100,9 +101,9 @@ export function Send({ node }: { node: FlowNode }) {
         <span className="muted grow">
           {(!isApplied || node.kind === "stream") && "Samples stay in this browser, and only previews see them."}
         </span>
-        {waiting > 0 && (
+        {isWaiting && (
           <>
-            <span className="muted">{counted(waiting, "row")} waiting for time to pass</span>
+            <span className="muted">Results for the newest event wait for time to pass it.</span>
             <button type="button" className="button" onClick={() => void passNewest(node.title).catch(report)}>
               Advance time
             </button>

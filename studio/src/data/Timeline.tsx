@@ -6,17 +6,31 @@ import type { FlowNode } from "../script/flow";
 import { IconButton } from "../ui/controls";
 import { counted, formatTime } from "../ui/format";
 import { SERIES_LIMIT } from "./Chart";
-import { arrivals, type Band, frame, type Lifetime, type Stretch, ticks, toBands, toTracks } from "./lifetimes";
-import { NoRows, Origin, Panel, PauseButton } from "./Panel";
-import { usePreview } from "./sources";
+import {
+  arrivals,
+  type Band,
+  frame,
+  horizonOf,
+  type Lifetime,
+  type Stretch,
+  ticks,
+  toBands,
+  toTracks,
+} from "./lifetimes";
+import { NoRows, Origin, Panel, PauseButton, Rejected } from "./Panel";
+import { isRunning, usePreview } from "./sources";
 
-const [ROOMY_TRACKS, TRACK_LIMIT] = [10, 120];
+const [ROOMY_TRACKS, TRACK_LIMIT] = [7, 120];
+
+const DENSE_HEIGHT = 96;
 
 const percent = (view: Stretch, time: number) =>
   100 * Math.min(1, Math.max(0, (time - view.start) / (view.end - view.start)));
 
 const holds = ({ start, end }: Lifetime, time: number, view: Stretch) =>
   start === end ? Math.abs(time - start) < (view.end - view.start) / 200 : start <= time && time < end;
+
+const timed = (bands: Band[]) => bands.flatMap(({ lifetimes }) => lifetimes).filter(({ start }) => start > -Infinity);
 
 interface BandProps {
   band: Band;
@@ -29,6 +43,8 @@ interface BandProps {
 function BandView({ band: { lane, lifetimes }, view, keys, cursor, isResult }: BandProps) {
   const isTable = lifetimes.length > 0 && lifetimes.every(({ start }) => start === -Infinity);
   const tracks = useMemo(() => (isTable ? [] : toTracks(lifetimes, view)), [isTable, lifetimes, view]);
+  const isDense = tracks.length > ROOMY_TRACKS;
+  const height = isDense ? Math.max(2, Math.floor(DENSE_HEIGHT / tracks.length) - 1) : undefined;
   const describe = ({ row }: Lifetime) => lane.columns.map(({ name }, i) => `${name}: ${row[i] ?? "NULL"}`).join("\n");
   const alive = cursor === undefined ? undefined : lifetimes.filter((each) => holds(each, cursor, view)).length;
   return (
@@ -41,14 +57,18 @@ function BandView({ band: { lane, lifetimes }, view, keys, cursor, isResult }: B
           {tracks.length > TRACK_LIMIT && ` · ${tracks.length - TRACK_LIMIT} tracks not shown`}
         </span>
       </div>
-      <div className={`tracks ${tracks.length > ROOMY_TRACKS ? "dense" : ""}`}>
+      <div className={`tracks ${isDense ? "dense" : ""}`}>
         {isTable && (
           <div className="track">
             <div className="bar always">{counted(lifetimes.length, "row")}, at every instant</div>
           </div>
         )}
         {tracks.slice(0, TRACK_LIMIT).map((track, t) => (
-          <div key={t} className="track" style={{ color: `var(--series-${keys.indexOf(track.key) % SERIES_LIMIT})` }}>
+          <div
+            key={t}
+            className="track"
+            style={{ color: `var(--series-${keys.indexOf(track.key) % SERIES_LIMIT})`, height }}
+          >
             {track.lifetimes.map((lifetime, i) => {
               const { start, end } = lifetime;
               const [left, right] = [percent(view, start), percent(view, end)];
@@ -73,10 +93,9 @@ function BandView({ band: { lane, lifetimes }, view, keys, cursor, isResult }: B
   );
 }
 
-function Lanes({ bands, view, newest }: { bands: Band[]; view: Stretch; newest: number }) {
+function Lanes({ bands, keys, view, newest }: { bands: Band[]; keys: string[]; view: Stretch; newest: number }) {
   const [cursor, setCursor] = useState<number>();
-  const all = bands.flatMap(({ lifetimes }) => lifetimes).filter(({ start }) => start > -Infinity);
-  const keys = [...new Set(all.map(({ key }) => key))].sort();
+  const all = timed(bands);
 
   const onPointerMove = ({ clientX, currentTarget }: PointerEvent) => {
     const box = currentTarget.querySelector(".overlay")?.getBoundingClientRect();
@@ -115,21 +134,26 @@ function Lanes({ bands, view, newest }: { bands: Band[]; view: Stretch; newest: 
           <BandView key={i} band={band} view={view} keys={keys} cursor={cursor} isResult={i === bands.length - 1} />
         ))}
       </div>
-      <div className="legend">
-        {keys.slice(0, SERIES_LIMIT).map(
-          (key, i) =>
-            key && (
-              <span key={key}>
-                <i style={{ background: `var(--series-${i})` }} />
-                {key}
-              </span>
-            ),
-        )}
-        <span className="muted">
-          <i className="future" />
-          if no more came
-        </span>
-      </div>
+    </div>
+  );
+}
+
+function Legend({ keys }: { keys: string[] }) {
+  return (
+    <div className="legend">
+      {keys.slice(0, SERIES_LIMIT).map(
+        (key, i) =>
+          key && (
+            <span key={key}>
+              <i style={{ background: `var(--series-${i})` }} />
+              {key}
+            </span>
+          ),
+      )}
+      <span className="muted">
+        <i className="future" />
+        if no more came
+      </span>
     </div>
   );
 }
@@ -141,15 +165,17 @@ export function Timeline({ node }: { node: FlowNode }) {
   const { value: preview, error } = usePreview(node, isPaused);
   const bands = useMemo(() => toBands(preview?.lanes ?? []), [preview]);
   const starts = useMemo(() => arrivals(bands), [bands]);
+  const keys = useMemo(() => [...new Set(timed(bands).map(({ key }) => key))].sort(), [bands]);
   const view = useMemo(() => frame(bands, starts, count, back), [bands, starts, count, back]);
   const move = (by: number) => setBack(Math.max(0, Math.min(starts.length - count, back + by)));
   const isCut = preview?.lanes.some(({ truncated }) => truncated);
   const tools = (
     <>
-      <Origin isLive={false}>
-        Replayed from {counted(starts.length, "sample event")}
+      <Origin label={isRunning(node) ? "Replay" : "Preview"}>
+        From {counted(starts.length, "input row")}
         {isCut && ", up to the limit of a preview"}. Point at an instant to see what holds.
       </Origin>
+      {starts.length > 0 && <Legend keys={keys} />}
       <IconButton
         icon={ChevronLeft}
         label="Earlier"
@@ -169,7 +195,9 @@ export function Timeline({ node }: { node: FlowNode }) {
   );
   return (
     <Panel tools={tools} error={error}>
-      {preview && (starts.length > 0 ? <Lanes bands={bands} view={view} newest={starts.at(-1) ?? 0} /> : <NoRows />)}
+      <Rejected rejected={preview?.lanes.at(-1)?.rejected} />
+      {preview &&
+        (starts.length > 0 ? <Lanes bands={bands} keys={keys} view={view} newest={horizonOf(bands)} /> : <NoRows />)}
     </Panel>
   );
 }

@@ -47,11 +47,15 @@ export function toBands(lanes: Lane[]): Band[] {
   });
 }
 
+export const horizonOf = (bands: Band[]): number =>
+  Math.max(...bands.map(({ lane: { horizon } }) => (horizon ? parseTime(horizon) : -Infinity)));
+
 /** When the inputs' events start, in order. */
 export function arrivals(bands: Band[]): number[] {
   const inputs = bands.length > 1 ? bands.slice(0, -1) : bands;
   const starts = inputs.flatMap(({ lifetimes }) => lifetimes.map(({ start }) => start));
-  return starts.filter(Number.isFinite).sort((a, b) => a - b);
+  const horizon = horizonOf(bands);
+  return starts.filter((start) => Number.isFinite(start) && start <= horizon).sort((a, b) => a - b);
 }
 
 /** The stretch that holds `count` arrivals, up to the one that lies `back` before the last. */

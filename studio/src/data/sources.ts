@@ -1,6 +1,6 @@
 // Where a node's rows come from: the server's running object, or a preview of the draft.
 import { useCallback, useMemo } from "react";
-import { fetchPreview, type Preview, query, type Table } from "../api/client";
+import { fetchPreview, type Lane, type Preview, query, type Table } from "../api/client";
 import type { Outline } from "../api/outline";
 import { type FlowNode, nodeId } from "../script/flow";
 import { literal, quoted } from "../script/text";
@@ -44,21 +44,30 @@ function usePreviewLoader(node: FlowNode) {
 export const usePreview = (node: FlowNode, isPaused: boolean): Polled<Preview> =>
   usePoll(usePreviewLoader(node), PREVIEW_PAUSE_MS, isPaused);
 
-/** The latest events first, or the rows that hold now. With `wantsTime`, events start with their valid_from. */
-export function useRows(node: FlowNode, limit: number, wantsTime: boolean, isPaused: boolean): Polled<Table> {
+export type Shown = Table & Pick<Lane, "rejected">;
+
+interface Wanted {
+  isLive: boolean;
+  limit: number;
+  /** Events then start with their valid_from. */
+  wantsTime: boolean;
+  isPaused: boolean;
+}
+
+/** The latest events first, or the rows that hold now. */
+export function useRows(node: FlowNode, { isLive, limit, wantsTime, isPaused }: Wanted): Polled<Shown> {
   const preview = usePreviewLoader(node);
-  const isLive = isRunning(node);
   const isTable = node.statement.result === "table";
   const name = quoted(node.title);
   const sql = hasEvents(node)
     ? `SELECT ${wantsTime ? "valid_from AS time, " : ""}* FROM ${name} AS s ORDER BY s.valid_from DESC LIMIT ${limit}`
     : `SELECT * FROM ${name} ${isTable ? "" : "ORDER BY 1 "}LIMIT ${limit}`;
   const load = useCallback(
-    async (signal: AbortSignal): Promise<Table> => {
+    async (signal: AbortSignal): Promise<Shown> => {
       if (isLive) return query(sql, signal);
-      const { columns = [], rows = [] } = (await preview(signal)).lanes.at(-1) ?? {};
-      if (isTable) return { columns: columns.slice(2), rows: rows.map((row) => row.slice(2)) };
-      return { columns, rows: rows.toReversed() };
+      const { columns = [], rows = [], rejected } = (await preview(signal)).lanes.at(-1) ?? {};
+      if (isTable) return { columns: columns.slice(2), rows: rows.map((row) => row.slice(2)), rejected };
+      return { columns, rows: rows.toReversed(), rejected };
     },
     [isLive, isTable, sql, preview],
   );

@@ -19,7 +19,7 @@ export const highlighter = tagHighlighter([
 ]);
 
 const TYPES =
-  "boolean tinyint smallint int integer bigint long real float double decimal text char varchar string date time " +
+  "boolean tinyint smallint int integer bigint long real float double decimal text char varchar string date " +
   "timestamp msdate bigdatetime interval json";
 const DIALECT_WORDS = "input output local schema register query deduced per second minute hour";
 

@@ -35,7 +35,7 @@ export const useView = create<View>()(
     (): View => ({
       mode: "canvas",
       tab: "rows",
-      dockHeight: 280,
+      dockHeight: Math.max(220, Math.round(innerHeight / 3)),
       isDockOpen: true,
       positions: {},
       open: {},

@@ -36,6 +36,13 @@ export const isTemporal = (type: string): boolean => type === "TIMESTAMP" || typ
 export const parseTime = (text: string): number => Date.parse(`${text.slice(0, 23).replace(" ", "T")}Z`);
 export const formatTime = (ms: number): string => new Date(ms).toISOString().slice(0, 23).replace("T", " ");
 
+/** Seconds of an INTERVAL of days and less, as the server writes it. */
+export function parseInterval(text: string): number {
+  const days = Number(/(-?\d+) day/.exec(text)?.[1] ?? 0);
+  const [, sign, hours = 0, minutes = 0, seconds = 0] = /(-?)(\d+):(\d+):([\d.]+)/.exec(text) ?? [];
+  return days * 86400 + (sign ? -1 : 1) * (Number(hours) * 3600 + Number(minutes) * 60 + Number(seconds));
+}
+
 /** A value short enough for a label. */
 export function brief(value: string | null | undefined, type: string): string {
   if (value === null || value === undefined) return "NULL";

@@ -1,0 +1,1 @@
+"""Tests of Studio: the page in a browser, and the routes behind it."""

@@ -1,0 +1,200 @@
+"""The routes behind the page, with no browser. The server runs under the sanitizers where there is such a build."""
+
+import json
+import os
+import random
+import re
+
+import pytest
+
+from server import wait_until
+from support import ROOT
+
+STREAM = "CREATE STREAM s (ts TIMESTAMP, k TEXT, v INT) EVENT TIME ts;\n"
+
+
+@pytest.fixture
+def start(serve, weir):
+    return lambda script=None, **more: serve(script=script, weir=os.environ.get("WEIR_ASAN", weir), **more)
+
+
+def post(server, route, body):
+    answer = server.request("POST", f"/api/studio/{route}", body)
+    assert answer.status == 200, answer.text
+    return json.loads(answer.text)
+
+
+def script_of(server):
+    return server.request("GET", "/api/studio/script").text
+
+
+def changes(server, sql):
+    return {change["name"]: change["action"] for change in post(server, "outline", sql)["changes"]}
+
+
+def try_apply(server, sql):
+    return server.request("POST", f"/api/studio/apply?fingerprint={post(server, 'outline', sql)['fingerprint']}", sql)
+
+
+def apply(server, sql):
+    answer = try_apply(server, sql)
+    assert answer.status == 200, answer.text
+    assert changes(server, answer.text) == {}
+    assert script_of(server) == answer.text
+
+
+def piece(sql, span):
+    return sql.encode()[span["from"] : span["to"]].decode()
+
+
+def test_the_page_has_a_strict_policy_and_the_routes_need_the_password(start):
+    server = start()
+    anonymous = {"Authorization": None}
+    first, second = (server.request("GET", "/", headers=anonymous) for _ in range(2))
+    policy = first.headers["Content-Security-Policy"]
+    assert "default-src 'none'; script-src 'self';" in policy
+    assert "unsafe" not in policy
+    assert re.search(r"'nonce-(\w+)'", policy)[1] in first.text
+    assert policy != second.headers["Content-Security-Policy"]
+    assert server.request("GET", "/password", headers=anonymous).status == 404
+    assert server.request("GET", "/api/studio/script", headers=anonymous).status == 401
+    for route in ("outline", "preview?statement=0", "apply?fingerprint=0", "describe?format=csv", "sort"):
+        assert server.request("POST", f"/api/studio/{route}", STREAM, anonymous).status == 401
+
+
+def test_each_statement_has_its_own_error(start):
+    sql = f"""-- é\n{STREAM}CREATE VIEW a AS SELECT FROM s; CREATE VIEW b AS SELECT w FROM s;
+        CREATE VIEW c AS SELECT * FROM b; CREATE VIEW d AS SELECT (v + 1) n FROM s [ROWS 2] WHERE (v > 0);
+        CREATE VIEW d AS SELECT 1; CREATE VIEW e AS SELECT 'open; SELECT 1"""
+    s, a, b, c, d, twice, e = post(start(), "outline", sql)["statements"]
+    assert (s["eventTime"], piece(sql, s["block"])) == ("ts", "-- é\n" + STREAM.strip())
+    assert [piece(sql, part["error"]) for part in (a, b, twice, e)] == ["FROM", "w", "d", "'"]
+    assert [part["name"]["text"] for part in (a, e)] == ["a", "e"]
+    assert c["waitsFor"] == "b"
+    assert (d["result"], d["columns"]) == ("relation", [{"name": "n", "type": "INTEGER"}])
+    (select,) = d["selects"]
+    assert piece(sql, select["items"][0]["expression"]) == "(v + 1)"
+    assert piece(sql, select["where"]["body"]) == "(v > 0)"
+    assert piece(sql, select["inputs"][0]) == "s [ROWS 2]"
+
+
+def spans_in(value):
+    if isinstance(value, dict) and "from" in value:
+        yield value
+    for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from spans_in(inner)
+
+
+def test_any_half_typed_script_has_an_outline(start):
+    server, chance = start(), random.Random(8)
+    texts = [path.read_text() for path in sorted(ROOT.glob("examples/**/*.sql"))]
+    for _ in range(150):
+        text = chance.choice(texts)
+        at = chance.randrange(len(text))
+        text = (
+            text[:at] + chance.choice(["", ";", "'", "(", ")", "é", "/*", ",", '"']) + text[at + chance.randrange(12) :]
+        )
+        statements = post(server, "outline", text)["statements"]
+        assert all(0 <= span["from"] <= span["to"] <= len(text.encode()) for span in spans_in(statements)), text
+        assert server.request("POST", f"/api/studio/preview?statement={len(statements) - 1}", text).status < 500, text
+
+
+def test_applying_changes_only_what_differs(start):
+    views = "REGISTER QUERY a SELECT k, v FROM s;\nCREATE VIEW b AS SELECT k, sum(v) AS n FROM a GROUP BY k;\n"
+    rest = "CREATE VIEW c AS SELECT k FROM b;\nCREATE VIEW n AS SELECT count(*) AS n FROM s;\n"
+    table = "CREATE TABLE t (a INT);\nINSERT INTO t VALUES (1);\n"
+    server = start()
+    apply(server, sql := STREAM + views + rest + table)
+    server.sql("INSERT INTO s VALUES ('2026-01-01', 'x', 1); FLUSH")
+    assert changes(server, sql.replace("SELECT k FROM", "/* spaced */ SELECT  k\nFROM").replace("INT", "int")) == {}
+
+    sql = sql.replace("SELECT k, v FROM s", "SELECT k, 2 * v AS v FROM s")
+    assert changes(server, sql) == {"a": "replace", "b": "restart", "c": "restart"}
+    apply(server, sql)
+    # The old b cannot read the new a.
+    sql = sql.replace("AS v FROM", "AS w FROM").replace("sum(v)", "sum(w)")
+    assert changes(server, sql) == {"a": "replace", "b": "replace", "c": "restart"}
+    apply(server, sql)
+    sql = sql.replace("CREATE VIEW c AS SELECT k FROM b", "-- Now a table.\nCREATE TABLE c (k TEXT)")
+    apply(server, sql)
+    server.sql("INSERT INTO s VALUES ('2026-01-02', 'x', 5); FLUSH")
+    assert server.sql("SELECT * FROM b; SELECT * FROM n; SELECT * FROM t") == [{"k": "x", "n": 10}, {"n": 2}, {"a": 1}]
+
+    server.restart(kill=True)
+    assert script_of(server) == sql
+    server.sql("CREATE OR REPLACE VIEW a AS SELECT k, v AS w FROM s")
+    assert "-- Now a table." in script_of(server)
+    assert not any("error" in part for part in post(server, "outline", script_of(server))["statements"])
+
+
+def test_nothing_is_applied_after_an_error_or_an_unseen_change(start):
+    server = start(STREAM)
+    assert "nowhere" in try_apply(server, "CREATE TABLE t (a INT); CREATE VIEW v AS SELECT * FROM nowhere").text
+    fingerprint = post(server, "outline", STREAM)["fingerprint"]
+    server.sql("CREATE TABLE theirs (a INT)")
+    assert "has changed" in server.request("POST", f"/api/studio/apply?fingerprint={fingerprint}", STREAM).text
+    assert re.findall(r"CREATE \w+ (\w+)", script_of(server)) == ["s", "theirs"]
+
+
+def test_secrets_are_hidden_and_kept(start, receiver):
+    target = f"'{receiver.url}?key=in-the-url' WITH (authorization = 'in-an-option')"
+    sink = f"CREATE SINK hook TO {target} AS SELECT k FROM s;\n"
+    server = start(STREAM + sink)
+    shown = script_of(server)
+    assert "in-the-url" not in shown
+    assert "in-an-option" not in shown
+    assert changes(server, shown) == {}
+    elsewhere = shown.replace("?***", "other?***")
+    assert "hides no secret" in post(server, "outline", elsewhere)["statements"][1]["error"]["message"]
+
+    apply(server, shown.replace("SELECT k", "SELECT v"))
+    apply(server, shown.replace("hook TO", "renamed TO"))
+    server.sql("INSERT INTO s VALUES ('2026-01-01', 'x', 1); FLUSH")
+    request = wait_until(lambda: receiver.requests)[0]
+    assert (request.path, request.headers["Authorization"]) == ("/hook?key=in-the-url", "in-an-option")
+    apply(server, STREAM + sink.replace("in-an-option", "typed-anew"))
+    assert "typed-anew" not in script_of(server) + (server.directory / "studio.sql").read_text()
+
+
+def test_a_draft_is_confined_and_starts_nothing(start, receiver):
+    server = start()
+    (server.folder / "outside.csv").write_text("a\n1\n")
+    outside = f"CREATE TABLE t FROM '{server.folder}/outside.csv'"
+    assert "permission denied" in post(server, "outline", outside)["statements"][0]["error"]["message"]
+    assert "permission denied" in server.request("POST", "/api/studio/preview?statement=0", outside).text
+
+    sql = f"""{STREAM} CREATE SINK f TO 'out.csv' AS SELECT * FROM s;
+              CREATE SINK h TO '{receiver.url}' AS SELECT * FROM s;
+              COPY (SELECT 1) TO 'copy.csv'; INSERT INTO s VALUES ('2026-01-01', 'x', 1)"""
+    assert not any("error" in part for part in post(server, "outline", sql)["statements"])
+    for statement in (1, 2):
+        assert len(post(server, f"preview?statement={statement}", sql)["lanes"][-1]["rows"]) == 1
+    assert list(server.files.iterdir()) == []
+    assert receiver.requests == []
+    assert server.sql("SHOW STREAMS") == []
+    assert "1 MiB" in server.request("POST", "/api/studio/outline", " " * (2 << 20)).text
+
+
+def test_a_preview_gives_lifetimes(start):
+    sql = """CREATE STREAM lit (room TEXT, a TIMESTAMP, b TIMESTAMP) EVENT TIME a UNTIL b;
+        CREATE STREAM seen (room TEXT, ts TIMESTAMP);
+        SELECT room FROM lit WHERE NOT EXISTS (SELECT * FROM seen [RANGE 10 MINUTES] WHERE seen.room = lit.room);
+        INSERT INTO lit VALUES ('x', '2026-01-01 10:00', '2026-01-01 11:00');
+        INSERT INTO seen VALUES ('x', '2026-01-01 10:40'), ('x', '2026-01-01 10:20')"""
+    lanes = post(start(), "preview?statement=2", sql)["lanes"]
+    assert [(lane["label"], [(row[0][11:16], row[1][11:16]) for row in lane["rows"]]) for lane in lanes] == [
+        ("lit", [("10:00", "11:00")]),
+        ("seen [RANGE 10 MINUTES]", [("10:20", "10:30"), ("10:40", "10:50")]),
+        ("result", [("10:00", "10:20"), ("10:30", "10:40"), ("10:50", "11:00")]),
+    ]
+
+
+def test_a_preview_takes_the_rows_of_any_kind_of_stream(start):
+    sql = """CREATE STREAM arriving (v INT); CREATE STREAM latest (ts TIMESTAMP, k INT, v INT) PRIMARY KEY (k);
+        CREATE TABLE t (v INT);"""
+    server = start(sql)
+    server.sql("""INSERT INTO arriving VALUES (1); INSERT INTO t VALUES (4);
+        INSERT INTO latest VALUES ('2026-01-01', 1, 9), ('2026-01-02', 1, 2); FLUSH""")
+    sql += """SELECT v FROM arriving [RANGE 1 HOUR] UNION ALL SELECT v FROM latest UNION ALL SELECT v FROM t;
+        INSERT INTO arriving VALUES (3)"""
+    assert sorted(row[2] for row in post(server, "preview?statement=3", sql)["lanes"][-1]["rows"]) == list("1234")
