@@ -245,6 +245,7 @@ def test_errors_have_their_codes(db):
         "SELECT a + 2147483647 + 1 FROM t": "22003",
         "INSERT INTO t (s) VALUES ('x')": "23502",
         "SELECT * FROM 'missing.csv'": "58P01",
+        "SELECT * FROM '../password'": "42501",
         "FETCH 1 FROM c": "34000",
         "DEALLOCATE s": "26000",
         "SET TIME ZONE 'Asia/Tokyo'": "22023",
@@ -288,8 +289,9 @@ def test_what_a_pipeline_has_acknowledged_survives_a_kill(server, db):
     db.execute(READINGS)
     with db.pipeline():
         db.cursor().executemany("INSERT INTO readings VALUES (%s, 'a', %s)", [(TEN, n) for n in range(1000)])
+    db.execute(f"INSERT INTO readings VALUES ('{TEN}', 'b', 0);" * 1000)
     server.restart(kill=True)
-    assert server.sql("FLUSH; SELECT count(*) AS n FROM readings") == [{"n": 1000}]
+    assert server.sql("FLUSH; SELECT count(*) AS n FROM readings") == [{"n": 2000}]
 
 
 def test_nothing_pretends_to_roll_back(server):

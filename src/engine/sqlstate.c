@@ -27,6 +27,7 @@ static const struct {
     {WEIR_ERROR_QUERY, "cannot show *", "42704"},
     {WEIR_ERROR_QUERY, "* \"*\" reads \"*\"", "2BP01"},
     {WEIR_ERROR_QUERY, "table * meanwhile", "40001"},
+    {WEIR_ERROR_QUERY, "permission denied *", "42501"},
     {WEIR_ERROR_QUERY, "*", "42000"},
     {WEIR_ERROR_DATA, "* is not a valid DATE*", "22007"},
     {WEIR_ERROR_DATA, "* is not a valid TIME*", "22007"},

@@ -232,6 +232,7 @@ static const struct Verb {
     {"RELEASE", "RELEASE", parse_savepoint, release, GIVES_TAG},
     {"SET TRANSACTION", "SET", parse_modes, set_transaction, GIVES_TAG},
     {"SET SESSION CHARACTERISTICS AS TRANSACTION", "SET", parse_modes, set_characteristics, GIVES_TAG},
+    {"SET SESSION AUTHORIZATION DEFAULT", "SET", NULL, NULL, GIVES_TAG},
     {"SET", "SET", parse_set, set, GIVES_TAG},
     {"RESET", "RESET", parse_reset, set, GIVES_TAG},
     {"SHOW", "SHOW", parse_setting, NULL, SHOWS},

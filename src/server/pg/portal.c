@@ -159,8 +159,9 @@ static bool change(Session *session, Portal *portal) {
     if (writes) TRY(block_allows(session, tag));
     uint64_t rows;
     WeirQuery *query;
-    /* An INSERT with more than a Sync behind it leaves the wait for the disk to the last of its pipeline. */
-    bool is_insert = strcmp(tag, "INSERT") == 0, defers = is_insert && wire_unread(&session->wire) > SYNC_BYTES;
+    /* An INSERT that more than a Sync may follow shares the wait for the disk with what follows. */
+    bool is_insert = strcmp(tag, "INSERT") == 0;
+    bool defers = is_insert && (session->is_in_script || wire_unread(&session->wire) > SYNC_BYTES);
     TRY(is_insert || session_sync(session));
     weir_defer_sync(session->connection, defers);
     bool has_run = run_statement(session, portal, &rows, &query);

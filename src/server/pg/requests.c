@@ -85,8 +85,11 @@ static bool serve_query(Session *session, Message *message) {
         AUTO_BUFFER Buffer sql = {0};
         put_string(&sql, text);
         TRY_MEMORY(session, !sql.has_failed);
-        TRY(take_statements(session, sql.bytes, length, false, &count) &&
-            take_statements(session, sql.bytes, length, true, &count));
+        TRY(take_statements(session, sql.bytes, length, false, &count));
+        session->is_in_script = true;
+        bool has_run = take_statements(session, sql.bytes, length, true, &count);
+        session->is_in_script = false;
+        TRY(has_run);
         if (count == 0) put_empty_message(&session->wire.out, 'I');
     } else {
         TRY(take_statement(session, text, 0, length, true));

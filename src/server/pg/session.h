@@ -51,6 +51,7 @@ typedef struct Session {
     Block block;
     Problem problem;
     bool skips_to_sync;
+    bool is_in_script;            /* running one of the several statements of a message */
     bool owes_sync;               /* the output acknowledges rows that may not be on the disk yet */
     int64_t timeout_ms, deadline; /* of statement_timeout, and of the request in hand */
 
