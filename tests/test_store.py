@@ -158,8 +158,8 @@ def test_a_table_replays_as_a_stream_with_ties_in_row_order(run):
     for values in ["('2026-01-01 10:01', 1)", "('2026-01-01 10:00', 2)", "('2026-01-01 10:00', 3)"]:
         run(f"INSERT INTO t VALUES {values}")
     for source in "st":
-        query = f"SELECT min(a) AS a, min(z) AS z FROM HISTORY (SELECT first(v) AS a, last(v) AS z FROM {source} [TUMBLE 1 DAY])"
-        assert run(query) == "a,z\n2,1\n"
+        days = f"SELECT first(v) AS a, last(v) AS z FROM {source} [TUMBLE 1 DAY]"
+        assert run(f"SELECT a, z FROM HISTORY ({days})") == "a,z\n2,1\n"
 
 
 def test_a_failed_statement_changes_nothing(db, tmp_path):
@@ -457,7 +457,7 @@ def test_format_1_still_opens(run, tmp_path):
 ROLL_UPS = [
     "SELECT count(*), sum(noise), min(name), var_pop(noise) FROM {}",
     "SELECT count(*), max(id) FROM {} WHERE noise < 0",
-    "SELECT k, avg(noise), arg_max(name, noise), count(*) FILTER (WHERE id % 2 = 0) FROM {} WHERE id > 40000 GROUP BY k",
+    "SELECT k, avg(noise), arg_max(name, noise), count(*) FILTER (WHERE id < 7e4) FROM {} WHERE id > 40000 GROUP BY k",
     "SELECT name, k > 3 AS high, count(*) FROM {} GROUP BY 1, 2 HAVING sum(id) % 2 = 0",
     "SELECT DISTINCT k, k AS again FROM {}",
     "SELECT * FROM (SELECT k, sum(id) FROM {0} GROUP BY k) a JOIN (SELECT k, max(ts) FROM {0} GROUP BY k) b USING (k)",

@@ -78,8 +78,8 @@ bool segment_encode(Context *cx, const Batch *batch, SegmentMode mode, Bytes *ou
     size_t entries = batch->width + (has_stamps ? BATCH_STAMPS : 0);
     AUTO_VEC Bytes head = {0};
     AUTO_VEC Bytes body = {0};
-    TRY(vec_reserve(cx, &head, entry_offset(entries)) && vec_reserve(cx, &body, 1));
-    head.count = entry_offset(entries);
+    head.count = head.capacity = entry_offset(entries);
+    TRY((head.items = mem_alloc(cx, head.count)) && vec_reserve(cx, &body, 1));
     for (size_t i = 0; i < entries; i++) {
         const Column *column = i < batch->width ? batch->columns[i] : batch->stamps[i - batch->width];
         Entry entry = {0};
@@ -163,7 +163,7 @@ Column *segment_decode_column(Context *cx, const SegmentHead *head, size_t index
 }
 
 Batch *segment_decode(Context *cx, const void *bytes, size_t size, size_t *used) {
-    SegmentHead head;
+    SegmentHead head = {0};
     TRY(segment_read_head(cx, bytes, size, &head) && (head.size <= size || segment_is_damaged(cx, "it is cut short")));
     AUTO_BATCH Batch *batch = batch_new(cx, head.width, head.rows);
     TRY(batch);

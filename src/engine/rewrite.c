@@ -235,7 +235,8 @@ bool change_rewrite(Context *cx, WeirConnection *connection, Document *document,
     USE_ARENA(cx, &scratch);
     AUTO_EDIT Edit *edit = edit_begin(cx, connection, document);
     CLEANUP(rewrite_free)
-    Rewrite rewrite = {.outlet = {hits_open, hits_write, hits_reach, hits_close}, .statement = statement};
+    Rewrite rewrite = {.outlet = {.open = hits_open, .write = hits_write, .reach = hits_reach, .close = hits_close},
+                       .statement = statement};
     TRY(edit && (rewrite.change = edit_table(cx, edit, table)));
     TRY(rewrite.version = transaction_pin(cx, edit->transaction, table->table));
     TRY(rewrite.sorter = sorter_new(cx, 0, &connection->cancelled));

@@ -29,8 +29,6 @@ static const char SCHEMA[] =
     "CREATE TABLE IF NOT EXISTS blobs (name TEXT PRIMARY KEY, bytes BLOB NOT NULL);"
     "COMMIT";
 
-#define WITH_PREFIX " WHERE name >= ?1 AND name < ?1 || x'FF' ORDER BY name"
-
 static const char *const QUERIES[CATALOG_QUERY_COUNT] = {
     [CATALOG_BEGIN] = "BEGIN",
     [CATALOG_COMMIT] = "COMMIT",
@@ -43,9 +41,9 @@ static const char *const QUERIES[CATALOG_QUERY_COUNT] = {
         "SELECT position, table_id, partition_hash, file_id, file_offset, bytes FROM segments ORDER BY position",
     [CATALOG_DEFINITIONS] = "SELECT name, sql, folder, reads FROM definitions ORDER BY position",
     [CATALOG_GET_BLOB] = "SELECT bytes FROM blobs WHERE name = ?",
-    [CATALOG_LIST_BLOBS] = "SELECT name FROM blobs" WITH_PREFIX,
+    [CATALOG_LIST_BLOBS] = "SELECT name FROM blobs WHERE name >= ?1 AND name < ?1 || x'FF' ORDER BY name",
     [CATALOG_GET_FILE] = "SELECT id FROM files WHERE name = ?",
-    [CATALOG_LIST_FILES] = "SELECT name FROM files" WITH_PREFIX,
+    [CATALOG_LIST_FILES] = "SELECT name FROM files WHERE name >= ?1 AND name < ?1 || x'FF' ORDER BY name",
     [CATALOG_PUT_FILE] = "INSERT INTO files VALUES (?, ?, ?)",
     [CATALOG_DROP_FILE] = "DELETE FROM files WHERE id = ?",
     [CATALOG_ADD_TABLE] = "INSERT INTO tables VALUES (?, ?, ?, 0, 0, 0)",

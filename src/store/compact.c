@@ -37,7 +37,7 @@ static bool load_chain(Context *cx, const Draft *draft, const size_t *chain, siz
 
 /* Sets *removed to how many fewer segments there are. */
 static bool merge_back(Context *cx, Draft *draft, size_t index, size_t *removed) {
-    size_t chain[LONGEST_CHAIN], length = find_chain(draft->version, index, chain);
+    size_t chain[LONGEST_CHAIN] = {0}, length = find_chain(draft->version, index, chain);
     CLEANUP(batches_free) Batches parts = {0};
     *removed = 0;
     if (length > 1) TRY(load_chain(cx, draft, chain, length, &parts));
