@@ -97,7 +97,7 @@ const Family quantile_set_family = {sizeof(Tree), run_set, multiset_save, multis
 /* Where no row leaves, most groups are finished once, and a list with one selection is far cheaper than a tree.
  * A group that is finished again moves its list to the tree. */
 typedef struct QuantileList {
-    _Alignas(64) Ring ranks; /* its head stays zero */
+    _Alignas(16) Ring ranks; /* its head stays zero */
     Tree set;
     bool was_finished;
 } QuantileList;
