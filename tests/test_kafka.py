@@ -177,8 +177,12 @@ def test_topic_to_topic_is_exactly_once_through_kills_and_an_outage(serve, weir_
         if first == step:
             with kafka.away():
                 await_state(server, "STREAMS", "s", "retrying")
-        # The ends move before a transaction commits, so the kill often falls inside one.
-        wait_until(lambda enough=enough: written() > enough)
+        if first // step % 2:
+            # Rows that are committed come again in the replay.
+            wait_until(lambda least=first * 7 // 10: len(kafka.read(target)) > least)
+        else:
+            # The ends move before a transaction commits, so this kill mostly falls inside one.
+            wait_until(lambda enough=enough: written() > enough)
         server.restart(kill=True)
     for partition in range(2):
         kafka.send(source, events([step * rounds + 100]), partition)

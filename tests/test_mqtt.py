@@ -1,4 +1,7 @@
 import json
+import os
+import re
+import resource
 import threading
 from datetime import UTC, datetime
 
@@ -113,17 +116,33 @@ def test_kills_lose_no_message_and_repeat_no_retained_one(serve, mosquitto, vers
     await_rows(server, "SELECT * FROM kept", 1)
     mosquitto.send("a", events([0]))
     await_rows(server, "SELECT * FROM kept", 2)
+    server.kill()
     count = 6000
-    sender = threading.Thread(target=mosquitto.send, args=("a", events(range(1, count))))
-    sender.start()
-    for least in (200, 1500, 3000):
-        await_rows(server, "SELECT DISTINCT n FROM kept", least)
-        server.restart(kill=True)
-    sender.join()
-    await_rows(server, f"SELECT * FROM kept WHERE n = {count - 1}", 1)
+    last = f"SELECT * FROM kept WHERE n = {count - 1}"
+    mosquitto.send("a", events(range(1, count)))
+    for _ in range(2):
+        # Each kill falls in the middle of the backlog.
+        with open(mosquitto.folder / "output.log") as log:
+            log.seek(0, os.SEEK_END)
+            server.start()
+            wait_until(lambda log=log: "Received PUBACK" in log.read() or server.sql(last))
+        server.kill()
+    await_rows(server.start(), last, 1)
     kept = numbers(server.sql("SELECT n FROM kept"))
     assert set(kept) == set(range(-1, count))
     assert kept.count(-1) == 1
+
+
+def test_a_message_that_cannot_be_stored_is_not_acknowledged(serve, mosquitto):
+    server = serve(script=stream(mosquitto.url("a")) + KEEP)
+    await_state(server, "STREAMS", "s", "running")
+    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (0, 0))
+    mosquitto.send("a", events([1]))
+    wait_until(lambda: re.search("weir.* closed its connection", (mosquitto.folder / "output.log").read_text()))
+    server.restart(kill=True)
+    mosquitto.send("a", events([2]))
+    await_rows(server, "SELECT * FROM kept WHERE n = 2", 1)
+    assert set(numbers(server.sql("SELECT n FROM kept"))) == {1, 2}
 
 
 def test_a_sink_delivers_what_came_while_the_broker_was_away(serve, mosquitto):
