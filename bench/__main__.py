@@ -14,6 +14,7 @@ import polars as pl
 
 import weir
 from bench import file_suites, memory_suites, native
+from bench.cluster import cluster
 from bench.cubes import cubes
 from bench.data import VARIANTS
 from bench.kafka_suite import kafka
@@ -38,6 +39,7 @@ SUITES = {
     "kafka": (kafka, "a fifth of --rows from and to a Kafka broker, beside Confluent's client"),
     "server": (postgres, "COPY, INSERT and SUBSCRIBE, beside PostgreSQL"),
     "cubes": (cubes, "a roll-up of twice --rows from a cube, beside DuckDB's scan"),
+    "cluster": (cluster, "three workloads on two Spark workers, beside Spark SQL"),
     "scaling": (scaling, "each operator on a tenth of --rows, beside a hundredth"),
 }
 

@@ -414,6 +414,79 @@ WEIR_API WeirStatus weir_statement_describe(WeirStatement *statement, const Weir
 WEIR_API WeirStatus weir_statement_run(WeirStatement *statement, const WeirValue *values, size_t count, uint64_t *rows,
                                        WeirQuery **query, WeirError *error);
 
+/* ---- Several machines ----
+ *
+ * A query splits if its inputs can be shared out among separate runs whose rows, taken together, are its own. Each run
+ * must get its rows in their source's order. A query that does not split can still run as stages, which pass blocks of
+ * bytes to each other by any means that the caller has. */
+
+typedef enum WeirSplitRole {
+    WEIR_SPLIT_BROADCAST, /* every run gets all the rows of this table */
+    WEIR_SPLIT_ANYHOW,    /* each row goes to any one run */
+    WEIR_SPLIT_BY_KEY,    /* rows whose keys are equal, as GROUP BY has it, go to the same run from whichever input */
+} WeirSplitRole;
+
+typedef struct WeirSplitInput {
+    const char *name;
+    WeirSplitRole role;
+    const char *const *keys; /* with WEIR_SPLIT_BY_KEY, its column in each of the split's keys */
+} WeirSplitInput;
+
+typedef struct WeirStage {
+    const char *text; /* for people */
+    /* The input that it reads, with one task for each piece of it; or NULL if it has one task for each part, which
+     * takes the blocks of the stages whose reader it is. */
+    const char *source;
+    const bool *reads; /* for each column of that input: whether its values are needed */
+    size_t column_count;
+    size_t reader;     /* the stage that takes its blocks, which comes before it; stage 0 gives the result instead */
+    bool is_single;    /* it has only one part */
+    bool is_broadcast; /* it deals to one part, and every part of its reader takes those blocks */
+} WeirStage;
+
+typedef struct WeirSplit {
+    const char *text;   /* as EXPLAIN says it */
+    const char *reason; /* why it does not split, and then it lists no inputs; or NULL */
+    const WeirSplitInput *inputs;
+    size_t input_count;
+    size_t key_count;        /* any one key will do, and so will any several together */
+    bool reads_horizon;      /* each run then needs weir_query_set_horizon */
+    const WeirStage *stages; /* none for a live query */
+    size_t stage_count;
+    int64_t now; /* what now() gave when it was planned */
+} WeirSplit;
+
+/* Reads no rows. The answer belongs to the query. */
+WEIR_API WeirStatus weir_query_split(WeirQuery *query, const WeirSplit **split, WeirError *error);
+/* Makes its later runs behave as if their streams also had a first event at `first` and a horizon at `last`. */
+WEIR_API WeirStatus weir_query_set_horizon(WeirQuery *query, int64_t first, int64_t last, WeirError *error);
+
+typedef struct WeirTask WeirTask; /* one run of one stage; stages tell each other the horizon */
+
+typedef struct WeirTaskSpec {
+    size_t stage;
+    size_t parts;    /* that it deals its rows to */
+    uint64_t number; /* rows that may go anywhere go to this part, modulo `parts` */
+    int64_t now;     /* the split's */
+} WeirTaskSpec;
+
+typedef struct WeirBlock {
+    size_t part;
+    const void *bytes; /* NULL at the end */
+    size_t size;
+} WeirBlock;
+
+/* On a connection with the same settings, names and columns as the one that split the query, where the stage's source
+ * holds the task's piece. No other input's rows are read. */
+WEIR_API WeirStatus weir_task_new(WeirQuery *query, const WeirTaskSpec *spec, WeirTask **task, WeirError *error);
+/* The blocks of each stage must come task by task in the order of the pieces or parts, and as each task gave them.
+ * Those that outgrow the budget wait on disk. */
+WEIR_API WeirStatus weir_task_add(WeirTask *task, const void *bytes, size_t size, WeirError *error);
+/* Once all are added: the next block, which is valid until the next call; or for stage 0, the result. */
+WEIR_API WeirStatus weir_task_next(WeirTask *task, WeirBlock *block, WeirError *error);
+WEIR_API WeirStatus weir_task_result(WeirTask *task, WeirResult **result, WeirError *error);
+WEIR_API void weir_task_free(WeirTask *task);
+
 /* ---- Serving ----
  *
  * A served database keeps its views and sinks running on threads of its own, and logs every push before the call

@@ -96,6 +96,7 @@ HANDLE(connection, "weir_connection", weir_disconnect)
 HANDLE(script, "weir_script", weir_script_free)
 HANDLE(statement, "weir_statement", weir_statement_free)
 HANDLE(query, "weir_query", weir_query_free)
+HANDLE(task, "weir_task", weir_task_free)
 HANDLE(result, "weir_result", weir_result_free)
 ARROW_HANDLE(schema, "arrow_schema", ArrowSchema)
 ARROW_HANDLE(array, "arrow_array", ArrowArray)
@@ -105,6 +106,12 @@ ARROW_HANDLE(stream, "arrow_array_stream", ArrowArrayStream)
 #define FUNCTION(name) static PyObject *native_##name(PyObject *Py_UNUSED(module), PyObject *arguments)
 #define PARSE(...)                                                                                                     \
     if (!PyArg_ParseTuple(arguments, __VA_ARGS__)) return NULL
+
+/* Takes over the item, which may be NULL after a failure. */
+static void append(PyObject **list, PyObject *item) {
+    if (!item || PyList_Append(*list, item) < 0) Py_CLEAR(*list);
+    Py_XDECREF(item);
+}
 
 /* ---- Connections ---- */
 
@@ -297,10 +304,8 @@ FUNCTION(columns) {
     PARSE("O&", as_result, &result);
     PyObject *columns = PyList_New(0);
     for (size_t i = 0; columns && i < weir_result_column_count(result); i++) {
-        PyObject *column =
-            Py_BuildValue("ss", weir_result_column_name(result, i), weir_result_column_type_name(result, i));
-        if (!column || PyList_Append(columns, column) < 0) Py_CLEAR(columns);
-        Py_XDECREF(column);
+        append(&columns,
+               Py_BuildValue("ss", weir_result_column_name(result, i), weir_result_column_type_name(result, i)));
     }
     return columns;
 }
@@ -335,9 +340,7 @@ FUNCTION(next_cells) {
         size_t length = 0;
         const char *text;
         WITHOUT_GIL(text = weir_rows_text(rows, i / width, i % width, &length));
-        PyObject *cell = Py_BuildValue("z#", text, (Py_ssize_t)length);
-        if (!cell || PyList_Append(cells, cell) < 0) Py_CLEAR(cells);
-        Py_XDECREF(cell);
+        append(&cells, Py_BuildValue("z#", text, (Py_ssize_t)length));
     }
     return cells;
 }
@@ -378,23 +381,23 @@ static PyObject *export_proxy(struct ArrowArrayStream *stream, void (*release)(s
     return export_stream(&(struct ArrowArrayStream){proxy_schema, proxy_next, proxy_error, release, stream});
 }
 
-static WeirStatus run_to_stream(WeirQuery *query, struct ArrowArrayStream *stream, WeirError *error) {
-    WeirResult *result;
-    WeirStatus status = weir_query_run(query, &result, error);
-    return status ? status : weir_result_to_arrow(result, stream, error);
-}
-
-FUNCTION(stream) {
-    WeirQuery *query;
-    PARSE("O&", as_query, &query);
+static PyObject *stream_of(WeirResult *result) {
     struct ArrowArrayStream stream, *owned;
-    CALL(run_to_stream(query, &stream, &error));
+    CALL(weir_result_to_arrow(result, &stream, &error));
     if (!(owned = malloc(sizeof *owned))) {
         WITHOUT_GIL(stream.release(&stream));
         return PyErr_NoMemory();
     }
     *owned = stream;
     return export_proxy(owned, release_owned);
+}
+
+FUNCTION(stream) {
+    WeirQuery *query;
+    PARSE("O&", as_query, &query);
+    WeirResult *result;
+    CALL(weir_query_run(query, &result, &error));
+    return stream_of(result);
 }
 
 FUNCTION(borrow) {
@@ -410,25 +413,120 @@ FUNCTION(check_stream) {
     return error ? raise_error(error) : Py_NewRef(Py_None);
 }
 
+/* ---- Several machines ---- */
+
+FUNCTION(commands) {
+    WeirConnection *connection;
+    const char *sql;
+    Py_ssize_t length;
+    PARSE("O&s#", as_connection, &connection, &sql, &length);
+    WeirScript *script;
+    CALL(weir_script_new(connection, NULL, sql, length, WEIR_SCRIPT_CHECK, &script, &error));
+    PyObject *commands = PyList_New(0);
+    WeirError error;
+    WeirStatus status = WEIR_OK;
+    for (WeirStep step; commands; append(&commands, PyUnicode_FromString(step.command))) {
+        WITHOUT_GIL(status = weir_script_step(script, &step, &error));
+        if (status || !step.command) break;
+    }
+    WITHOUT_GIL(weir_script_free(script));
+    if (status) Py_CLEAR(commands);
+    return status ? raise_error(&error) : commands;
+}
+
+static PyObject *describe_input(const WeirSplitInput *input, size_t key_count) {
+    PyObject *keys = PyList_New(0);
+    for (size_t k = 0; keys && input->role == WEIR_SPLIT_BY_KEY && k < key_count; k++)
+        append(&keys, PyUnicode_FromString(input->keys[k]));
+    return Py_BuildValue("siN", input->name, (int)input->role, keys);
+}
+
+static PyObject *describe_stage(const WeirStage *stage) {
+    return Py_BuildValue("szy#nNN", stage->text, stage->source, stage->reads ? (const char *)stage->reads : "",
+                         (Py_ssize_t)stage->column_count, (Py_ssize_t)stage->reader, PyBool_FromLong(stage->is_single),
+                         PyBool_FromLong(stage->is_broadcast));
+}
+
+FUNCTION(split) {
+    WeirQuery *query;
+    PARSE("O&", as_query, &query);
+    const WeirSplit *split;
+    CALL(weir_query_split(query, &split, &error));
+    PyObject *inputs = PyList_New(0), *stages = PyList_New(0);
+    for (size_t i = 0; inputs && i < split->input_count; i++)
+        append(&inputs, describe_input(&split->inputs[i], split->key_count));
+    for (size_t i = 0; inputs && stages && i < split->stage_count; i++)
+        append(&stages, describe_stage(&split->stages[i]));
+    return Py_BuildValue("zNNNL", split->reason, inputs, PyBool_FromLong(split->reads_horizon), stages,
+                         (long long)split->now);
+}
+
+FUNCTION(set_horizon) {
+    WeirQuery *query;
+    long long first, last;
+    PARSE("O&LL", as_query, &query, &first, &last);
+    CALL(weir_query_set_horizon(query, first, last, &error));
+    Py_RETURN_NONE;
+}
+
+FUNCTION(task) {
+    WeirQuery *query;
+    Py_ssize_t stage, parts, number;
+    long long now;
+    PARSE("O&nnnL", as_query, &query, &stage, &parts, &number, &now);
+    WeirTask *task;
+    CALL(weir_task_new(query, &(WeirTaskSpec){stage, parts, number, now}, &task, &error));
+    return wrap_task(task);
+}
+
+static PyObject *add_bytes(WeirTask *task, const Py_buffer *block) {
+    CALL(weir_task_add(task, block->buf, block->len, &error));
+    Py_RETURN_NONE;
+}
+
+FUNCTION(add_block) {
+    WeirTask *task;
+    Py_buffer block;
+    PARSE("O&y*", as_task, &task, &block);
+    PyObject *outcome = add_bytes(task, &block);
+    PyBuffer_Release(&block);
+    return outcome;
+}
+
+FUNCTION(next_block) {
+    WeirTask *task;
+    PARSE("O&", as_task, &task);
+    WeirBlock block;
+    CALL(weir_task_next(task, &block, &error));
+    return block.bytes ? Py_BuildValue("ny#", (Py_ssize_t)block.part, block.bytes, (Py_ssize_t)block.size)
+                       : Py_NewRef(Py_None);
+}
+
+FUNCTION(task_stream) {
+    WeirTask *task;
+    PARSE("O&", as_task, &task);
+    WeirResult *result;
+    CALL(weir_task_result(task, &result, &error));
+    return stream_of(result);
+}
+
 /* ---- The module, which python/weir/_native.pyi describes ---- */
 
 #define METHOD(name)                                                                                                   \
     { #name, native_##name, METH_VARARGS, NULL }
 
 static PyMethodDef methods[] = {
-    METHOD(connect),       METHOD(set),
-    METHOD(stop_writing),  METHOD(cancel),
-    METHOD(reject_count),  METHOD(add_stream),
-    METHOD(add_table),     METHOD(push),
-    METHOD(advance),       METHOD(end),
-    METHOD(poll),          METHOD(script),
-    METHOD(next_query),    METHOD(statement),
-    METHOD(run_statement), METHOD(traits),
-    METHOD(run),           METHOD(write),
-    METHOD(columns),       METHOD(is_done),
-    METHOD(next_batch),    METHOD(next_cells),
-    METHOD(stream),        METHOD(borrow),
-    METHOD(check_stream),  {0},
+    METHOD(connect),      METHOD(set),          METHOD(stop_writing),
+    METHOD(cancel),       METHOD(reject_count), METHOD(add_stream),
+    METHOD(add_table),    METHOD(push),         METHOD(advance),
+    METHOD(end),          METHOD(poll),         METHOD(script),
+    METHOD(next_query),   METHOD(statement),    METHOD(run_statement),
+    METHOD(traits),       METHOD(run),          METHOD(write),
+    METHOD(columns),      METHOD(is_done),      METHOD(next_batch),
+    METHOD(next_cells),   METHOD(stream),       METHOD(borrow),
+    METHOD(check_stream), METHOD(commands),     METHOD(split),
+    METHOD(set_horizon),  METHOD(task),         METHOD(add_block),
+    METHOD(next_block),   METHOD(task_stream),  {0},
 };
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "weir._native", .m_methods = methods};

@@ -19,6 +19,8 @@ for variable in ("ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"):
 def pytest_addoption(parser):
     parser.addoption("--cube-trials", type=int, default=40, help="how many random tables the cubes are tried on")
     parser.addoption("--served-rounds", type=int, default=2, help="how many data sets the model checks a server on")
+    parser.addoption("--split-rounds", type=int, default=4, help="how many data sets queries are run in parts on")
+    parser.addoption("--all-workloads", action="store_true", help="run all ten workloads on Spark, and not three")
     parser.addoption("--kills", type=int, default=8, help="how often the server is killed")
     parser.addoption("--soak-seconds", type=int, default=0, help="how long the server is watched under load")
     parser.addoption("--update-docs", action="store_true", help="rewrite the output that the docs show")

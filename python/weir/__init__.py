@@ -5,6 +5,7 @@
 >>> db.sql("SELECT meter, avg(usage) FROM readings [TUMBLE 1 HOUR] GROUP BY meter").to_pandas()
 """
 
+from weir import spark
 from weir._connection import Connection, connect
 from weir._errors import (
     CancelledError,
@@ -39,4 +40,5 @@ __all__ = [
     "connect",
     "identifier",
     "literal",
+    "spark",
 ]

@@ -6,6 +6,7 @@ Statement = NewType("Statement", object)
 Query = NewType("Query", object)
 Run = NewType("Run", object)
 Stream = NewType("Stream", object)
+Task = NewType("Task", object)
 
 version: str
 
@@ -45,3 +46,19 @@ def borrow(stream: Stream, /) -> object:
 
 def check_stream(stream: Stream, /) -> None:
     """Raises the error that the stream has met, if any."""
+
+def commands(connection: Connection, sql: str, /) -> list[str]:
+    """Checks a script, which declares its names, and tells what each statement is: "SELECT", "CREATE VIEW"."""
+
+def split(
+    query: Query, /
+) -> tuple[
+    str | None, list[tuple[str, int, list[str]]], bool, list[tuple[str, str | None, bytes, int, bool, bool]], int
+]:
+    """A WeirSplit's reason, inputs, reads_horizon, stages and now."""
+
+def set_horizon(query: Query, first: int, last: int, /) -> None: ...
+def task(query: Query, stage: int, parts: int, number: int, now: int, /) -> Task: ...
+def add_block(task: Task, block: bytes | memoryview, /) -> None: ...
+def next_block(task: Task, /) -> tuple[int, bytes] | None: ...
+def task_stream(task: Task, /) -> Stream: ...

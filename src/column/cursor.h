@@ -38,3 +38,8 @@ typedef struct Horizon {
     Tick last;     /* the latest event time, UNTIL or live watermark so far; TICK_MIN while there is none */
     bool is_final; /* every input has ended, or was read whole before the start */
 } Horizon;
+
+static inline void horizon_widen(Horizon *horizon, Horizon other) {
+    horizon->first = MIN(horizon->first, other.first);
+    horizon->last = MAX(horizon->last, other.last);
+}

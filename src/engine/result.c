@@ -60,6 +60,7 @@ WeirQuery *query_new(Context *cx, WeirConnection *connection, Document *document
     TRY(query);
     query->document = document_retain(document);
     query->statement = statement;
+    query->told = (Horizon){TICK_MAX, TICK_MIN, true};
     query->is_live = binding_is_live(&binding);
     query->reads_pipe = binding_reads_pipe(&binding);
     if (!keep_schema(cx, query, schema)) handle_free((Handle *)MOVE(query));
@@ -99,9 +100,17 @@ static bool start_run(Context *cx, WeirResult *result, const WeirQuery *query) {
     /* A pipe is read once, so the sinks before the query share its pass. */
     if (query->reads_pipe) TRY(sinks_join(cx, run));
     run->ends_pushes = query->document->flags & WEIR_SCRIPT_NO_PUSHES;
+    run->told = query->told;
     TRY(run_start(cx, run));
     result->schema = run->job->outputs.items[0].schema;
     result->is_live = run->is_live;
+    return true;
+}
+
+static bool describe_rows(Context *cx, WeirResult *result) {
+    result->rows = (WeirRows){.schema = result->schema, .exports = result->handle.connection->database->exports};
+    TRY(result->type_names = mem_alloc(cx, result->schema.count * sizeof *result->type_names));
+    for (size_t i = 0; i < result->schema.count; i++) result->type_names[i] = type_name(result->schema.fields[i].type);
     return true;
 }
 
@@ -114,10 +123,17 @@ static bool start(Context *cx, WeirResult *result, const WeirQuery *query) {
     } else {
         TRY(start_run(cx, result, query));
     }
-    result->rows = (WeirRows){.schema = result->schema, .exports = connection->database->exports};
-    TRY(result->type_names = mem_alloc(cx, result->schema.count * sizeof *result->type_names));
-    for (size_t i = 0; i < result->schema.count; i++) result->type_names[i] = type_name(result->schema.fields[i].type);
-    return true;
+    return describe_rows(cx, result);
+}
+
+WeirResult *result_of_run(Context *cx, Run *run) {
+    AUTO_RUN Run *owned = run;
+    WeirResult *result = handle_new(cx, run->binding.connection, sizeof *result, result_destroy);
+    TRY(result);
+    result->run = MOVE(owned);
+    result->schema = run->job->outputs.items[0].schema;
+    if (!describe_rows(cx, result)) handle_free((Handle *)MOVE(result));
+    return result;
 }
 
 static bool query_run(Context *cx, const WeirQuery *query, WeirResult **out) {

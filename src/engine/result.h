@@ -13,6 +13,7 @@ struct WeirQuery {
     Arena arena;
     Schema schema; /* as it was when the query was checked */
     bool is_live, reads_pipe;
+    Horizon told; /* by weir_query_set_horizon */
 };
 
 struct WeirRows {
@@ -43,6 +44,9 @@ struct WeirResult {
 
 /* Checks the statement. */
 WeirQuery *query_new(Context *cx, WeirConnection *connection, Document *document, const AstStatement *statement);
+
+/* Takes over a finite run that has started, also on failure. */
+WeirResult *result_of_run(Context *cx, Run *run);
 
 /* The next rows, or NULL when there are none by `deadline`. With TICK_MIN it does not even look for new input. */
 bool result_next(Context *cx, WeirResult *result, Tick deadline, Batch **batch);

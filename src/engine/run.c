@@ -9,6 +9,7 @@ Run *run_new(Context *cx, WeirConnection *connection, Document *document) {
     TRY(run);
     binding_init(&run->binding, connection, document);
     run->rejects.connection = connection;
+    run->told = (Horizon){TICK_MAX, TICK_MIN, true};
     return run;
 }
 
@@ -34,6 +35,7 @@ void run_stop(Run *run) {
 void run_free(Run *run) {
     if (!run) return;
     run_stop(run);
+    shuffle_free(run->shuffle);
     vec_free(&run->targets);
     rejects_forget(&run->rejects);
     binding_free(&run->binding);
@@ -56,7 +58,7 @@ bool run_plan(Context *cx, Run *run) {
     run->began = cx->now;
     if (run->reads_only_tables && !(run->job = run->job->tables))
         FAIL(cx, WEIR_ERROR_QUERY, "a stream that the query reads has been replaced");
-    return true;
+    return !run->shuffle || (run->job = shuffle_plan(cx, run->shuffle, run->job));
 }
 
 /* The columns that any scan of the input needs; *is_scanned tells whether there is one. */
@@ -100,13 +102,11 @@ static bool plan_and_load(Context *cx, Run *run) {
         FOR_EACH (input, run->binding.inputs) input_unload(*input);
         TRY(run_plan(cx, run) && open_inputs(cx, run, false, &widened));
     }
-    run->finite = (Horizon){TICK_MAX, TICK_MIN, true};
+    run->finite = run->told;
     FOR_EACH (each, run->binding.inputs) {
         Input *input = *each;
         TRY(rejects_write(cx, &input->rejects));
-        if (!input->ordered) continue;
-        run->finite.first = MIN(run->finite.first, input->intake.first);
-        run->finite.last = MAX(run->finite.last, input->intake.last);
+        if (input->ordered) horizon_widen(&run->finite, (Horizon){input->intake.first, input->intake.last, true});
     }
     /* Even a run with no input replaces the rejects of an earlier day. */
     return rejects_write(cx, &run->rejects);
@@ -187,7 +187,9 @@ static bool open_cursors(Context *cx, Run *run, Replay **replays) {
     for (size_t i = 0; i < run->job->scans.count; i++) {
         const Scan *scan = &run->job->scans.items[i];
         Input *input = (Input *)scan->source;
-        if (scan->is_follower) {
+        if (run->shuffle && !shuffle_stage(run->shuffle)->scan) {
+            TRY(run->cursors[i] = shuffle_open(cx, run->shuffle, i));
+        } else if (scan->is_follower) {
             TRY(run->cursors[i] = following_open(cx, &run->following, run->job->tables));
         } else if (input->channel) {
             TRY(run->cursors[i] = open_tap(cx, run, input, scan));

@@ -4,6 +4,7 @@
 #include "engine/input.h"
 #include "engine/outlet.h"
 #include "engine/service/follow.h"
+#include "engine/shuffle.h"
 #include "exec/pipeline.h"
 
 typedef struct Target {
@@ -29,6 +30,10 @@ typedef struct Run {
     Tick began; /* what now() gives */
     bool has_bell;
     Bell bell; /* that its taps ring, if it subscribes */
+
+    /* Where it is one of several that share the inputs: */
+    Horizon told;     /* what the others read */
+    Shuffle *shuffle; /* if set, it runs only one stage of the query */
 
     Job *job;
     Cursor **cursors; /* one for each scan */

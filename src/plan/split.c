@@ -57,17 +57,13 @@ static bool reads_horizon(const Plan *plan) {
 
 /* ---- Following a key ---- */
 
-static bool has_limit(const Plan *plan) {
-    return plan->limit.count != INT64_MAX || plan->limit.offset;
-}
-
 /* Whether some of its input gives just the matching part of its output, in the same order. Rows get other numbers
  * then, but only the order of those shows. */
 static bool needs_no_key(const Plan *plan) {
     switch (plan->op) {
     case PLAN_SHARE: return true;
     case PLAN_SEQUENCE: return plan->kind != KIND_RELATION;
-    case PLAN_SORT: return !has_limit(plan) && (plan->orders_rows || plan->order_matters);
+    case PLAN_SORT: return !sort_has_limit(plan) && (plan->orders_rows || plan->order_matters);
     /* Rows that were always there get windows from wherever the other rows begin. */
     case PLAN_EXPAND: return plan->samples || !plan->inputs[0].plan->has_open_start;
     default: return plan_takes_rows_singly(plan);
@@ -268,13 +264,18 @@ static void mark_keys(Search *search, const Plan *plan) {
     }
 }
 
-static bool gather(Search *search, const Job *job) {
-    Context *cx = search->cx;
+ColumnId job_last_column(const Job *job) {
     ColumnId last = 0;
     FOR_EACH (plan, job->plans) {
         FOR_EACH (column, (*plan)->created) last = MAX(last, (*column)->column);
         FOR_EACH (column, (*plan)->columns) last = MAX(last, (*column)->column);
     }
+    return last;
+}
+
+static bool gather(Search *search, const Job *job) {
+    Context *cx = search->cx;
+    ColumnId last = job_last_column(job);
     *search->effort -= MIN(*search->effort, job->plans.count + last);
     TRY((search->shares = NEW_ARRAY(cx, Share, job->plans.count)) &&
         (search->plans = NEW_ARRAY(cx, Plan *, job->plans.count)) &&

@@ -45,3 +45,9 @@ bool split_print(Context *cx, const Split *split, Bytes *out);
 
 /* Whether what it gives for a row depends on no other row. */
 bool plan_takes_rows_singly(const Plan *plan);
+/* The highest number that any of its columns has. */
+ColumnId job_last_column(const Job *job);
+
+static inline bool sort_has_limit(const Plan *sort) {
+    return sort->limit.count != INT64_MAX || sort->limit.offset;
+}

@@ -1,0 +1,97 @@
+"""How queries split, and their stages, without Spark."""
+
+from collections import Counter
+from datetime import datetime, timedelta
+
+import pyarrow as pa
+import pytest
+
+import weir as engine
+from model.parts import check_parts
+from weir._stages import Role, Split, Task
+
+START = datetime(2026, 1, 1)
+
+
+def test_random_queries_give_the_same_rows_in_parts(tmp_path, request):
+    ways = Counter()
+    for seed in range(request.config.getoption("--split-rounds")):
+        faults, counted = check_parts(tmp_path, seed)
+        assert not faults, min(faults, key=len)
+        ways += counted
+    assert set(ways) == {"by key", "anyhow", "whole", "in stages", "with the horizon"}
+
+
+@pytest.fixture
+def db():
+    db = engine.connect(threads=1)
+    columns = {"ts": pa.timestamp("us"), "k": pa.int32(), "j": pa.string(), "v": pa.float64()}
+    db.stream("a", pa.schema(columns).empty_table())
+    db.stream("b", pa.schema(columns | {"k": pa.int64()}).empty_table())
+    db.table("t", pa.schema({"k": pa.int16(), "name": pa.string()}).empty_table())
+    return db
+
+
+@pytest.mark.parametrize(
+    ("sql", "inputs"),
+    [
+        ("SELECT * FROM a WHERE v > 1", {"a": (Role.ANYHOW, [])}),
+        ("SELECT k, j, sum(v) FROM a [TUMBLE 1 HOUR] GROUP BY k, j", {"a": (Role.BY_KEY, ["k", "j"])}),
+        ("SELECT * FROM a JOIN t USING (k)", {"a": (Role.ANYHOW, []), "t": (Role.BROADCAST, [])}),
+        ("SELECT name, count(*) FROM t GROUP BY name", {"t": (Role.BY_KEY, ["name"])}),
+        (
+            "SELECT b.k, count(*) FROM a [RANGE 5] JOIN b [RANGE 5] ON a.k = b.k AND a.j = b.j GROUP BY b.k",
+            {"a": (Role.BY_KEY, ["k"]), "b": (Role.BY_KEY, ["k"])},
+        ),
+    ],
+)
+def test_every_key_is_listed(db, sql, inputs):
+    assert Split.of(db.sql(sql)).inputs == inputs
+
+
+def test_a_stage_is_added_where_the_key_changes(db):
+    hourly = "SELECT k, max(j) AS j FROM a [TUMBLE 1 HOUR] GROUP BY k"
+    split = Split.of(db.sql(f"SELECT j, count(*) FROM ({hourly}) GROUP BY j"))
+    assert "aggregate" in split.reason
+    assert [stage.text for stage in split.stages] == ["splits by j", "splits by a.k", "reads a"]
+    assert list(split.stages[2].reads) == [1, 1, 1, 0]
+
+
+def deal(db, query, source, rows, parts):
+    result = db.sql(query)
+    split = Split.of(result)
+    db.stream(source, rows)
+    index = next(index for index, stage in enumerate(split.stages) if stage.source == source)
+    return result, split, list(Task(result, split, index, 0, parts).blocks())
+
+
+def test_keys_that_are_equal_go_to_one_part(db):
+    other_nan = pa.array([0xFFF8000000000123], pa.uint64()).view(pa.float64())
+    for values in (pa.array([0.0, -0.0]), pa.concat_arrays([pa.array([float("nan")]), other_nan])):
+        rows = pa.table({"ts": [START] * 2, "k": pa.array([1, 2], pa.int32()), "j": ["x", "y"], "v": values})
+        assert len(deal(db, "SELECT v, count(*) FROM a GROUP BY v", "a", rows, 1000)[2]) == 1
+        assert len(deal(db, "SELECT k, count(*) FROM a GROUP BY k", "a", rows, 1000)[2]) == 2
+
+
+def test_a_part_larger_than_the_budget_waits_on_disk():
+    count = 1_000_000
+    times = pa.array(range(count, 0, -1), pa.timestamp("ms"))
+    rows = pa.table({"ts": times, "k": pa.array(n % 7 for n in range(count)), "v": pa.array(range(count))})
+    db = engine.connect(threads=1, memory="16MB")
+    db.stream("a", rows)
+    result, split, blocks = deal(db, "SELECT k, sum(v) AS x FROM a [TUMBLE 1 DAY] GROUP BY k", "a", rows, 1)
+    task = Task(result, split, 0, 0, 1)
+    task.add(block for _, block in blocks * 2)
+    assert sum(pa.Table.from_batches(task.batches())["x"].to_pylist()) == count * (count - 1)
+
+
+def test_a_damaged_or_foreign_block_ends_the_task(db):
+    rows = {"ts": [START, START + timedelta(1)], "k": [1, 2], "j": ["x", "y"], "v": [1.0, 2.0]}
+    foreign = deal(db, "SELECT j, count(*) FROM a GROUP BY j", "a", rows, 1)[2][0][1]
+    result, split, [(_, block)] = deal(db, "SELECT k, count(*) FROM a GROUP BY k", "a", rows, 1)
+    for bad in (b"", block[:-1], b"\x07" + block[1:], block[:-9] + bytes([block[-9] ^ 1]) + block[-8:], foreign):
+        task = Task(result, split, 0, 0, 1)
+        with pytest.raises((engine.UsageError, engine.FileError)):
+            task.add([bad])
+        with pytest.raises(engine.UsageError, match="has failed"):
+            list(task.batches())
