@@ -12,6 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 
+pytest.importorskip("weir", reason="the package is not built; `make test` builds it")
+
 import weir as engine
 from bench.cluster import load, local_cluster
 from bench.data import Shape, make_streams
