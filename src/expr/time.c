@@ -2,6 +2,7 @@
 #include <math.h>
 #include <time.h>
 
+#include "column/words.h"
 #include "expr/function.h"
 #include "expr/grain.h"
 #include "expr/number.h"
@@ -213,9 +214,22 @@ static bool truncation_prepare(Context *cx, const Expr *call, const Slice *texts
 
 static const Preparation unit_and_zone = {{0, 2}, sizeof(Truncation), truncation_prepare, NULL};
 
+/* A batch of rows in time order mostly lies in one bucket. False, with nothing done, if this one does not. */
+static bool fill_with_one_bucket(Call *call, Bucket *bucket, const Tick *times) {
+    TRY(call->first < call->count);
+    Int128 start = bucket_start(bucket, times[call->first]);
+    TRY(start > TICK_MIN && start == bucket_start(bucket, times[call->count - 1]));
+    WordRange range = words_range(times + call->first, call->count - call->first);
+    TRY(range.min >= start && bucket_start(bucket, range.max) == start);
+    Tick *out = call->out->ints;
+    for (size_t row = call->first, count = call->count; row < count; row++) out[row] = (Tick)start;
+    return true;
+}
+
 static bool truncate_timestamp(Call *call) {
     Truncation to = *(Truncation *)call->prepared;
     const Tick *times = call->args[1]->ints;
+    if (!to.zone && fill_with_one_bucket(call, &to.bucket, times)) return true;
     FOR_ROWS (call, row) {
         set_timestamp(call, row,
                       to.zone ? local_bucket_start(&to.bucket, to.zone, times[row])
