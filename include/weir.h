@@ -553,6 +553,7 @@ typedef struct WeirConnector {
     const WeirOption *options; /* ends with one that has no name */
     bool has_topics;           /* a stream's column `topic` is the message's topic */
     bool has_keys;             /* a sink takes the option `key` */
+    bool has_groups;           /* a stream takes the options `group`, `key` and `checkpoints` */
     bool wants_ids;            /* a sink's messages have ids */
     /* Checks the URL and options of a statement, on its thread, and touches no network. */
     bool (*check)(WeirLink *link);
@@ -573,6 +574,10 @@ typedef struct WeirLinkFacts {
     bool is_served;
     const char *media_type; /* of a sink's messages */
     uint64_t last_position; /* a sink has delivered none after this one before, unless a copy of its database did */
+    /* In a served database, for a stream with the option `group`: */
+    const char *group;      /* is set if the link only takes part in the group, through weir_link_own */
+    size_t partition_count; /* is set if the link works for one partition: it reads that alone, as partition 0 */
+    size_t partition;
 } WeirLinkFacts;
 
 WEIR_API const WeirLinkFacts *weir_link_facts(const WeirLink *link);
@@ -623,6 +628,9 @@ typedef struct WeirArrival {
     size_t count;
     WeirBookmark bookmark;
     bool is_caught_up; /* no more are waiting, so IDLE may move this partition */
+    /* For a link of one partition: whether the text of a row's key belongs there. Any other row is a bad one. */
+    bool (*is_own_key)(void *user, const char *key, size_t size);
+    void *user;
 } WeirArrival;
 
 /* Each partition has a watermark. There is one at first, and none is ever taken away. */
@@ -634,6 +642,18 @@ WEIR_API bool weir_link_is_ahead(WeirLink *link, size_t partition);
 WEIR_API bool weir_link_push(WeirLink *link, const WeirArrival *arrival);
 /* Waits until all that was pushed is on disk. */
 WEIR_API bool weir_link_sync(WeirLink *link);
+
+typedef struct WeirAssignment {
+    const size_t *partitions;
+    int64_t *offsets; /* receives how far the checkpoint of each has come, or WEIR_OFFSET_NONE */
+    size_t count;
+    size_t total; /* that the topic has */
+} WeirAssignment;
+
+/* Names the group's folder of checkpoints: the same on every server that shares it. */
+WEIR_API bool weir_link_group_id(WeirLink *link, size_t total, char *id, size_t size);
+/* Runs those partitions, and no others. Call it several times a second. They stop when `read` returns. */
+WEIR_API bool weir_link_own(WeirLink *link, const WeirAssignment *assignment);
 
 /* Some of the messages at one position. After a crash a position has the same rows, perhaps in another order. */
 typedef struct WeirParcel {

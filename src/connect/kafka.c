@@ -20,6 +20,8 @@ static const WeirOption options[] = {
     {"sasl", BOTH_WAYS, "PLAIN, SCRAM-SHA-256, SCRAM-SHA-512"},
     {"start_at", WEIR_OPTION_IN, "earliest, latest"},
     {"stop_at", WEIR_OPTION_IN, "end"},
+    {"partitioner", WEIR_OPTION_IN, "murmur2, crc32, fnv1a"},
+    {"session_timeout", WEIR_OPTION_IN | WEIR_OPTION_DURATION, NULL},
     {"compression", WEIR_OPTION_OUT, "none, gzip, snappy, lz4, zstd"},
     {"max_message_size", WEIR_OPTION_OUT | WEIR_OPTION_COUNT, NULL},
     {"positions_topic", WEIR_OPTION_OUT, NULL},
@@ -57,7 +59,8 @@ static bool check(WeirLink *link) {
     return security_check(link, has_tls(link), "leave out tls = false");
 }
 
-const WeirConnector kafka_connector = {"kafka", options, .has_keys = true, .check = check, kafka_read, kafka_write};
+const WeirConnector kafka_connector = {"kafka",        options,    .has_keys = true, .has_groups = true,
+                                       .check = check, kafka_read, kafka_write};
 
 /* ---- Failures ---- */
 

@@ -13,7 +13,10 @@
     X(consume_start_queue) X(consume_stop) X(consume_queue) X(message_destroy) X(message_timestamp) X(produce)         \
     X(init_transactions) X(begin_transaction) X(commit_transaction) X(error_code) X(error_string)                      \
     X(error_is_retriable) X(error_destroy) X(NewTopic_new) X(NewTopic_set_config) X(NewTopic_destroy) X(CreateTopics)  \
-    X(event_destroy) X(event_error) X(CreateTopics_result_topics) X(topic_result_error) X(abort_transaction)
+    X(event_destroy) X(event_error) X(CreateTopics_result_topics) X(topic_result_error) X(abort_transaction)  \
+    X(subscribe) X(consumer_poll) X(consumer_close) X(assignment) X(pause_partitions) X(commit) X(committed)           \
+    X(topic_partition_list_new) X(topic_partition_list_add) X(topic_partition_list_destroy)                            \
+    X(msg_partitioner_murmur2) X(msg_partitioner_consistent) X(msg_partitioner_fnv1a)
 /* clang-format on */
 #define KAFKA_MEMBER(name) __typeof__(rd_kafka_##name) *name;
 
@@ -58,4 +61,5 @@ typedef struct KafkaCensus {
 bool kafka_census(Kafka *kafka, KafkaCensus *census);
 
 bool kafka_read(WeirLink *link);
+bool kafka_share(WeirLink *link);
 bool kafka_write(WeirLink *link);

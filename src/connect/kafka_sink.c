@@ -193,7 +193,9 @@ static bool recover(Sink *sink) {
     if (!facts->is_served && !progress->has_written) return true;
     Mark mark = {0};
     TRY(begin(sink) && commit_with(sink, "start", sink->name) && find_mark(sink, kafka->marked_offset, &mark));
-    if (mark.writer == progress->writer) return weir_link_delivered(kafka->link, mark.position);
+    /* All owners of a partition deliver the same rows at the same positions. */
+    if (mark.writer == progress->writer || facts->partition_count)
+        return weir_link_delivered(kafka->link, mark.position);
     if (progress->has_looked && memcmp(&mark, &progress->first_seen, sizeof mark) != 0) {
         return weir_link_fail(kafka->link, WEIR_TROUBLE_FINAL,
                               "stop the other server, which runs on a copy of this database",

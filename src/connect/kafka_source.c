@@ -26,6 +26,8 @@ typedef struct Source {
     Kafka kafka;
     Partition *partitions;
     size_t count;
+    size_t first, fixed_total; /* for a link of one partition: its number, and the topic's count; else 0 */
+    __typeof__(rd_kafka_msg_partitioner_murmur2) *partitioner;
     rd_kafka_message_t *round[ROUND_MESSAGES];
     WeirMessage messages[ROUND_MESSAGES];
     size_t round_size;
@@ -55,17 +57,24 @@ static void skip_to(WeirBookmark *bookmark, int64_t offset) {
 }
 
 static bool fail_changed(Source *source, size_t index) {
-    return weir_link_fail(
-        source->kafka.link, WEIR_TROUBLE_FINAL, "to read the topic as it is now, drop the stream and create it again",
-        "partition %zu no longer holds what was read from it: the topic was recreated or cut short", index);
+    return weir_link_fail(source->kafka.link, WEIR_TROUBLE_FINAL,
+                          "to read the topic as it is now, drop the stream and create it again",
+                          "partition %zu no longer holds what was read from it: the topic was recreated or cut short",
+                          source->first + index);
 }
 
 /* ---- Partitions ---- */
 
 static void stop_fetching(Source *source, size_t index) {
     Partition *partition = &source->partitions[index];
-    if (partition->is_fetching) source->kafka.api.consume_stop(source->kafka.topic, (int32_t)index);
+    if (partition->is_fetching) source->kafka.api.consume_stop(source->kafka.topic, (int32_t)(source->first + index));
     partition->is_fetching = partition->is_caught_up = partition->is_owed_fetch = false;
+}
+
+static bool is_own_key(void *user, const char *key, size_t size) {
+    const Source *source = user;
+    return source->partitioner(source->kafka.topic, key, size, (int32_t)source->fixed_total, NULL, NULL) ==
+           (int32_t)source->first;
 }
 
 static bool push(Source *source, size_t index, size_t count) {
@@ -74,14 +83,20 @@ static bool push(Source *source, size_t index, size_t count) {
         partition->bookmark.offset = WEIR_OFFSET_END;
         stop_fetching(source, index);
     }
-    WeirArrival arrival = {index, source->messages, count, partition->bookmark, partition->is_caught_up};
+    WeirArrival arrival = {index,
+                           source->messages,
+                           count,
+                           partition->bookmark,
+                           partition->is_caught_up,
+                           source->fixed_total ? is_own_key : NULL,
+                           source};
     return weir_link_push(source->kafka.link, &arrival);
 }
 
 static bool find_bounds(Source *source, size_t index, int64_t *low, int64_t *high) {
     Kafka *kafka = &source->kafka;
-    rd_kafka_resp_err_t code = kafka->api.query_watermark_offsets(kafka->handle, kafka->address.topic, (int32_t)index,
-                                                                  low, high, KAFKA_ANSWER_MS);
+    rd_kafka_resp_err_t code = kafka->api.query_watermark_offsets(
+        kafka->handle, kafka->address.topic, (int32_t)(source->first + index), low, high, KAFKA_ANSWER_MS);
     if (!code) return true;
     /* Even an unknown partition passes, as that is how a new one looks for a moment. */
     return weir_link_fail(kafka->link, WEIR_TROUBLE_PASSING, NULL, "cannot find the ends of partition %zu: %s", index,
@@ -108,6 +123,12 @@ static bool open_partition(Source *source, size_t index, bool skips_old) {
 
 static bool open_partitions(Source *source, size_t total, bool skips_old) {
     WeirLink *link = source->kafka.link;
+    if (source->fixed_total && total != source->fixed_total) {
+        return weir_link_fail(link, WEIR_TROUBLE_FINAL,
+                              "a key must be in the same partition of all its topics, for good",
+                              "the topic has %zu partitions, and its group %zu", total, source->fixed_total);
+    }
+    if (source->fixed_total) total = 1;
     if (total <= source->count) return true;
     Partition *partitions = reallocarray(source->partitions, total, sizeof *partitions);
     if (!partitions) return out_of_memory(link);
@@ -132,7 +153,7 @@ static bool steer(Source *source, size_t *open_count) {
             continue;
         }
         int64_t offset = partition->is_unverified ? sealed_offset(partition->bookmark) : partition->bookmark.offset;
-        if (kafka->api.consume_start_queue(kafka->topic, (int32_t)index, offset, kafka->queue) < 0)
+        if (kafka->api.consume_start_queue(kafka->topic, (int32_t)(source->first + index), offset, kafka->queue) < 0)
             return kafka_fail(kafka, kafka->api.last_error(), "read the topic");
         partition->is_fetching = partition->is_owed_fetch = true;
     }
@@ -171,12 +192,13 @@ static bool verify(Source *source, Partition *partition, const rd_kafka_message_
     partition->is_unverified = false;
     bool is_same = message->offset == sealed_offset(bookmark) &&
                    message_hash(source, message) == (bookmark.seal & ~(uint64_t)DISTANCE_MASK);
-    return is_same || message->offset >= bookmark.offset || fail_changed(source, (size_t)message->partition);
+    return is_same || message->offset >= bookmark.offset ||
+           fail_changed(source, (size_t)message->partition - source->first);
 }
 
 /* Pushes messages of one partition, of which only the last may be the news that it has no more. */
 static bool take_run(Source *source, rd_kafka_message_t *const *run, size_t length) {
-    size_t index = (size_t)run[0]->partition, count = 0;
+    size_t index = (size_t)run[0]->partition - source->first, count = 0;
     if (index >= source->count || !source->partitions[index].is_fetching) return true;
     Partition *partition = &source->partitions[index];
     const rd_kafka_message_t *last = NULL;
@@ -264,10 +286,18 @@ bool kafka_read(WeirLink *link) {
         {"fetch.max.bytes", "1048576"},         {"max.partition.fetch.bytes", "262144"},
         {"queued.max.messages.kbytes", "8192"}, {0},
     };
+    const WeirLinkFacts *facts = weir_link_facts(link);
+    if (facts->group) return kafka_share(link);
     Source *source = calloc(1, sizeof *source);
     if (!source) return out_of_memory(link);
-    source->kafka.link = link;
-    bool has_ended = kafka_open(&source->kafka, RD_KAFKA_CONSUMER, settings, NULL) && await_topic(source);
+    Kafka *kafka = &source->kafka;
+    kafka->link = link;
+    source->first = facts->partition;
+    source->fixed_total = facts->partition_count;
+    bool has_ended = kafka_open(kafka, RD_KAFKA_CONSUMER, settings, NULL) && await_topic(source);
+    source->partitioner = option_is(link, "partitioner", "crc32")   ? kafka->api.msg_partitioner_consistent
+                          : option_is(link, "partitioner", "fnv1a") ? kafka->api.msg_partitioner_fnv1a
+                                                                    : kafka->api.msg_partitioner_murmur2;
     if (has_ended) weir_link_ready(link);
     has_ended = has_ended && follow(source);
     drop_round(source);

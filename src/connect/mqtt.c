@@ -274,7 +274,7 @@ static void on_subscribe(struct mosquitto *handle, void *user, int id, int count
 
 static bool push(Client *client, const WeirMessage *messages, size_t count, bool is_caught_up) {
     client->bookmark.offset += (int64_t)count;
-    WeirArrival arrival = {0, messages, count, client->bookmark, is_caught_up};
+    WeirArrival arrival = {0, messages, count, client->bookmark, is_caught_up, NULL, NULL};
     return weir_link_push(client->link, &arrival) && (count == 0 || weir_link_sync(client->link));
 }
 

@@ -76,14 +76,19 @@ static const WeirOption own_options[] = {
     {"time_zone", WEIR_OPTION_IN, NULL},
     {"max_future", WEIR_OPTION_IN, NULL},
     {"retain", WEIR_OPTION_IN, NULL},
-    {"key", WEIR_OPTION_OUT, NULL},
+    {"key", WEIR_OPTION_IN | WEIR_OPTION_OUT, NULL},
+    {"group", WEIR_OPTION_IN, NULL},
+    {"checkpoints", WEIR_OPTION_IN, NULL},
     {"rows_per_message", WEIR_OPTION_OUT | WEIR_OPTION_COUNT, NULL},
     {"retry_for", WEIR_OPTION_IN | WEIR_OPTION_OUT | WEIR_OPTION_DURATION, NULL},
     {0},
 };
 
 static bool applies(const Endpoint *endpoint, const WeirOption *option) {
-    if (strcmp(option->name, "key") == 0 && !endpoint->connector->has_keys) return false;
+    bool is_key = strcmp(option->name, "key") == 0;
+    bool is_for_groups = strcmp(option->name, "group") == 0 || strcmp(option->name, "checkpoints") == 0 ||
+                         (is_key && !endpoint->facts.is_sink);
+    if (is_for_groups ? !endpoint->connector->has_groups : is_key && !endpoint->connector->has_keys) return false;
     return option->flags & (endpoint->facts.is_sink ? WEIR_OPTION_OUT : WEIR_OPTION_IN);
 }
 
@@ -164,11 +169,13 @@ static bool read_option(Context *cx, WeirConnection *connection, Endpoint *endpo
         endpoint->values[theirs - endpoint->connector->options] = value;
     } else if (strcmp(name, "key") == 0) {
         endpoint->key = value;
+    } else if (strcmp(name, "group") == 0) {
+        if (endpoint->facts.is_served && !endpoint->facts.partition_count) endpoint->facts.group = value;
     } else if (strcmp(name, "rows_per_message") == 0) {
         endpoint->rows_per_message = strtoull(value, NULL, 10);
     } else if (strcmp(name, "retry_for") == 0) {
         endpoint->retry_for = strtoll(value, NULL, 10) * (TICKS_PER_SECOND / 1000);
-    } else if (strcmp(name, "max_future") != 0 && strcmp(name, "retain") != 0) {
+    } else if (strcmp(name, "max_future") != 0 && strcmp(name, "retain") != 0 && strcmp(name, "checkpoints") != 0) {
         return file_options_set(cx, &endpoint->format, name, value, given->name.span);
     }
     return true;
@@ -213,6 +220,9 @@ bool endpoint_read(Context *cx, WeirConnection *connection, const AstStatement *
     USE_ARENA(cx, &endpoint->arena);
     facts->is_sink = statement->object == AST_OBJECT_SINK;
     facts->is_served = connection->database->service != NULL;
+    const Share *share = service_share(connection->database->service);
+    facts->partition = share ? share->partition : 0;
+    facts->partition_count = share ? share->partition_count : 0;
     endpoint->rows_per_message = 1;
     endpoint->retry_for = -1;
     TRY(endpoint->label = arena_printf(cx, "%s \"%s\"", object_name(statement->object), statement->name.text));

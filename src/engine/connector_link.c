@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "column/hash.h"
+#include "engine/service/group.h"
 #include "engine/service/locked.h"
 #include "engine/standing.h"
 
@@ -169,7 +170,9 @@ static void work(WeirLink *link) {
     do {
         weir_link_fail(link, WEIR_TROUBLE_PASSING, NULL, "the connection has ended");
         if (link->outbox) outbox_rewind(link->outbox);
-        if ((link->outbox ? connector->write : connector->read)(link)) return;
+        bool has_ended = (link->outbox ? connector->write : connector->read)(link);
+        group_leave(link);
+        if (has_ended) return;
     } while (weir_link_retry(link, 0));
 }
 

@@ -1,5 +1,6 @@
 /* The links of a served database, which follow its catalog. */
 #include "engine/connector_link.h"
+#include "engine/service/group.h"
 
 static bool has_link(const Links *links, const Relation *relation) {
     FOR_EACH (link, links->running) {
@@ -15,6 +16,10 @@ static uint64_t served_id(const Service *service, const Relation *relation) {
     uint64_t id = outbox ? outbox_id(outbox) : 0;
     outbox_release(outbox);
     return id;
+}
+
+static bool is_linked(const Database *database, const Relation *relation) {
+    return !group_of(relation) || service_share(database->service) || group_is_led_by(database, relation);
 }
 
 /* A definition that no longer works, as when a secret or a certificate is gone, stops only its own link. */
@@ -46,13 +51,13 @@ bool links_follow_catalog(Context *cx, WeirConnection *connection, const WeirCon
         if (!link->relation) continue;
         const Relation *current = relation_find(connection, link->relation->name.text);
         bool is_over = served_id(database->service, current) != link->id;
-        if (is_over || current != link->relation) link_stop(link, is_over);
+        if (is_over || current != link->relation || !is_linked(database, current)) link_stop(link, is_over);
     }
     FOR_EACH (each, database->relations) {
         const AstStatement *declaration = (*each)->declaration;
         if (!declaration || !path_is_url(declaration->path.text) || has_link(links, *each)) continue;
         uint64_t id = served_id(database->service, *each);
-        if (id) TRY(start_served(cx, connection, *each, id, author));
+        if (id && is_linked(database, *each)) TRY(start_served(cx, connection, *each, id, author));
     }
     return true;
 }

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "column/format.h"
 #include "engine/connector_decode.h"
 #include "engine/connector_link.h"
 #include "engine/push.h"
@@ -82,6 +83,7 @@ void link_lose_sight(WeirLink *link) {
 
 typedef struct Consignment {
     const WeirArrival *arrival;
+    size_t partition; /* as the broker numbers it */
     Decoded decoded;
     char source[256];
 } Consignment;
@@ -94,7 +96,7 @@ static const char *source_of(Consignment *consignment, size_t index) {
     const WeirMessage *message = &consignment->arrival->messages[index];
     Excerpt topic = excerpt(message->topic, strlen(message->topic));
     const char *form = message->offset < 0 ? "topic %s" : "topic %s, partition %zu, offset %" PRId64;
-    (void)snprintf(consignment->source, sizeof consignment->source, form, topic.text, consignment->arrival->partition,
+    (void)snprintf(consignment->source, sizeof consignment->source, form, topic.text, consignment->partition,
                    message->offset);
     return consignment->source;
 }
@@ -150,6 +152,41 @@ static bool deliver(Context *cx, WeirLink *link, Consignment *consignment) {
     return true;
 }
 
+static bool is_stray(const WeirArrival *arrival, const Column *keys, size_t row) {
+    char digits[FORMAT_ROOM];
+    if (column_is_null(keys, row)) return !arrival->is_own_key(arrival->user, "", 0);
+    Value key = column_value(keys, row);
+    if (keys->type.id == TYPE_TEXT) return !arrival->is_own_key(arrival->user, text_bytes(&key.text), key.text.length);
+    return !arrival->is_own_key(arrival->user, digits, (size_t)(value_format(keys->type, &key, digits) - digits));
+}
+
+/* A row in another partition than the rest of its key would be counted apart from them. */
+static bool set_strays_aside(Context *cx, const WeirLink *link, Consignment *consignment) {
+    static const char reason[] =
+        "the row's key belongs in another partition: key each message by the text of that column, "
+        "and set the option partitioner to what the producer uses";
+    Decoded *decoded = &consignment->decoded;
+    size_t count = decoded->origins.count, kept = 0;
+    if (count == 0) return true;
+    const Column *keys = decoded->rows->columns[schema_find(link->relation->schema, link->endpoint.key)];
+    AUTO_FREE Row *rows = mem_alloc(cx, count * sizeof *rows);
+    TRY(rows);
+    for (size_t row = 0; row < count; row++) {
+        size_t index = decoded->origins.items[row];
+        const WeirMessage *message = &consignment->arrival->messages[index];
+        if (is_stray(consignment->arrival, keys, row)) {
+            TRY(vec_push(cx, &decoded->bad, (BadMessage){index, reason, message->data, message->size}));
+        } else {
+            rows[kept] = (Row)row;
+            decoded->origins.items[kept++] = decoded->origins.items[row];
+        }
+    }
+    decoded->origins.count = kept;
+    if (kept == count) return true;
+    AUTO_BATCH Batch *all = decoded->rows;
+    return (decoded->rows = batch_gather(cx, all, rows, kept)) != NULL;
+}
+
 bool weir_link_push(WeirLink *link, const WeirArrival *arrival) {
     const Relation *stream = link->relation;
     Decoding decoding = {
@@ -158,10 +195,12 @@ bool weir_link_push(WeirLink *link, const WeirArrival *arrival) {
         .topic_column = link->endpoint.connector->has_topics ? schema_find(stream->schema, "topic") : -1,
         .refuses_tombstones = stream->clauses.primary_key.count && !stream->clauses.delete_when,
     };
-    CLEANUP(consignment_free) Consignment consignment = {.arrival = arrival};
+    CLEANUP(consignment_free)
+    Consignment consignment = {.arrival = arrival, .partition = link->endpoint.facts.partition + arrival->partition};
     if (arrival->count &&
         !decode_messages(&link->cx, &decoding, arrival->messages, arrival->count, &consignment.decoded))
         return link_trip(link, &link->cx);
+    if (arrival->is_own_key && !set_strays_aside(&link->cx, link, &consignment)) return link_trip(link, &link->cx);
     TRY(LINK_CALL(link, deliver(cx, link, &consignment)));
     if (arrival->count) link_progress(link);
     return true;

@@ -173,6 +173,7 @@ static Relation *live_stream(Context *cx, const WeirConnection *connection, AstN
 bool push_advance(Context *cx, WeirConnection *connection, AstName name, Tick time) {
     Relation *stream = live_stream(cx, connection, name);
     TRY(stream);
+    if (service_of(connection)) TRY(service_admit(cx, connection, stream, NULL));
     if (time == TICK_MAX) FAIL_HINT(cx, WEIR_ERROR_USAGE, name.span, "weir_end ends a stream", "that is not a time");
     return advance(cx, connection, stream, time) && standing_serve(cx, connection);
 }

@@ -101,8 +101,9 @@ static bool show_stream(Context *cx, Sheet *sheet, const WeirConnection *connect
     if (connection->database->service) {
         Figures figures = service_figures(connection->database->service, stream);
         LiveMarks head = live_head(stream->live);
-        return ADD_ROW(cx, sheet, time_cell(head.newest), time_cell(head.watermark), int_cell((int64_t)figures.waiting),
-                       int_cell(figures.holds_back));
+        return ADD_ROW(cx, sheet, time_cell(head.newest),
+                       time_cell(figures.is_grouped ? figures.watermark : head.watermark),
+                       int_cell((int64_t)figures.waiting), int_cell(figures.holds_back));
     }
     LiveStatus status = live_status(stream->live);
     bool holds_back = !status.has_ended && status.marks.watermark == lowest_watermark(connection);
@@ -150,6 +151,8 @@ static const char *status_of(Context *cx, Figures figures, const char *link) {
     if (figures.failure) return arena_printf(cx, "failed: %s", figures.failure);
     if (figures.trouble) return arena_printf(cx, "retrying: %s", figures.trouble);
     if (!link || *link) return link;
+    if (figures.is_grouped)
+        return arena_printf(cx, "running %zu partition%s", figures.partitions, figures.partitions == 1 ? "" : "s");
     return figures.is_done && !figures.waiting ? "done" : "running";
 }
 

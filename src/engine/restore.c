@@ -104,13 +104,12 @@ static bool copy_definition(Context *cx, Relation *relation, const Definition *d
 }
 
 /* A table that was made from a frame has no statement. */
-static Relation *restore_relation(Context *cx, WeirConnection *connection, const Definition *definition) {
+static Relation *restore_relation(Context *cx, WeirConnection *connection, const Definition *definition, Table *table) {
     Database *database = connection->database;
     AUTO_DOCUMENT Document *document = parse_definition(cx, database, definition);
     TRY(document);
     const AstStatement *statement = document->statements.count ? document->statements.items[0] : NULL;
     AstObject object = statement ? statement->object : AST_OBJECT_TABLE;
-    Table *table = store_table(database->store, definition->name);
     if ((statement && (statement->kind < AST_CREATE_STREAM || statement->kind > AST_CREATE_CUBE)) ||
         (object == AST_OBJECT_TABLE || object == AST_OBJECT_CUBE) != (table != NULL)) {
         FAIL(cx, WEIR_ERROR_IO, "its definition does not match what is stored");
@@ -126,13 +125,23 @@ static Relation *restore_relation(Context *cx, WeirConnection *connection, const
     return MOVE(relation);
 }
 
+bool restore_copy(Context *cx, WeirConnection *connection, const Relation *original) {
+    Definition definition = original->kept;
+    definition.folder = original->document ? original->document->script.folder : NULL;
+    AUTO_TABLE Table *table = NULL;
+    if (original->table) TRY(table = table_freeze(cx, original->table));
+    AUTO_RELATION Relation *copy = restore_relation(cx, connection, &definition, table);
+    return copy && relation_put(cx, connection, copy);
+}
+
 /* What has no table stays as it is while its definition does, so that a stream keeps its rows and its readers. */
 static Relation *current_relation(Context *cx, WeirConnection *connection, const Definition *definition) {
     Relation *old = relation_find(connection, definition->name);
     if (old && !old->table && texts_equal(old->kept.sql, definition->sql) &&
         texts_equal(old->kept.folder, definition->folder))
         return relation_retain(old);
-    Relation *relation = restore_relation(cx, connection, definition);
+    Relation *relation =
+        restore_relation(cx, connection, definition, store_table(connection->database->store, definition->name));
     if (!relation && cx->error.status != WEIR_ERROR_MEMORY) {
         Error cause = cx->error;
         FAIL_HINT(cx, WEIR_ERROR_IO, (Span){0}, "restore it from a backup",

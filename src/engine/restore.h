@@ -7,6 +7,9 @@
 /* Makes the names those of the last commit, if they are not. Names that this process alone has stay. */
 bool restore_names(Context *cx, WeirConnection *connection);
 
+/* Gives a database in memory a kept relation of another. A table has the rows that it has now, and cannot change. */
+bool restore_copy(Context *cx, WeirConnection *connection, const Relation *original);
+
 /* Fills in relation->kept. */
 bool describe_for_keeping(Context *cx, const Database *database, Relation *relation);
 

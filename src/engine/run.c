@@ -2,7 +2,7 @@
 
 #include "engine/error_text.h"
 #include "engine/reread.h"
-#include "engine/service/service.h"
+#include "engine/service/group.h"
 
 Run *run_new(Context *cx, WeirConnection *connection, Document *document) {
     Run *run = mem_zalloc(cx, sizeof *run);
@@ -193,6 +193,8 @@ static bool open_cursors(Context *cx, Run *run, Replay **replays) {
             TRY(run->cursors[i] = following_open(cx, &run->following, run->job->tables));
         } else if (input->channel) {
             TRY(run->cursors[i] = open_tap(cx, run, input, scan));
+            if (!input->source.is_stream)
+                TRY(group_add_rejects(cx, run->binding.connection->database->service, input->tap));
         } else {
             TRY((run->cursors[i] = input_open(cx, input, scan, &run->meter)) &&
                 input_replay(cx, input, scan, &run->meter, &replays[i]));

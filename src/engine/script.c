@@ -108,7 +108,7 @@ static bool check_options(Context *cx, const AstStatement *statement) {
         if (name_equal(name.text, "retain")) {
             if (statement->kind != AST_CREATE_VIEW && statement->kind != AST_CREATE_STREAM)
                 FAIL_AT(cx, WEIR_ERROR_QUERY, name.span, "only a stream or a view has the option retain");
-            TRY(retention_of(cx, statement, &(Retention){0}));
+            TRY(retention_of(cx, option, &(Retention){0}));
         } else if (statement->kind == AST_CREATE_VIEW || statement->table.text ||
                    (statement->kind == AST_CREATE_TABLE && statement->query)) {
             FAIL_AT(cx, WEIR_ERROR_QUERY, name.span,

@@ -158,6 +158,14 @@ void table_release(Table *table) {
     mem_free(table);
 }
 
+Table *table_freeze(Context *cx, const Table *table) {
+    Table *frozen = table_new(cx, table->name, &table->layout);
+    TRY(frozen);
+    version_release(frozen->version);
+    frozen->version = table_pin(table);
+    return frozen;
+}
+
 Version *table_pin(const Table *table) {
     return version_retain(table->version);
 }

@@ -60,6 +60,8 @@ void version_release(Version *version);
 /* The last committed version, for the caller to release. Not while another thread commits. */
 Version *table_pin(const Table *table);
 
+/* A table of no store, which stays at the last committed version. */
+Table *table_freeze(Context *cx, const Table *table);
 /* The segments of `version` that `other` lacks, as a version of their own. */
 Version *version_except(Context *cx, const Version *version, const Version *other);
 

@@ -212,6 +212,10 @@ Cursor *channel_tap(Context *cx, Channel *channel, TapSpec spec) {
     return NULL;
 }
 
+bool tap_append(Context *cx, Cursor *cursor, Channel *other) {
+    return attach(cx, other, (Tap *)cursor);
+}
+
 void tap_catch_up(Cursor *cursor, Horizon *horizon) {
     Tap *tap = (Tap *)cursor;
     const Channel *channel = tap->channel;

@@ -44,6 +44,8 @@ typedef struct TapSpec {
 } TapSpec;
 
 Cursor *channel_tap(Context *cx, Channel *channel, TapSpec spec);
+/* Adds the rows that another channel of the same columns has now to a TAP_TABLE. */
+bool tap_append(Context *cx, Cursor *cursor, Channel *other);
 /* Lets the tap give what has come so far, and widens `horizon` by that. */
 void tap_catch_up(Cursor *cursor, Horizon *horizon);
 /* No more rows wait in it. */

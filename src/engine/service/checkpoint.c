@@ -1,10 +1,10 @@
 /* A checkpoint is a file of the store with the state of every duty at one frame of the log, which goes on in a new
  * file from there. The duties stand still only while their state is copied. */
 #include <errno.h>
-#include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "engine/service/descriptors.h"
+#include "engine/service/group.h"
 #include "engine/service/state.h"
 
 #define CHECKPOINT_FILE "checkpoint"
@@ -17,6 +17,7 @@ typedef struct Cut {
     uint64_t number, next_frame;
     Vec(int) sink_files;
     bool has_parcels;
+    int64_t offset; /* for a Share */
 } Cut;
 
 static void cut_free(Cut *cut) {
@@ -31,6 +32,11 @@ static bool save_duty(Context *cx, Duty *duty, Cut *cut) {
     TRY(sink_open_for_sync(cx, duty, &descriptor));
     if (descriptor >= 0) cut->sink_files.items[cut->sink_files.count++] = descriptor;
     cut->has_parcels |= duty->outbox && outbox_burden(duty->outbox).rows;
+    if (duty->outbox) duty->saved_end = outbox_end(duty->outbox);
+    if (group_of(duty->relation) && group_is_led_by(duty->connection->database, duty->relation)) {
+        Bookmark bookmark = live_partition(duty->relation->live, 0).bookmark;
+        cut->offset = bookmark.is_set ? bookmark.offset : -1;
+    }
     if (duty->state == DUTY_FAILED) run_free(MOVE(duty->run));
     return true;
 }
@@ -51,6 +57,10 @@ static bool take_cut(Context *cx, Service *service, Cut *cut) {
     return true;
 }
 
+static bool append(void *file, Context *cx, const void *bytes, size_t size) {
+    return store_file_append(cx, file, bytes, size);
+}
+
 static StoreFile *write_cut(Context *cx, Store *store, const Cut *cut, bool *is_fatal) {
     FOR_EACH (descriptor, cut->sink_files) {
         *is_fatal = fdatasync(*descriptor) != 0;
@@ -59,7 +69,7 @@ static StoreFile *write_cut(Context *cx, Store *store, const Cut *cut, bool *is_
                   "cannot sync the file of a sink: %s", strerror(errno));
     }
     AUTO_STORE_FILE StoreFile *file = store_file_new(cx, store);
-    return file && image_write(cx, &cut->image, file) && store_file_sync(cx, file) ? MOVE(file) : NULL;
+    return file && image_write(cx, &cut->image, append, file) && store_file_sync(cx, file) ? MOVE(file) : NULL;
 }
 
 static bool commit(Context *cx, Service *service, const Cut *cut, StoreFile *file) {
@@ -76,10 +86,24 @@ static bool commit(Context *cx, Service *service, const Cut *cut, StoreFile *fil
     return true;
 }
 
+static bool publish(Context *cx, Service *service, const Cut *cut, bool may_let_go) {
+    if (may_let_go) connection_let_go(service->connection);
+    bool is_published = share_publish(cx, service->share, &cut->image);
+    if (may_let_go) connection_take_back(service->connection);
+    if (service->share->is_fenced) service->fatal = cx->error;
+    TRY(is_published);
+    service->share->offset = cut->offset;
+    FOR_EACH (duty, service->duties) {
+        if ((*duty)->outbox) (void)outbox_seal_up_to((*duty)->outbox, (*duty)->saved_end);
+    }
+    return true;
+}
+
 static bool cut_and_commit(Context *cx, Service *service, bool may_let_go) {
     WeirConnection *connection = service->connection;
     CLEANUP(cut_free) Cut cut = {0};
     TRY(take_cut(cx, service, &cut));
+    if (service->share) return publish(cx, service, &cut, may_let_go);
     bool is_fatal = false;
     if (may_let_go) connection_let_go(connection);
     AUTO_STORE_FILE StoreFile *file = write_cut(cx, connection->database->store, &cut, &is_fatal);
@@ -111,8 +135,8 @@ bool checkpoint_write(Context *cx, Service *service, bool may_let_go) {
 
 /* ---- Recovery ---- */
 
-static bool restore(Context *cx, Service *service, StoreFile *file, uint64_t *next_frame) {
-    ImageReader reader = {.file = file, .extent.size = store_file_size(file)};
+static bool restore(Context *cx, Service *service, ImageReader reader, uint64_t *next_frame) {
+    service->checkpoint_bytes = reader.extent.size;
     int64_t head[HEAD_COUNT];
     TRY(image_take_numbers(cx, &reader, head, HEAD_COUNT));
     if (head[VERSION] != FORMAT) {
@@ -121,7 +145,6 @@ static bool restore(Context *cx, Service *service, StoreFile *file, uint64_t *ne
     }
     service->salt = (uint64_t)head[SALT];
     service->now = head[NOW];
-    service->checkpoint_bytes = store_file_size(file);
     *next_frame = (uint64_t)head[NEXT_FRAME];
     TRY(channel_restore(cx, service->rejects, &reader));
     for (int64_t i = 0; i < head[DUTY_COUNT]; i++) {
@@ -134,15 +157,6 @@ static bool restore(Context *cx, Service *service, StoreFile *file, uint64_t *ne
     return true;
 }
 
-static bool make_folder(Context *cx, const char *parent, const char *folder) {
-    int directory = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    bool is_made = directory >= 0 && (mkdir(folder, 0700) == 0 || errno == EEXIST) && fsync(directory) == 0;
-    int number = errno;
-    if (directory >= 0) close(directory);
-    if (!is_made) FAIL(cx, WEIR_ERROR_IO, "cannot make the folder '%s': %s", folder, strerror(number));
-    return true;
-}
-
 /* A backup has a checkpoint and no log. Its frames go on from the clock, in microseconds, as do those of a new
  * database: so its sinks' positions are past any that the original has delivered since, and their files are not cut
  * back. */
@@ -150,8 +164,18 @@ static bool begin_log(Context *cx, Service *service, uint64_t next_frame) {
     next_frame = MAX(next_frame, (uint64_t)(clock_now() / 1000));
     service->applied = next_frame - 1;
     FOR_EACH (duty, service->duties) (*duty)->file.inode = 0;
-    TRY(service->log = log_new(cx, service->folder.items, next_frame, service->salt));
-    return checkpoint_write(cx, service, false) && log_begin(cx, service->log);
+    TRY(service->log = log_new(cx, service->share ? NULL : service->folder.items, next_frame, service->salt));
+    return checkpoint_write(cx, service, false) && (service->share || log_begin(cx, service->log));
+}
+
+/* Its first checkpoint fences the partition's last owner. */
+static bool take_over(Context *cx, Service *service) {
+    Extent extent;
+    uint64_t next_frame = 0;
+    bool is_restored = share_open_latest(cx, service->share, &extent) &&
+                       (!extent.spill || restore(cx, service, (ImageReader){.extent = extent}, &next_frame));
+    spill_release(extent.spill);
+    return is_restored && begin_log(cx, service, next_frame);
 }
 
 /* No other thread runs yet. */
@@ -161,8 +185,9 @@ bool checkpoint_recover(Context *cx, Service *service) {
     AUTO_STORE_FILE StoreFile *file = NULL;
     uint64_t next_frame = 0;
     service->salt = random_id();
-    TRY(store_find_file(cx, store, CHECKPOINT_FILE, &file) && make_folder(cx, store_folder(store), folder));
-    if (file) TRY(restore(cx, service, file, &next_frame));
+    if (service->share) return take_over(cx, service);
+    TRY(store_find_file(cx, store, CHECKPOINT_FILE, &file) && make_folder(cx, folder));
+    if (file) TRY(restore(cx, service, (ImageReader){.file = file, .extent.size = store_file_size(file)}, &next_frame));
     if (!log_exists(folder, false)) return begin_log(cx, service, next_frame);
     if (!file) FAIL(cx, WEIR_ERROR_IO, "the log in '%s' belongs to no checkpoint of this database", folder);
     service->applied = next_frame - 1;

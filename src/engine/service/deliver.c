@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -16,7 +15,9 @@
 #include "engine/connector.h"
 #include "engine/edit.h"
 #include "engine/push.h"
+#include "engine/service/descriptors.h"
 #include "engine/service/state.h"
+#include "store/folder.h"
 
 #define POSITION_PREFIX "sink/"
 
@@ -47,10 +48,6 @@ static bool pass_on(Context *cx, Outbox *outbox, Parcel *parcel, TakeRows *take,
 
 /* ---- Files ---- */
 
-static void close_descriptor(const int *descriptor) {
-    if (*descriptor >= 0) close(*descriptor);
-}
-
 static bool cannot(Context *cx, const char *action, const Duty *duty) {
     FAIL(cx, WEIR_ERROR_IO, "cannot %s '%s': %s", action, duty->relation->declaration->path.text, strerror(errno));
 }
@@ -70,7 +67,7 @@ static bool append_to_file(Context *cx, Duty *duty, Parcel *parcel, uint64_t *po
     TRY(spec.path);
     FOR_EACH (option, duty->relation->declaration->options)
         TRY(file_options_set(cx, &spec.options, option->name.text, option->value.text, option->name.span));
-    CLEANUP(close_descriptor)
+    AUTO_DESCRIPTOR
     int descriptor = open(spec.path, O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK | O_CLOEXEC, 0666);
     struct stat status;
     if (descriptor < 0 || fstat(descriptor, &status) != 0) return cannot(cx, "write", duty);
@@ -112,10 +109,7 @@ static bool begin_file(Context *cx, Duty *duty) {
     uint64_t position;
     duty->file = (FileMark){0};
     TRY(path && move_aside(cx, duty, path) && append_to_file(cx, duty, &(Parcel){0}, &position));
-    char *copy = arena_printf(cx, "%s", path);
-    TRY(copy);
-    CLEANUP(close_descriptor) int folder = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return (folder >= 0 && fsync(folder) == 0) || cannot(cx, "sync the folder of", duty);
+    return sync_parent(path) || cannot(cx, "sync the folder of", duty);
 }
 
 bool sink_open_for_sync(Context *cx, const Duty *duty, int *descriptor) {
@@ -201,6 +195,7 @@ bool sink_resume(Context *cx, Duty *duty) {
     AUTO_VEC Bytes blob = {0};
     bool is_found;
     uint64_t position;
+    if (duty->relation->declaration->path.text) return true;
     TRY(store_get_blob(cx, duty->connection->database->store, position_name(duty->outbox).text, &blob, &is_found));
     if (!is_found) return true;
     if (blob.count != sizeof position) FAIL(cx, WEIR_ERROR_IO, "the position of a sink is damaged");

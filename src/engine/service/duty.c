@@ -11,7 +11,9 @@ static bool open_output(Outlet *outlet, Context *cx, Schema schema, bool is_live
     if (duty->relation->object == AST_OBJECT_SINK) return sink_open(cx, duty, schema);
     bool is_relation = duty->run->job->outputs.items[0].kind == KIND_RELATION;
     Retention retention;
-    TRY(retention_of(cx, duty->relation->declaration, &retention));
+    TRY(retention_of(cx, statement_option(duty->relation->declaration, "retain"), &retention));
+    /* No SELECT reaches a member. */
+    if (duty->service->share) retention.rows = 0;
     return (duty->channel = channel_new(cx, schema, is_relation, retention)) != NULL;
 }
 
@@ -91,6 +93,29 @@ void duty_fail(Duty *duty, const Error *error) {
     service_log(duty->service, "%s", cx.error.message);
     duty->service->wants_checkpoint = true;
     keeper_remind(duty->service, clock_steady());
+}
+
+bool duty_hand_over(Context *cx, Duty *duty) {
+    const Relation *relation = duty->relation;
+    duty->state = DUTY_GROUPED;
+    if (relation->object == AST_OBJECT_SINK) return true;
+    TRY(duty->channel = channel_new(cx, (Schema){0}, false, RETAIN_ALL));
+    Context refusal;
+    error_set(&refusal, WEIR_ERROR_QUERY, (Span){0}, "write them to a topic with CREATE SINK, and read that",
+              "the rows of %s \"%s\" are spread over a group of servers", object_name(relation->object),
+              relation->name.text);
+    channel_fail(duty->channel, &refusal.error);
+    return true;
+}
+
+void duty_add_figures(const Duty *duty, Figures *figures) {
+    Tick watermark = duty->watermark;
+    if (duty->state == DUTY_FAILED) figures->failure = duty->failure.message;
+    figures->rows += duty->rows;
+    figures->rejects += duty->rejects;
+    figures->waiting += duty->waiting + (duty->outbox ? outbox_burden(duty->outbox).rows : 0);
+    figures->state_bytes += memory_used(duty->connection->memory);
+    figures->watermark = MIN(figures->watermark, watermark);
 }
 
 /* ---- What it reads ---- */

@@ -3,15 +3,14 @@
 #pragma once
 
 #include "engine/run.h"
-#include "engine/service/channel.h"
-#include "engine/service/keys.h"
-#include "engine/service/outbox.h"
+#include "engine/service/service.h"
 
 typedef enum DutyState {
     DUTY_STALE,   /* it has yet to start, or to start again */
     DUTY_RUNNING, /* it has a run */
     DUTY_FINITE,  /* a view of no live stream, which each reader computes; or such a sink, which has run */
     DUTY_FAILED,
+    DUTY_GROUPED, /* it runs in the members of a group */
 } DutyState;
 
 /* How far a sink's file has been written. */
@@ -45,7 +44,8 @@ typedef struct Duty {
 
     /* Of a sink: */
     Outbox *outbox;
-    uint64_t target; /* a hash of where it writes, and how */
+    uint64_t target;    /* a hash of where it writes, and how */
+    uint64_t saved_end; /* of its outbox, at the last cut */
     FileMark file;
     char trouble[256]; /* why the latest delivery failed; or empty */
 } Duty;
@@ -61,6 +61,11 @@ void duty_free(Duty *duty); /* accepts NULL */
 void duty_close(Duty *duty, const char *has);
 /* Its readers fail too. The run is left for duty_close, which needs the database's lock. */
 void duty_fail(Duty *duty, const Error *error);
+
+/* Leaves it to the members of its group. */
+bool duty_hand_over(Context *cx, Duty *duty);
+/* Adds its counts. Any thread may ask. */
+void duty_add_figures(const Duty *duty, Figures *figures);
 
 /* Finds what it reads, as the names stand now. */
 bool duty_survey(Context *cx, Duty *duty, bool *is_live);

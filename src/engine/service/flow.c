@@ -65,7 +65,7 @@ void flow_apply_frame(Service *service, uint64_t frame, const LogRecord *records
     FOR_EACH (each, service->duties) {
         Duty *duty = *each;
         duty_drain(duty);
-        if (duty->outbox && outbox_seal(duty->outbox) && sink_is_local(duty))
+        if (duty->outbox && !service->share && outbox_seal(duty->outbox) && sink_is_local(duty))
             keeper_remind(service, clock_steady() + DELIVERY_DELAY);
     }
 }

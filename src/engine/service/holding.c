@@ -23,14 +23,10 @@ static bool read_retention(Context *cx, const AstOption *option, Retention *rete
     return true;
 }
 
-bool retention_of(Context *cx, const AstStatement *statement, Retention *retention) {
+bool retention_of(Context *cx, const AstOption *option, Retention *retention) {
     *retention = RETAIN_ALL;
     retention->rows = RETAINED_ROWS;
-    for (size_t i = 0; statement && i < statement->options.count; i++) {
-        const AstOption *option = &statement->options.items[i];
-        if (name_equal(option->name.text, "retain")) TRY(read_retention(cx, option, retention));
-    }
-    return true;
+    return !option || read_retention(cx, option, retention);
 }
 
 bool holding_init(Context *cx, Holding *holding, Schema schema, bool is_relation, Retention retention) {

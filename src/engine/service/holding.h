@@ -15,8 +15,8 @@ typedef struct Retention {
 
 #define RETAIN_ALL ((Retention){UINT64_MAX, UINT64_MAX, TICK_MAX})
 
-/* As the option `retain` of a statement, which may be NULL, says. */
-bool retention_of(Context *cx, const AstStatement *statement, Retention *retention);
+/* As the option `retain` says, which may be NULL. */
+bool retention_of(Context *cx, const AstOption *option, Retention *retention);
 
 typedef struct Holding {
     bool is_relation;

@@ -95,12 +95,12 @@ static bool append_part(Context *cx, const ImagePart *part, Bytes *bytes) {
     return true;
 }
 
-bool image_write(Context *cx, const Image *image, StoreFile *file) {
+bool image_write(Context *cx, const Image *image, AppendBytes *append, void *file) {
     AUTO_VEC Bytes bytes = {0};
     for (size_t i = 0; i < image->parts.count; i++) {
         TRY(append_part(cx, &image->parts.items[i], &bytes));
         if (bytes.count < WRITE_BYTES && i + 1 < image->parts.count) continue;
-        TRY(store_file_append(cx, file, bytes.items, bytes.count));
+        TRY(append(file, cx, bytes.items, bytes.count));
         bytes.count = 0;
     }
     return true;

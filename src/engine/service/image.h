@@ -43,7 +43,8 @@ bool image_put_extent(Context *cx, Image *image, Extent extent, size_t batch_cou
 /* Moves all of `inner` to the end, after its length, so that a reader can skip it. */
 bool image_put_section(Context *cx, Image *image, Image *inner);
 
-bool image_write(Context *cx, const Image *image, StoreFile *file);
+typedef bool AppendBytes(void *file, Context *cx, const void *bytes, size_t size);
+bool image_write(Context *cx, const Image *image, AppendBytes *append, void *file);
 /* Appends it to *spill, which is made in `folder` if it is NULL or has grown large. It has no extents of its own. */
 bool image_spill(Context *cx, const Image *image, const char *folder, Spill **spill, Extent *extent);
 void spill_release(Spill *spill); /* accepts NULL */

@@ -46,11 +46,13 @@ static bool tick_streams(Context *cx, Service *service) {
     return true;
 }
 
-/* Replay stays about as short as restoring, and checkpoints take a small share of the time. */
+/* Replay stays about as short as restoring, and checkpoints take a small share of the time. A member's output
+ * waits for them. */
 static Tick checkpoint_due(const Service *service) {
     uint64_t bytes = log_bytes(service->log);
     Tick rest = MAX(TICKS_PER_SECOND, CHECKPOINT_SHARE * service->checkpoint_took);
-    if (service->wants_checkpoint || bytes >= MAX(LEAST_LOG_BYTES, service->checkpoint_bytes / 4))
+    if (service->wants_checkpoint || (service->share && bytes) ||
+        bytes >= MAX(LEAST_LOG_BYTES, service->checkpoint_bytes / 4))
         return service->checkpoint_ended + rest;
     return bytes || service->has_saved_parcels ? service->checkpoint_ended + MAX(rest, LONGEST_CHECKPOINT_GAP)
                                                : TICK_MAX;

@@ -1,6 +1,5 @@
 #include "engine/service/log.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -14,6 +13,7 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "engine/service/descriptors.h"
 #include "engine/service/locked.h"
 
 enum {
@@ -36,7 +36,7 @@ typedef struct Waiter {
 } Waiter;
 
 struct Log {
-    char *folder;
+    char *folder; /* NULL if it only numbers the frames */
     int directory, file;
     uint64_t salt, first; /* of the present file, or of the replay */
 
@@ -83,24 +83,24 @@ static bool is_broken(Context *cx, const Log *log) {
 Log *log_new(Context *cx, const char *folder, uint64_t first, uint64_t salt) {
     AUTO_VEC Bytes name = {0};
     AUTO_FREE Log *log = mem_alloc(cx, sizeof *log);
-    TRY(log && bytes_printf(cx, &name, "%s", folder));
+    TRY(log && (!folder || bytes_printf(cx, &name, "%s", folder)));
     *log = (Log){.folder = name.items,
-                 .directory = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC),
+                 .directory = folder ? open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1,
                  .file = -1,
                  .salt = salt,
                  .first = first,
                  .lock = PTHREAD_MUTEX_INITIALIZER,
                  .open_number = first,
                  .durable = first - 1};
-    TRY(log->directory >= 0 || fail(cx, log, "open", errno));
+    TRY(!folder || log->directory >= 0 || fail(cx, log, "open", errno));
     name.items = NULL;
     return MOVE(log);
 }
 
 void log_free(Log *log) {
     if (!log) return;
-    if (log->file >= 0) close(log->file);
-    close(log->directory);
+    descriptor_cleanup(&log->file);
+    descriptor_cleanup(&log->directory);
     vec_free(&log->open);
     vec_free(&log->closed);
     mem_free(log->folder);
@@ -122,12 +122,8 @@ static bool next_file(DIR *folder, uint64_t *first) {
     return false;
 }
 
-static void folder_cleanup(DIR **folder) {
-    if (*folder) closedir(*folder);
-}
-
 bool log_exists(const char *name, bool has_frames) {
-    CLEANUP(folder_cleanup) DIR *folder = opendir(name);
+    AUTO_FOLDER DIR *folder = opendir(name);
     struct stat status;
     for (uint64_t first; next_file(folder, &first);) {
         if (!has_frames || (fstatat(dirfd(folder), file_name(first).text, &status, 0) == 0 && status.st_size))
@@ -137,7 +133,7 @@ bool log_exists(const char *name, bool has_frames) {
 }
 
 void log_trim(Log *log, uint64_t first) {
-    CLEANUP(folder_cleanup) DIR *folder = opendir(log->folder);
+    AUTO_FOLDER DIR *folder = opendir(log->folder);
     for (uint64_t other; next_file(folder, &other);) {
         if (other < first) unlinkat(log->directory, file_name(other).text, 0);
     }
@@ -146,7 +142,7 @@ void log_trim(Log *log, uint64_t first) {
 bool log_begin(Context *cx, Log *log) {
     int file = openat(log->directory, file_name(log->open_number).text, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     if (file < 0) return fail(cx, log, "continue", errno);
-    if (log->file >= 0) close(log->file);
+    descriptor_cleanup(&log->file);
     log->file = file;
     log->first = log->open_number;
     log->end = log->room = log->filled = 0;
@@ -157,10 +153,12 @@ bool log_begin(Context *cx, Log *log) {
 bool log_rotate(Context *cx, Log *log, uint64_t *first) {
     LOCKED(&log->lock);
     *first = log->open_number;
+    if (!log->folder) log->end = 0;
     return !is_broken(cx, log) && (log->file < 0 || log->first == *first || log_begin(cx, log));
 }
 
 void log_hold_room(const Log *log, uint64_t size) {
+    if (!log->folder) return;
     int file = openat(log->directory, "reserve", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     if (file < 0) return;
     if (size) (void)posix_fallocate(file, 0, (off_t)size);
@@ -232,7 +230,7 @@ bool log_replay(Context *cx, Log *log, FrameReader *read, void *state) {
         TRY(map_file(cx, log, &mapping, &exists) && (exists || first != log->first || damaged(cx, log)));
         TRY(replay_file(cx, log, &mapping, read, state));
     }
-    CLEANUP(folder_cleanup) DIR *folder = opendir(log->folder);
+    AUTO_FOLDER DIR *folder = opendir(log->folder);
     for (uint64_t other; next_file(folder, &other);) {
         if (other > log->open_number) return damaged(cx, log);
     }
@@ -246,7 +244,7 @@ bool log_append(Context *cx, Log *log, const void *bytes, size_t size, uint64_t 
     TRY(!is_broken(cx, log));
     size_t used = MAX(log->open.count, sizeof(FrameHead));
     uint64_t end = log->end + used + size + ALIGNMENT;
-    if (end > log->room) {
+    if (log->folder && end > log->room) {
         uint64_t room = round_up(end, ROOM_STEP);
         int number = posix_fallocate(log->file, (off_t)log->room, (off_t)(room - log->room));
         if (number) return fail(cx, log, "add to", number);
@@ -292,8 +290,6 @@ static int write_frame(Log *log, uint64_t number, uint64_t offset) {
     int failure = write_all(log->file, frame->items, frame->count, offset);
     if (!failure) failure = fill_ahead(log, offset + frame->count);
     if (!failure && fdatasync(log->file) != 0) failure = errno;
-    frame->count = 0;
-    if (frame->capacity > KEPT_BUFFER) vec_free(frame);
     return failure;
 }
 
@@ -323,7 +319,9 @@ static void commit_open_frame(Log *log) {
     uint64_t number = log->open_number++, offset = log->end;
     log->end += round_up(log->closed.count, ALIGNMENT);
     pthread_mutex_unlock(&log->lock);
-    int failure = write_frame(log, number, offset);
+    int failure = log->folder ? write_frame(log, number, offset) : 0;
+    log->closed.count = 0;
+    if (log->closed.capacity > KEPT_BUFFER) vec_free(&log->closed);
     pthread_mutex_lock(&log->lock);
     log->is_writing = false;
     log->failure = failure;

@@ -9,7 +9,8 @@
 
 typedef struct Log Log;
 
-/* It goes on at frame `first`. `salt` is mixed into the checksums, so that no row can pass for a frame. */
+/* It goes on at frame `first`. `salt` is mixed into the checksums, so that no row can pass for a frame.
+ * With no folder it keeps nothing, and is never begun, replayed or trimmed. */
 Log *log_new(Context *cx, const char *folder, uint64_t first, uint64_t salt);
 void log_free(Log *log); /* accepts NULL */
 

@@ -127,11 +127,21 @@ bool outbox_add(Context *cx, Outbox *outbox, const Batch *rows, uint64_t positio
     return position <= outbox->delivered || backlog_add(cx, &outbox->backlog, rows, position);
 }
 
-bool outbox_seal(Outbox *outbox) {
+uint64_t outbox_end(Outbox *outbox) {
     LOCKED(&outbox->lock);
-    if (outbox->sealed_end != outbox->backlog.end) pthread_cond_broadcast(&outbox->changed);
-    outbox->sealed_end = outbox->backlog.end;
-    return outbox->next < outbox->sealed_end;
+    return outbox->backlog.end;
+}
+
+bool outbox_seal_up_to(Outbox *outbox, uint64_t end) {
+    LOCKED(&outbox->lock);
+    end = MIN(end, outbox->backlog.end);
+    if (outbox->sealed_end != end) pthread_cond_broadcast(&outbox->changed);
+    outbox->sealed_end = end;
+    return outbox->next < end;
+}
+
+bool outbox_seal(Outbox *outbox) {
+    return outbox_seal_up_to(outbox, UINT64_MAX);
 }
 
 void outbox_close(Outbox *outbox) {

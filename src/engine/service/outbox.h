@@ -41,6 +41,9 @@ Outbox *outbox_new(Context *cx, uint64_t id, Schema schema, const char *spill_fo
 bool outbox_add(Context *cx, Outbox *outbox, const Batch *rows, uint64_t position);
 /* Lets the reader see what has been added, which is complete and will never change. True if it has rows to read. */
 bool outbox_seal(Outbox *outbox);
+/* The same for what had been added when outbox_end was asked. */
+uint64_t outbox_end(Outbox *outbox);
+bool outbox_seal_up_to(Outbox *outbox, uint64_t end);
 void outbox_close(Outbox *outbox);
 
 typedef struct Burden {

@@ -2,6 +2,7 @@
  * checkpoint has the new duties. So no log holds a change of names, and after a crash in between, the same is done
  * again from the same state. */
 #include "engine/connector.h"
+#include "engine/service/group.h"
 #include "engine/service/state.h"
 
 static void unlist(Service *service, size_t index) {
@@ -54,6 +55,12 @@ static bool start_duty(Context *cx, Service *service, Duty *duty) {
     service->duties.items[service->duties.count++] = duty;
 
     duty->rows = duty->rejects = 0;
+    bool is_grouped = false;
+    if (is_planned && !service->share && !group_check(cx, duty->connection, duty->relation->declaration, &is_grouped)) {
+        duty_fail(duty, &cx->error);
+        return true;
+    }
+    if (is_grouped) return duty_hand_over(cx, duty);
     if (is_planned && !is_live && duty->relation->object == AST_OBJECT_VIEW) return true;
     if (!is_planned || !duty_open(cx, duty, false)) duty_fail(duty, is_planned ? &cx->error : &error);
     duty_settle(duty);

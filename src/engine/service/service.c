@@ -3,10 +3,12 @@
 #include <stdio.h>
 #include <sys/random.h>
 
+#include "base/name.h"
 #include "engine/connector.h"
 #include "engine/define.h"
 #include "engine/edit.h"
 #include "engine/secret.h"
+#include "engine/service/group.h"
 #include "engine/service/state.h"
 
 #define LOG_FOLDER "%s/log"
@@ -34,6 +36,10 @@ void service_log(const Service *service, const char *format, ...) {
 Service *service_of(const WeirConnection *connection) {
     Service *service = connection->database->service;
     return service && service->connection ? service : NULL;
+}
+
+const Share *service_share(const Service *service) {
+    return service ? service->share : NULL;
 }
 
 bool service_is_running(Context *cx, const Service *service) {
@@ -91,16 +97,18 @@ Figures service_figures(const Service *service, const Relation *relation) {
     const Duty *duty = service_duty(service, relation);
     if (!duty) return (Figures){0};
     DutyState state = duty->state;
-    return (Figures){.runs = state != DUTY_FINITE || relation->object == AST_OBJECT_SINK,
-                     .is_done = state == DUTY_FINITE || duty->watermark == TICK_MAX,
-                     .holds_back = relation->live && holds_back(service, relation),
-                     .failure = state == DUTY_FAILED ? duty->failure.message : NULL,
-                     .trouble = duty->trouble[0] ? duty->trouble : NULL,
-                     .rows = duty->rows,
-                     .rejects = duty->rejects,
-                     .waiting = duty->waiting + (duty->outbox ? outbox_burden(duty->outbox).rows : 0),
-                     .state_bytes = memory_used(duty->connection->memory),
-                     .watermark = duty->watermark};
+    Figures figures = {.runs = state != DUTY_FINITE || relation->object == AST_OBJECT_SINK,
+                       .is_done = state == DUTY_FINITE || duty->watermark == TICK_MAX,
+                       .holds_back = relation->live && holds_back(service, relation),
+                       .is_grouped = state == DUTY_GROUPED,
+                       .trouble = duty->trouble[0] ? duty->trouble : NULL,
+                       .watermark = TICK_MAX};
+    if (figures.is_grouped) {
+        group_add_figures(service, relation, &figures);
+    } else {
+        duty_add_figures(duty, &figures);
+    }
+    return figures;
 }
 
 void service_hold(Service *service) {
@@ -113,6 +121,13 @@ void service_let_run(Service *service) {
 }
 
 /* ---- Statements ---- */
+
+const AstOption *statement_option(const AstStatement *statement, const char *name) {
+    for (size_t i = 0; statement && i < statement->options.count; i++) {
+        if (name_equal(statement->options.items[i].name.text, name)) return &statement->options.items[i];
+    }
+    return NULL;
+}
 
 bool service_catch_up(Context *cx, WeirConnection *connection) {
     Service *service = connection->database->service;
@@ -154,6 +169,7 @@ bool service_before(Context *cx, WeirConnection *connection, const AstStatement 
     bool may_end_duties = statement->kind == AST_DROP || statement->or_replace;
     if (!service) return !may_end_duties || check_replayed(cx, connection, statement);
     if (only_pushes || statement->kind == AST_SET) return true;
+    TRY(group_check(cx, connection, statement, &(bool){0}));
     if (!may_end_duties && statement->kind != AST_BACKUP) return service_catch_up(cx, connection);
     /* No log may need a definition that is gone, and a backup has no log. */
     TRY(service_is_running(cx, service) && flow_settle(cx, service) && service_catch_up(cx, connection));
@@ -209,7 +225,8 @@ static void restart_idle_clock(Live *live) {
 
 static bool recover(Context *cx, Service *service, WeirConnection *connection) {
     Database *database = connection->database;
-    TRY(bytes_printf(cx, &service->folder, LOG_FOLDER, store_folder(database->store)));
+    TRY(service->share ? bytes_printf(cx, &service->folder, "%s", service->share->spill_folder)
+                       : bytes_printf(cx, &service->folder, LOG_FOLDER, store_folder(database->store)));
     TRY((service->connection = connection_clone(cx, connection)) && make_rejects(cx, service));
     Settings *settings = &service->connection->settings, usual = settings_default();
     settings->batch_size = usual.batch_size;
@@ -248,6 +265,7 @@ void service_free(Service *service) {
                 service->pending.count * sizeof(LogRecord));
     log_records_free(&service->pending);
     vec_free(&service->duties);
+    vec_free(&service->members);
     log_free(service->log);
     channel_release(service->rejects);
     relation_release(service->rejects_table);
@@ -255,10 +273,11 @@ void service_free(Service *service) {
     mem_free(service);
 }
 
-static bool start(Context *cx, WeirConnection *connection, WeirLogCallback *log, void *user) {
+bool service_start(Context *cx, WeirConnection *connection, WeirLogCallback *log, void *user, Share *share) {
     Database *database = connection->database;
     if (database->service) FAIL(cx, WEIR_ERROR_USAGE, "the database has been served already; connect to it anew");
-    if (!store_folder(database->store)) FAIL(cx, WEIR_ERROR_USAGE, "only a database in a folder can be served");
+    if (!share && !store_folder(database->store))
+        FAIL(cx, WEIR_ERROR_USAGE, "only a database in a folder can be served");
     if (database->standing.count)
         FAIL(cx, WEIR_ERROR_USAGE, "a database must be served before any sink or subscriber runs");
     TRY(edit_claim(cx, connection, NULL));
@@ -266,6 +285,7 @@ static bool start(Context *cx, WeirConnection *connection, WeirLogCallback *log,
     Service *service = database->service = mem_alloc(cx, sizeof *service);
     TRY(service);
     *service = (Service){.memory = database->exports,
+                         .share = share,
                          .on_log = log,
                          .log_user = user,
                          .flow = PTHREAD_MUTEX_INITIALIZER,
@@ -286,7 +306,12 @@ static bool start(Context *cx, WeirConnection *connection, WeirLogCallback *log,
     return links_follow_catalog(cx, service->connection, NULL);
 }
 
+/* A member's next owner may have begun, and reads again what was not published. */
 static bool finish(Context *cx, Service *service) {
+    if (service->share) {
+        close_duties(service);
+        return true;
+    }
     bool is_saved = service->is_unreconciled ? reconcile(cx, service) : flow_settle(cx, service);
     if (is_saved) (void)sinks_deliver(service);
     is_saved = is_saved && checkpoint_write(cx, service, false);
@@ -318,5 +343,5 @@ WeirStatus weir_serve_stop(WeirConnection *connection, WeirError *error) {
 }
 
 WeirStatus weir_serve(WeirConnection *connection, WeirLogCallback *log, void *user, WeirError *error) {
-    return CALL(connection, error, start(cx, connection, log, user));
+    return CALL(connection, error, service_start(cx, connection, log, user, NULL));
 }

@@ -6,11 +6,16 @@
 #include "engine/service/channel.h"
 #include "engine/service/keys.h"
 #include "engine/service/outbox.h"
+#include "engine/service/share.h"
 
 #define REJECTS_TABLE "weir_rejects"
 
 /* NULL unless the database is being served. */
 Service *service_of(const WeirConnection *connection);
+/* As weir_serve; with a share, which outlives it, for a database in memory. */
+bool service_start(Context *cx, WeirConnection *connection, WeirLogCallback *log, void *user, Share *share);
+/* Of the member of a group; else NULL. Accepts NULL. */
+const Share *service_share(const Service *service);
 void service_free(Service *service); /* accepts NULL */
 
 /* Never 0. */
@@ -20,6 +25,9 @@ uint64_t random_id(void);
 void service_log(const Service *service, const char *format, ...) PRINTF_LIKE(2);
 
 /* ---- Statements ---- */
+
+/* The option of that name, or NULL. The statement may be NULL. */
+const AstOption *statement_option(const AstStatement *statement, const char *name);
 
 /* Around each statement that gives no rows. The second starts and stops what the catalog now asks for. */
 bool service_before(Context *cx, WeirConnection *connection, const AstStatement *statement);
@@ -72,6 +80,8 @@ void service_let_run(Service *service);
 typedef struct Figures {
     bool runs; /* the rest is set only then */
     bool is_done, holds_back;
+    bool is_grouped;
+    size_t partitions;             /* of its group, that run here */
     const char *failure, *trouble; /* that has stopped it, and that its sink keeps meeting; or NULL */
     uint64_t rows, rejects, waiting, state_bytes;
     Tick watermark;

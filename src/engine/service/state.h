@@ -12,12 +12,15 @@
 #include "engine/service/service.h"
 #include "store/transaction.h"
 
+typedef struct GroupMember GroupMember;
+
 struct Service {
     WeirConnection *connection; /* its own; NULL once it has stopped */
     Memory *memory;             /* has no budget */
     WeirLogCallback *on_log;
     void *log_user;
     Bytes folder; /* of the log */
+    Share *share; /* or NULL */
     uint64_t salt;
     Log *log;
     Relation *rejects_table;
@@ -32,6 +35,7 @@ struct Service {
     uint64_t checkpoint_bytes;
     Tick checkpoint_ended, checkpoint_took;
     bool has_saved_parcels;
+    Vec(GroupMember *) members;
     _Atomic bool wants_checkpoint;
 
     pthread_mutex_t flow;

@@ -1,0 +1,25 @@
+/* A database that serves one partition of a group's topics. It lives in memory and has no log, since the broker has
+ * the rows. Its checkpoints are published in a folder that all the group's servers reach, each under the number after
+ * the one that it goes on from. Only one server can take a number, and its sinks deliver only what a published
+ * checkpoint holds. So whoever else believes that it owns the partition adds nothing to the output. */
+#pragma once
+
+#include "engine/service/image.h"
+
+typedef struct Share {
+    const char *folder; /* of its checkpoints */
+    const char *spill_folder;
+    size_t partition, partition_count;
+    uint64_t number;        /* of the checkpoint that it goes on from; 0 for none */
+    _Atomic int64_t offset; /* that the first of its streams had reached there; negative for none */
+    _Atomic bool is_fenced; /* another has published in its place */
+} Share;
+
+/* Makes the folders, and gives the partition's in cx->arena. */
+const char *share_folder(Context *cx, const char *group_folder, size_t partition);
+/* A name for the group's folder that its first user picks, in cx->arena. Fails if that one had another count. */
+const char *share_folder_id(Context *cx, const char *group_folder, size_t partition_count);
+
+/* Sets share->number and the extent of that checkpoint, which has no spill if there is none. */
+bool share_open_latest(Context *cx, Share *share, Extent *extent);
+bool share_publish(Context *cx, Share *share, const Image *image);
