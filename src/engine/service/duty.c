@@ -192,7 +192,8 @@ static bool drain(Context *cx, Duty *duty) {
     Run *run = duty->run;
     Batch *none;
     TRY(run_next(cx, run, &none) && flow_reject(cx, duty, &run->rejects));
-    Tick watermark = duty->watermark = pipeline_frontier(run->pipeline);
+    Tick watermark = pipeline_frontier(run->pipeline);
+    duty->watermark = watermark;
     bool is_burdened = duty->outbox && outbox_burden(duty->outbox).is_full;
     uint64_t waiting = 0;
     for (size_t i = 0; i < run->job->scans.count; i++) {
