@@ -29,8 +29,10 @@ char *arena_bytes(Context *cx, Arena *arena, size_t size) {
 }
 
 void *arena_zalloc(Context *cx, Arena *arena, size_t size) {
-    char *bytes = arena_bytes(cx, arena, size + ALIGNMENT - 1);
+    size_t gap = -(uintptr_t)arena->next & (ALIGNMENT - 1);
+    char *bytes = arena_bytes(cx, arena, gap + size);
     TRY(bytes);
+    /* A new block starts aligned, and the gap is then left unused at the end. */
     return memset(bytes + (-(uintptr_t)bytes & (ALIGNMENT - 1)), 0, size);
 }
 

@@ -177,7 +177,7 @@ void mem_free(void *block) {
 
 void mem_forgive(void *block) {
     Header *header = header_of(block);
-    if (!header->is_forgiven) refund(header->memory, footprint(header->size) - 1);
+    refund(header->memory, footprint(header->size) - 1);
     header->is_forgiven = true;
 }
 

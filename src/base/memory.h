@@ -29,7 +29,7 @@ void *mem_zalloc(Context *cx, size_t size);
 /* Like realloc: `block` may be NULL, and stays valid on failure. */
 void *mem_resize(Context *cx, void *block, size_t size);
 void mem_free(void *block);
-/* Takes a block off its budget, for when it is handed to the application. It can no longer be resized. */
+/* Takes a block off its budget, once, for when it is handed to the application. It can no longer be resized. */
 void mem_forgive(void *block);
 /* The size that `block` was asked for with; 0 for NULL. */
 size_t mem_size(const void *block);

@@ -79,9 +79,10 @@ void shelves_empty(Shelves *shelves) {
 static char *map(size_t size) {
     char *area = mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (area == MAP_FAILED) return NULL;
-    size_t lead = -(uintptr_t)area & (HUGE_PAGE - 1);
-    if (lead) munmap(area, lead);
-    munmap(area + lead + size, HUGE_PAGE - lead);
+    /* Mappings are placed downwards, so the higher of two choices leaves no gap to the one before. */
+    size_t lead = HUGE_PAGE - ((uintptr_t)area & (HUGE_PAGE - 1));
+    munmap(area, lead);
+    if (lead < HUGE_PAGE) munmap(area + lead + size, HUGE_PAGE - lead);
 #ifdef MADV_HUGEPAGE
     madvise(area + lead, size, MADV_HUGEPAGE);
 #endif

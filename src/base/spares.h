@@ -29,7 +29,7 @@ typedef struct Pages {
     struct PageRun {
         char *start;
         size_t size;
-    } runs[128]; /* none touches another */
+    } runs[256]; /* none touches another */
 } Pages;
 
 /* A block that `is_reused` may hold anything, and the others are zero. NULL when the system has no memory. */

@@ -71,7 +71,7 @@ bool column_set_text(Context *cx, Column *column, size_t row, const char *bytes,
         if (length > INT32_MAX) FAIL(cx, WEIR_ERROR_DATA, "a text is longer than 2 GiB");
         char *copy = arena_bytes(cx, &column->heap, length);
         TRY(copy);
-        bytes = memcpy(copy, bytes, length);
+        bytes = long_bytes_copy(copy, bytes, length);
     }
     column->texts[row] = text_view(bytes, length);
     return true;
@@ -99,9 +99,18 @@ Column *column_slice(Context *cx, Column *column, size_t first, size_t length) {
 }
 
 static bool own_long_text(Context *cx, Column *column, size_t first, size_t count) {
-    for (size_t row = first; row < first + count; row++) {
-        const Text *text = &column->texts[row];
-        if (text->length > TEXT_INLINE) TRY(column_set_text(cx, column, row, text->pointer, text->length));
+    enum { PREFETCH_DISTANCE = 16 };
+    Text *texts = column->texts + first;
+    size_t size = 0;
+    for (size_t i = 0; i < count; i++) size += texts[i].length > TEXT_INLINE ? texts[i].length : 0;
+    char *bytes = size ? arena_bytes(cx, &column->heap, size) : NULL;
+    TRY(bytes || !size);
+    for (size_t i = 0; size && i < count; i++) {
+        const Text *later = &texts[MIN(i + PREFETCH_DISTANCE, count - 1)];
+        __builtin_prefetch(later->length > TEXT_INLINE ? later->pointer : bytes);
+        if (texts[i].length <= TEXT_INLINE) continue;
+        texts[i].pointer = long_bytes_copy(bytes, texts[i].pointer, texts[i].length);
+        bytes += texts[i].length;
     }
     return true;
 }

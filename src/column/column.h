@@ -24,6 +24,7 @@ struct Column {
 
     bool is_stored; /* part of a RowStore: it changes, so its readers copy long text */
     bool is_slab;   /* holds the results of many batches side by side, and only slices of it are read */
+    _Atomic bool is_forgiven;
     _Atomic uint32_t references;
     uint8_t *null_space;
     Arena heap;            /* long text of its own */

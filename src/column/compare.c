@@ -47,11 +47,24 @@ int rows_compare(Column *const *columns, const SortKey *keys, size_t key_count, 
 
 ALWAYS_INLINE void mark_different(Storage storage, const Column *a, const Column *b, const Row *b_rows, size_t count,
                                   uint8_t *restrict differs) {
-    if (a->nulls || b->nulls) {
+    enum { PREFETCH_DISTANCE = 16 };
+    if (a->nulls && b->nulls && !b_rows) {
+        const uint8_t *a_nulls = a->nulls, *b_nulls = b->nulls;
+        for (size_t i = 0; i < count; i++)
+            differs[i] |= (a_nulls[i] ^ b_nulls[i]) | ((a_nulls[i] ^ 1) & values_differ(storage, a, i, b, i));
+    } else if (a->nulls || b->nulls) {
         for (size_t i = 0; i < count; i++) {
             size_t j = b_rows ? b_rows[i] : i;
             bool a_null = column_is_null(a, i), b_null = column_is_null(b, j);
             differs[i] |= (a_null != b_null) | (!a_null & values_differ(storage, a, i, b, j));
+        }
+    } else if (b_rows && b->length > 16384) {
+        for (size_t i = 0; i < count; i++) {
+            size_t soon = b_rows[MIN(i + PREFETCH_DISTANCE, count - 1)],
+                   later = b_rows[MIN(i + 2 * PREFETCH_DISTANCE, count - 1)];
+            __builtin_prefetch((const char *)b->values + later * (storage <= STORAGE_DOUBLE ? 8 : 16));
+            if (storage == STORAGE_TEXT) __builtin_prefetch(text_bytes(&b->texts[soon]));
+            differs[i] |= values_differ(storage, a, i, b, b_rows[i]);
         }
     } else if (b_rows) {
         for (size_t i = 0; i < count; i++) differs[i] |= values_differ(storage, a, i, b, b_rows[i]);

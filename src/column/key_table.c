@@ -1,6 +1,6 @@
 /* A chunk of rows is first only looked up, in a loop that prefetches and writes nothing; the misses are then added.
  * Keys of several words are matched by their hashes and checked a column at a time afterwards.
- * No entry is ever deleted: a sweep builds the index again. */
+ * No entry of a hash table is ever deleted: a sweep builds it again. */
 #include "column/key_table.h"
 
 #include "column/compare.h"
@@ -71,14 +71,29 @@ static uint64_t widest_direct(size_t keys) {
     return MAX(sparse, 8 * keys);
 }
 
+/* Where the index would have a slot. One that is free still holds a key, which may lie outside the range. */
+static uint32_t *direct_place(const KeyTable *table, size_t slot) {
+    uint64_t at = (uint64_t)table->keys.columns[0]->ints[slot] - table->base;
+    return at < table->capacity ? &table->direct[at] : NULL;
+}
+
 static bool list_entries(Context *cx, const KeyTable *table, KeyEntries *list) {
     TRY(list->items = mem_alloc(cx, (table->keys.count + 1) * sizeof *list->items));
-    for (size_t at = 0; at < table->capacity; at++) {
-        KeyEntry entry = table->direct ? (KeyEntry){hash_word(table->base + at, table->seed), table->direct[at]}
-                                       : table->entries[at];
-        list->items[list->count] = entry;
-        list->count += entry.slot_after != 0;
+    KeyEntry *restrict items = list->items;
+    size_t count = 0;
+    for (size_t at = 0, end = table->direct ? 0 : table->capacity; at < end; at++) {
+        items[count] = table->entries[at];
+        count += table->entries[at].slot_after != 0;
     }
+    /* A direct index is listed by its places or by its slots, whichever are fewer. */
+    bool by_slots = table->keys.limit < table->capacity / 4;
+    for (size_t i = 0, end = !table->direct ? 0 : by_slots ? table->keys.limit : table->capacity; i < end; i++) {
+        const uint32_t *place = by_slots ? direct_place(table, i) : &table->direct[i];
+        if (!place) continue;
+        items[count] = (KeyEntry){hash_word(table->base + (uint64_t)(place - table->direct), table->seed), *place};
+        count += by_slots ? *place == i + 1 : *place != 0;
+    }
+    list->count = count;
     return true;
 }
 
@@ -145,10 +160,18 @@ static void look_up_hashed(const KeyTable *table, size_t count, Slot *restrict s
     uint64_t *hashes = table->scratch->hashes;
     rows_hash(table->scratch->chunk, table->keys.width, count, table->seed, hashes);
     bool is_large = table->capacity * sizeof(KeyEntry) > CACHED_BYTES;
+    const KeyEntry *entries = table->entries;
+    Row *restrict displaced = table->scratch->misses;
+    size_t left = 0;
+    /* Whether a key lies in its first place cannot be predicted, so the others are looked for afterwards. */
     for (size_t i = 0; i < count; i++) {
-        if (is_large) __builtin_prefetch(&table->entries[bucket_of(table, hashes[i + PREFETCH_DISTANCE])]);
-        slots[i] = probe(table, hashes[i])->slot_after - 1;
+        if (is_large) __builtin_prefetch(&entries[bucket_of(table, hashes[i + PREFETCH_DISTANCE])]);
+        KeyEntry entry = entries[bucket_of(table, hashes[i])];
+        slots[i] = entry.slot_after - 1;
+        displaced[left] = (Row)i;
+        left += (entry.hash != hashes[i]) & (entry.slot_after != 0);
     }
+    for (size_t i = 0; i < left; i++) slots[displaced[i]] = probe(table, hashes[displaced[i]])->slot_after - 1;
 }
 
 /* Makes sure that the index can take the keys of the missed rows. */
@@ -224,13 +247,18 @@ static bool resolve_collision(Context *cx, KeyTable *table, Row row, bool adds, 
 static bool check_matches(Context *cx, KeyTable *table, size_t count, bool adds, Slot *slots) {
     KeyScratch *scratch = table->scratch;
     if (table->keys.limit == 0) return true;
-    for (size_t i = 0; i < count; i++) scratch->new_slots[i] = slots[i] == SLOT_NONE ? 0 : slots[i];
+    Slot *restrict known = scratch->new_slots;
+    for (size_t i = 0; i < count; i++) known[i] = slots[i] == SLOT_NONE ? 0 : slots[i];
     memset(scratch->differs, 0, count);
-    for (size_t c = 0; c < table->keys.width; c++) {
+    /* Where the other columns and the hash are equal, so is a last one of integers. */
+    const Column *last = table->keys.columns[table->keys.width - 1];
+    bool is_implied =
+        type_storage(last->type) == STORAGE_INT && !last->nulls && !scratch->chunk[table->keys.width - 1]->nulls;
+    for (size_t c = 0; c + is_implied < table->keys.width; c++) {
         column_mark_different(scratch->chunk[c], table->keys.columns[c], scratch->new_slots, count, scratch->differs);
     }
-    bool collides = false;
-    for (size_t i = 0; i < count; i++) collides |= scratch->differs[i] &= slots[i] != SLOT_NONE;
+    uint8_t collides = 0, *restrict differs = scratch->differs;
+    for (size_t i = 0; i < count; i++) collides |= differs[i] &= slots[i] != SLOT_NONE;
     for (size_t i = 0; collides && i < count; i++) {
         if (scratch->differs[i]) TRY(resolve_collision(cx, table, (Row)i, adds, &slots[i]));
     }
@@ -282,10 +310,9 @@ bool key_table_find(Context *cx, KeyTable *table, Column *const *columns, size_t
 
 void key_table_clear(KeyTable *table) {
     if (table->direct) {
-        /* A freed slot still holds a key, which may lie outside the range. */
         for (size_t slot = 0; slot < table->keys.limit; slot++) {
-            uint64_t at = (uint64_t)table->keys.columns[0]->ints[slot] - table->base;
-            if (at < table->capacity) table->direct[at] = 0;
+            uint32_t *place = direct_place(table, slot);
+            if (place) *place = 0;
         }
     } else if (table->entries) {
         /* Using less of the block keeps small windows cheap after one large one. */
@@ -319,5 +346,8 @@ bool key_table_sweep(Context *cx, KeyTable *table, const uint32_t *counters, siz
     }
     list.count = kept;
     table->sweep_at = MAX(FEWEST_TO_SWEEP, 3 * kept);
-    return build_index(cx, table, &list, kept, no_range) && row_store_release(cx, &table->keys, unused, freed);
+    bool stays_direct = table->direct && table->capacity <= 4 * widest_direct(table->sweep_at);
+    for (size_t i = 0; stays_direct && i < freed; i++) *direct_place(table, unused[i]) = 0;
+    return (stays_direct || build_index(cx, table, &list, table->sweep_at - kept, no_range)) &&
+           row_store_release(cx, &table->keys, unused, freed);
 }

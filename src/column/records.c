@@ -43,16 +43,13 @@ bool members_init(Context *cx, Members *members, Records *records, const Type *t
     return true;
 }
 
-static Text *text_at(const Member *member, const Records *records, size_t slot) {
-    return (Text *)(records->items + slot * records->stride + member->at);
+void members_free(Members *members) {
+    FOR_EACH (member, *members) pool_free(&member->pool);
+    vec_free(members);
 }
 
-void members_free(Members *members, const Records *records) {
-    FOR_EACH (member, *members) {
-        for (size_t slot = 0; type_storage(member->type) == STORAGE_TEXT && slot < records->limit; slot++)
-            text_drop(text_at(member, records, slot));
-    }
-    vec_free(members);
+static Text *text_at(const Member *member, const Records *records, size_t slot) {
+    return (Text *)(records->items + slot * records->stride + member->at);
 }
 
 static bool read_text(Context *cx, const Text *text, Column *out, size_t at) {
@@ -88,13 +85,13 @@ static bool read_text(Context *cx, const Text *text, Column *out, size_t at) {
         }                                                                                                              \
     } while (0)
 
-Column *member_exchange(Context *cx, Member *member, const Records *records, const Slot *slots, const Column *values,
+static Column *exchange(Context *cx, Member *member, const Records *records, const Slot *slots, const Column *values,
                         size_t count) {
     AUTO_COLUMN Column *old = column_new(cx, member->type, count);
     TRY(old);
     for (size_t i = 0; type_storage(member->type) == STORAGE_TEXT && i < count; i++) {
         Text *kept = text_at(member, records, slots[i]);
-        TRY(read_text(cx, kept, old, i) && text_keep(cx, kept, values->texts[i]));
+        TRY(read_text(cx, kept, old, i) && text_keep(cx, &member->pool, kept, &values->texts[i]));
     }
     member->has_nulls |= values->nulls != NULL;
     FOR_PARTS(EXCHANGE, values, old);
@@ -125,7 +122,7 @@ Column *member_visit(Context *cx, Member *member, const Records *records, const 
     if (!values) values = &nothing;
     for (size_t i = 0; type_storage(member->type) == STORAGE_TEXT && i < count; i++) {
         Text *kept = text_at(member, records, visits[i].slot);
-        if (visits[i].row != ROW_NONE) TRY(text_keep(cx, kept, values->texts[visits[i].row]));
+        if (visits[i].row != ROW_NONE) TRY(text_keep(cx, &member->pool, kept, &values->texts[visits[i].row]));
         if (i + 1 == count || visits[i + 1].place != visits[i].place) TRY(read_text(cx, kept, out, visits[i].place));
     }
     member->has_nulls |= values->nulls != NULL;
@@ -143,6 +140,40 @@ Column *member_read(Context *cx, const Member *member, const Records *records, c
 
 bool member_write(Context *cx, Member *member, const Records *records, const Slot *slots, const Column *values,
                   size_t count) {
-    AUTO_COLUMN Column *old = member_exchange(cx, member, records, slots, values, count);
+    AUTO_COLUMN Column *old = exchange(cx, member, records, slots, values, count);
     return old;
+}
+
+static bool is_plain_word(const Member *member, const Column *values) {
+    return type_width(member->type) == 8 && !member->has_nulls && !values->nulls;
+}
+
+/* Reaching a record costs more than the exchange itself. */
+static void exchange_two(const Member *members, const Records *records, const Slot *slots, Column *const *values,
+                         size_t count, Column **old) {
+    const int64_t *first = values[0]->ints, *second = values[1]->ints;
+    int64_t *restrict old_first = old[0]->ints, *restrict old_second = old[1]->ints;
+    char *fields = records->items + members[0].at;
+    for (size_t i = 0, stride = records->stride; i < count; i++) {
+        int64_t *kept = (int64_t *)(fields + slots[i] * stride);
+        old_first[i] = kept[0];
+        old_second[i] = kept[1];
+        kept[0] = first[i];
+        kept[1] = second[i];
+    }
+}
+
+bool members_exchange(Context *cx, Members *members, const Records *records, const Slot *slots, Column *const *values,
+                      size_t count, Column **old) {
+    for (size_t c = 0; c < members->count; c++) {
+        Member *member = &members->items[c];
+        if (c + 1 < members->count && is_plain_word(member, values[c]) && is_plain_word(member + 1, values[c + 1])) {
+            TRY((old[c] = column_new(cx, member->type, count)) && (old[c + 1] = column_new(cx, member[1].type, count)));
+            exchange_two(member, records, slots, values + c, count, old + c);
+            c++;
+        } else {
+            TRY(old[c] = exchange(cx, member, records, slots, values[c], count));
+        }
+    }
+    return true;
 }

@@ -33,21 +33,22 @@ typedef struct Member {
     Type type;
     size_t at, null_at;
     bool has_nulls; /* or has had */
+    Pool pool;
 } Member;
 
 typedef Vec(Member) Members;
 
 /* Adds a member for each type. Their flags come first, to fill the gap after a field of odd size. */
 bool members_init(Context *cx, Members *members, Records *records, const Type *types, size_t count);
-/* Call it before records_free. */
-void members_free(Members *members, const Records *records);
+void members_free(Members *members);
 
 Column *member_read(Context *cx, const Member *member, const Records *records, const Slot *slots, size_t count);
 bool member_write(Context *cx, Member *member, const Records *records, const Slot *slots, const Column *values,
                   size_t count);
-/* Overwrites the member of each slot in turn with the next of `values`, and gives what each held just before. */
-Column *member_exchange(Context *cx, Member *member, const Records *records, const Slot *slots, const Column *values,
-                        size_t count);
+/* Overwrites the members of each slot in turn with the next row of `values`, and sets `old` to what they held just
+ * before. On failure the caller releases those that were set. */
+bool members_exchange(Context *cx, Members *members, const Records *records, const Slot *slots, Column *const *values,
+                      size_t count, Column **old);
 
 /* A visit to a slot: it writes a row unless that is ROW_NONE, and then reads into a place of the result. */
 typedef struct SlotVisit {

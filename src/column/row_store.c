@@ -23,9 +23,10 @@ bool row_store_init(Context *cx, RowStore *store, const Type *types, size_t widt
 
 void row_store_clear(RowStore *store) {
     for (size_t c = 0; c < store->width; c++) {
-        if (type_storage(store->columns[c]->type) != STORAGE_TEXT) continue;
-        for (size_t row = 0; row < store->limit; row++) text_drop(&store->columns[c]->texts[row]);
+        if (type_storage(store->columns[c]->type) == STORAGE_TEXT && store->limit)
+            memset(store->columns[c]->texts, 0, store->limit * sizeof(Text));
     }
+    pool_free(&store->pool);
     store->limit = store->count = store->free.count = store->free_head = 0;
 }
 
@@ -73,8 +74,10 @@ bool row_store_allocate(Context *cx, RowStore *store, size_t count, Row *rows) {
     return true;
 }
 
-static bool write_texts(Context *cx, Column *to, const Row *rows, const Column *column, const Row *from, size_t count) {
-    for (size_t i = 0; i < count; i++) TRY(text_keep(cx, &to->texts[rows[i]], column->texts[from ? from[i] : i]));
+static bool write_texts(Context *cx, Pool *pool, Column *to, const Row *rows, const Column *column, const Row *from,
+                        size_t count) {
+    for (size_t i = 0; i < count; i++)
+        TRY(text_keep(cx, pool, &to->texts[rows[i]], &column->texts[from ? from[i] : i]));
     return true;
 }
 
@@ -95,7 +98,7 @@ bool row_store_write(Context *cx, RowStore *store, const Row *rows, Column *cons
     for (size_t c = 0; c < store->width; c++) {
         Column *to = store->columns[c];
         if (type_storage(to->type) == STORAGE_TEXT) {
-            TRY(write_texts(cx, to, rows, columns[c], from, count));
+            TRY(write_texts(cx, &store->pool, to, rows, columns[c], from, count));
         } else if (is_run) {
             memcpy((char *)to->values + rows[0] * type_width(to->type), columns[c]->values,
                    count * type_width(to->type));
@@ -131,7 +134,7 @@ bool row_store_release(Context *cx, RowStore *store, const Row *rows, size_t cou
     store->count -= count;
     for (size_t c = 0; store->has_text && c < store->width; c++) {
         if (type_storage(store->columns[c]->type) != STORAGE_TEXT) continue;
-        for (size_t i = 0; i < count; i++) text_drop(&store->columns[c]->texts[rows[i]]);
+        for (size_t i = 0; i < count; i++) text_drop(&store->pool, &store->columns[c]->texts[rows[i]]);
     }
     return true;
 }

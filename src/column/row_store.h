@@ -2,6 +2,7 @@
  * released. Numbers are reused oldest first, so rows that leave in the order they came stay adjacent. */
 #pragma once
 
+#include "base/pool.h"
 #include "column/batch.h"
 
 typedef struct RowStore {
@@ -11,6 +12,7 @@ typedef struct RowStore {
     size_t count; /* rows in use */
     size_t capacity;
     bool has_text;
+    Pool pool;     /* of long text */
     Vec(Row) free; /* free.items[free_head..] may be reused */
     size_t free_head;
 } RowStore;
@@ -44,19 +46,17 @@ static inline Row row_store_take(RowStore *store) {
     return store->free_head < store->free.count ? store->free.items[store->free_head++] : (Row)store->limit++;
 }
 
-/* These are for a kept text, which owns its bytes if it is long. */
-static inline void text_drop(Text *kept) {
-    if (kept->length > TEXT_INLINE) mem_free((void *)kept->pointer);
+/* These are for a kept text, whose bytes are in a pool if it is long. */
+static inline void text_drop(Pool *pool, Text *kept) {
+    if (kept->length > TEXT_INLINE) pool_give(pool, (void *)kept->pointer, kept->length);
     *kept = (Text){.head = 0, .tail = 0};
 }
 
-static inline bool text_keep(Context *cx, Text *kept, Text text) {
-    if (text.length > TEXT_INLINE) {
-        char *copy = mem_alloc(cx, text.length);
-        TRY(copy);
-        text.pointer = memcpy(copy, text.pointer, text.length);
-    }
-    text_drop(kept);
-    *kept = text;
+static inline bool text_keep(Context *cx, Pool *pool, Text *kept, const Text *text) {
+    text_drop(pool, kept);
+    char *copy = text->length > TEXT_INLINE ? pool_take(cx, pool, text->length) : NULL;
+    TRY(copy || text->length <= TEXT_INLINE);
+    *kept = *text;
+    if (copy) kept->pointer = long_bytes_copy(copy, text->pointer, text->length);
     return true;
 }

@@ -1,6 +1,8 @@
 #include "column/slabs.h"
 
-#include "base/spares.h"
+#ifdef __x86_64__
+#include <emmintrin.h>
+#endif
 
 typedef struct Slab Slab;
 
@@ -9,9 +11,19 @@ void slabs_free(Slabs *slabs) {
     mem_free(MOVE(slabs->of_column));
 }
 
+/* Nothing will read them soon, so they go past the cache where the processor allows that. */
+static void *copy_away(void *to, const int64_t *words, size_t count) {
+#ifdef __x86_64__
+    for (size_t i = 0; i < count; i++) _mm_stream_si64((long long *)to + i, words[i]);
+    _mm_sfence();
+    return to;
+#else
+    return memcpy(to, words, count * sizeof *words);
+#endif
+}
+
 static Column *stow(Context *cx, Slab *slab, Column *column) {
-    size_t width = type_width(column->type), count = column->length,
-           room = (HUGE_PAGE - 2 * sizeof(Column)) / (width + 1);
+    size_t width = type_width(column->type), count = column->length, room = SLAB_BYTES / (width + 1);
     /* Text may point anywhere, and values that are read in place take no room. */
     if (type_storage(column->type) == STORAGE_TEXT || column_whole(column)->release || count > room)
         return column_retain(column);
@@ -21,7 +33,7 @@ static Column *stow(Context *cx, Slab *slab, Column *column) {
         TRY(slab->column);
         slab->column->is_slab = true;
     }
-    void *values = memcpy((char *)slab->column->values + slab->used * width, column->values, count * width);
+    void *values = copy_away((char *)slab->column->values + slab->used * width, column->ints, count * width / 8);
     Column *slice = column_wrap(cx, column->type, values, count, NULL, NULL);
     TRY(slice);
     if (column->nulls) slice->nulls = memcpy(slab->column->null_space + slab->used, column->nulls, count);

@@ -4,6 +4,9 @@
 
 #include "column/batch.h"
 
+/* With its header it fills two huge pages. */
+enum { SLAB_BYTES = (4 << 20) - 2 * sizeof(Column) };
+
 typedef struct Slabs {
     struct Slab {
         Column *column;

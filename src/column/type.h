@@ -123,9 +123,26 @@ static inline Text text_view(const char *bytes, size_t length) {
     return text;
 }
 
+/* These two are for long text, most of which is too short to be worth a call. */
+static inline bool long_bytes_equal(const char *a, const char *b, size_t length) {
+    if (length > 16) return memcmp(a, b, length) == 0;
+    uint64_t words[4];
+    memcpy(&words[0], a, 8);
+    memcpy(&words[1], b, 8);
+    memcpy(&words[2], a + length - 8, 8);
+    memcpy(&words[3], b + length - 8, 8);
+    return !((words[0] ^ words[1]) | (words[2] ^ words[3]));
+}
+
+static inline char *long_bytes_copy(char *to, const char *from, size_t length) {
+    if (length > 16) return memcpy(to, from, length);
+    memcpy(to + length - 8, from + length - 8, 8);
+    return memcpy(to, from, 8);
+}
+
 static inline bool text_equal(const Text *a, const Text *b) {
     if (a->head != b->head) return false;
-    return a->tail == b->tail || (a->length > TEXT_INLINE && memcmp(a->pointer, b->pointer, a->length) == 0);
+    return a->tail == b->tail || (a->length > TEXT_INLINE && long_bytes_equal(a->pointer, b->pointer, a->length));
 }
 
 /* Bytewise, which for UTF-8 is by code point. */

@@ -5,7 +5,7 @@
 #include "io/arrow_export.h"
 
 /* A consumer pays for each record batch, so several batches go into one: as many as stay in the cache together. */
-enum { RECORD_BYTES = 1 << 20 };
+enum { RECORD_BYTES = 1 << 20, LONE_BYTES = 256 << 10 };
 
 typedef struct ResultStream {
     WeirResult *result;
@@ -41,6 +41,8 @@ static bool next_record(Context *cx, WeirResult *result, struct ArrowArray *out)
         if (!batch) break;
         batches.items[batches.count++] = batch;
         bytes += batch_bytes(batch) + sizeof(Column) * (batch->width + 1);
+        /* A batch that is large enough goes alone, which takes no copy. */
+        if (batches.count == 1 && bytes >= LONE_BYTES && batch->count > BATCH_ROWS) break;
     }
     if (batches.count == 0) return true;
     Memory *memory = cx->memory;

@@ -213,7 +213,17 @@ bool arrow_is_null(const struct ArrowArray *array, size_t row) {
 
 static void read_nulls(Pick pick, Column *to, uint8_t *restrict nulls) {
     const uint8_t *validity = validity_of(pick.array);
-    FOR_PICKED(nulls[i] = !bit_at(validity, at))
+    size_t first = (size_t)pick.array->offset + pick.first,
+           whole = pick.rows || first % 8 ? 0 : to->length & ~(size_t)7;
+    /* Each byte of the product holds all eight bits, and the mask leaves it its own. */
+    for (size_t i = 0; i < whole; i += 8) {
+        uint64_t bits =
+            (uint8_t)~validity[(first + i) / 8] * UINT64_C(0x0101010101010101) & UINT64_C(0x8040201008040201);
+        bits = (bits + UINT64_C(0x7f7f7f7f7f7f7f7f)) >> 7 & UINT64_C(0x0101010101010101);
+        memcpy(nulls + i, &bits, sizeof bits);
+    }
+    for (size_t i = whole; i < to->length; i++)
+        nulls[i] = arrow_is_null(pick.array, pick.rows ? (size_t)pick.rows[i] : pick.first + i);
     to->nulls = memchr(nulls, 1, to->length) ? nulls : NULL;
 }
 

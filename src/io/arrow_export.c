@@ -126,11 +126,14 @@ static void release_column(struct ArrowArray *array) {
     export_release(column->export);
 }
 
+/* What keeps a column's values alive, if it holds little else. */
 static Column *holder_of(const Column *column) {
-    return column_whole(column)->is_slab ? column_whole(column) : arrow_holder_of(column);
+    Column *whole = column_whole(column);
+    bool is_most = whole->null_space && 2 * column->length >= whole->length && column->length >= BATCH_ROWS;
+    return whole->is_slab || is_most ? whole : arrow_holder_of(column);
 }
 
-/* Values that lie side by side in a slab, or in the Arrow data that they came from, go out without a copy. */
+/* Values that lie side by side in one holder go out without a copy, and then no longer count against the budget. */
 static Column *shared_holder(Type type, const ColumnParts *parts) {
     const Column *first = parts->batches[0]->columns[parts->index];
     Column *holder = holder_of(first);
@@ -171,7 +174,8 @@ static bool has_months(const ColumnParts *parts) {
 
 /* Adds the room that a column needs to *size, if Arrow can hold it. */
 static bool measure(Context *cx, const Field *field, const ColumnParts *parts, size_t *size) {
-    size_t text = type_storage(field->type) == STORAGE_TEXT ? text_size(parts) : 0;
+    /* Short text is copied whole, with what follows it. */
+    size_t text = type_storage(field->type) == STORAGE_TEXT ? text_size(parts) + TEXT_INLINE : 0;
     if (text > INT32_MAX) {
         FAIL_HINT(cx, WEIR_ERROR_DATA, (Span){0}, "make batches smaller with SET batch_size = 16",
                   "column \"%s\" has over 2 GiB of text in one Arrow batch", field->name);
@@ -193,9 +197,15 @@ static size_t write_validity(const ColumnParts *parts, uint8_t *bits) {
         if (!column->nulls) continue;
         if (!is_set) memset(bits, 0xff, bitmap_size(parts->rows));
         is_set = true;
-        for (size_t row = 0; row < column->length; row++) {
-            bits[(at + row) / 8] ^= (uint8_t)(column->nulls[row] << ((at + row) % 8));
-            nulls += column->nulls[row];
+        const uint8_t *flags = column->nulls;
+        for (size_t row = 0, count = column->length; row < count;) {
+            uint64_t eight = flags[row];
+            size_t taken = (at + row) % 8 || count - row < 8 ? 1 : 8;
+            if (taken == 8) memcpy(&eight, flags + row, sizeof eight);
+            /* The top byte of one product has a bit of each flag, and that of the other their sum. */
+            bits[(at + row) / 8] ^= (uint8_t)(eight * UINT64_C(0x0102040810204080) >> 56 << (at + row) % 8);
+            nulls += eight * UINT64_C(0x0101010101010101) >> 56;
+            row += taken;
         }
     }
     return nulls;
@@ -229,11 +239,15 @@ static const char *write_texts(Export *export, const ColumnParts *parts, int32_t
         for (size_t row = 0; row < column->length; row++) {
             const Text *text = &column->texts[row];
             uint32_t length = column_is_null(column, row) ? 0 : text->length;
-            memcpy(bytes + size, text_bytes(text), length);
+            if (length > TEXT_INLINE) {
+                long_bytes_copy(bytes + size, text->pointer, length);
+            } else {
+                memcpy(bytes + size, text->bytes, TEXT_INLINE);
+            }
             offsets[at + row + 1] = size += (int32_t)length;
         }
     }
-    return carve(export, (size_t)size);
+    return carve(export, (size_t)size + TEXT_INLINE);
 }
 
 static struct ArrowArray *export_column(Export *export, Type type, const ColumnParts *parts) {
@@ -253,7 +267,8 @@ static struct ArrowArray *export_column(Export *export, Type type, const ColumnP
     out->array.null_count = (int64_t)write_validity(parts, validity);
     out->buffers[out->array.n_buffers++] = out->array.null_count ? validity : NULL;
     out->buffers[out->array.n_buffers++] = values;
-    if (out->holder && out->holder->is_slab) mem_forgive(out->holder);
+    if (out->holder && out->holder->null_space && !atomic_exchange(&out->holder->is_forgiven, true))
+        mem_forgive(out->holder);
     if (out->holder) return &out->array;
     if (type_storage(type) == STORAGE_TEXT) {
         out->buffers[out->array.n_buffers++] = write_texts(export, parts, values);

@@ -140,8 +140,9 @@ static bool blocks_next(Blocks *blocks, Context *cx, Batch **out) {
     if (self->left == 0) return true;
     Column *chunk = frame->chunks.items[self->chunk];
     const struct ArrowArray *array = chunk->owner;
+    /* Blocks start at whole bytes of the bitmaps where they can. */
     size_t first = (size_t)array->offset + self->position,
-           count = MIN((size_t)array->length - self->position, MIN(self->left, BLOCK_ROWS));
+           count = MIN((size_t)array->length - self->position, MIN(self->left, BLOCK_ROWS - first % 8));
     AUTO_BATCH Batch *block = batch_new(cx, self->width, count);
     TRY(block);
     for (size_t i = 0; i < self->width; i++) {

@@ -47,7 +47,7 @@ static bool snapshot_init(Context *cx, Operator *op) {
 
 static void snapshot_free(Operator *op) {
     Snapshot *self = (Snapshot *)op;
-    members_free(&self->results, &self->groups.records);
+    members_free(&self->results);
     groups_free(&self->groups);
     timeline_free(&self->timeline);
     schedule_free(&self->direct);
@@ -82,12 +82,9 @@ static bool finish_groups(Context *cx, Snapshot *self, Schedule *schedule, Colum
     TRY((finishes->times = column_new(cx, TYPE(TIMESTAMP), count)) &&
         (finishes->starts = column_new(cx, TYPE(TIMESTAMP), count)) && (finishes->flags = mem_zalloc(cx, count)));
     TRY(groups_run(cx, &self->groups, arguments, schedule->steps, schedule->count, count, finishes->after->columns));
-    for (size_t c = 0; c < width; c++) {
-        Column *after = finishes->after->columns[c], **before = &finishes->before->columns[c];
-        TRY(*before =
-                member_exchange(cx, &self->results.items[c], &self->groups.records, finishes->slots, after, count));
-        column_mark_different(*before, after, NULL, count, finishes->flags);
-    }
+    Column **before = finishes->before->columns, **after = finishes->after->columns;
+    TRY(members_exchange(cx, &self->results, &self->groups.records, finishes->slots, after, count, before));
+    for (size_t c = 0; c < width; c++) column_mark_different(before[c], after[c], NULL, count, finishes->flags);
     return true;
 }
 

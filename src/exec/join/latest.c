@@ -36,7 +36,7 @@ static bool latest_init(Context *cx, Operator *op) {
 
 static void latest_free(Operator *op) {
     LatestJoin *self = (LatestJoin *)op;
-    members_free(&self->members, &self->records);
+    members_free(&self->members);
     records_free(&self->records);
     key_table_free(&self->keys);
     for (size_t s = 0; s < 2; s++) {

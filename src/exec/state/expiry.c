@@ -121,27 +121,28 @@ bool expiry_push_arrivals(Context *cx, Expiry *expiry, const Arrivals *arrivals)
     return true;
 }
 
-/* Rows that come at a steady rate alternate with those that leave in a pattern, and then branches are cheapest.
- * Merges until the pattern has broken a few times, and tells how many rows have left and come. */
+/* In a window over rows that come at a steady rate, one leaves for each that comes. Merges for as long as that holds,
+ * and tells how many rows have left and come. */
 static void merge_steady(Schedule *schedule, const Held *due, size_t due_count, const Arrivals *arrivals,
                          uint32_t actions, size_t *left_so_far, size_t *came_so_far) {
-    enum { MOST_SURPRISES = 16 };
     Step *restrict steps = schedule->steps;
     Tick *restrict times = schedule->times;
     const Tick *starts = arrivals->times;
     const Slot *slots = arrivals->slots;
     const Row *rows = arrivals->rows;
-    size_t left = 0, came = 0;
-    for (size_t count = arrivals->count, surprises = 0, usual = 0; came < count && surprises < MOST_SURPRISES; came++) {
-        size_t before = left;
-        for (; left < due_count && due[left].time <= starts[came]; left++) {
-            times[came + left] = due[left].time;
-            steps[came + left] = (Step){due[left].slot, due[left].row, STEP_REMOVE};
-        }
-        times[came + left] = starts[came];
-        steps[came + left] = (Step){slots[came], rows[came], actions};
-        surprises += left - before != usual;
-        usual = left - before;
+    size_t left = 0, came = 0, count = arrivals->count;
+    /* A batch may begin with either. */
+    size_t lead = due_count && count && starts[0] < due[0].time;
+    for (; came < lead; came++) {
+        *times++ = starts[came];
+        *steps++ = (Step){slots[came], rows[came], actions};
+    }
+    for (size_t pairs = due_count ? MIN(due_count - 1, count - lead) : 0; left < pairs; left++, came++) {
+        if (due[left].time > starts[came] || starts[came] >= due[left + 1].time) break;
+        *times++ = due[left].time;
+        *times++ = starts[came];
+        *steps++ = (Step){due[left].slot, due[left].row, STEP_REMOVE};
+        *steps++ = (Step){slots[came], rows[came], actions};
     }
     *left_so_far = left;
     *came_so_far = came;

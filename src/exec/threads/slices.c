@@ -120,7 +120,8 @@ static void finish(Slices *self, Slice *slice) {
 static void advance(Context *cx, Slices *self, Slice *slice, int thread) {
     size_t index = (size_t)(slice - self->slices);
     bool waits = index != self->front && slice->output.rows * slice->row_bytes > UNSTOWED_BYTES;
-    Turn turn = {.run = slice->run, .slabs = waits ? &self->slabs[thread] : NULL};
+    bool has_room = (self->op.plan->columns.count + BATCH_STAMPS) * SLAB_BYTES <= self->op.slicing->most_queued / 2;
+    Turn turn = {.run = slice->run, .slabs = waits && has_room ? &self->slabs[thread] : NULL};
     slice->is_running = true;
     slice->thread = thread;
     pthread_mutex_unlock(&self->crew.lock);

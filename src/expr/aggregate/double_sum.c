@@ -32,14 +32,13 @@ static double round_wide(Aggregate *aggregate, DoubleSum *sum) {
     return double_sum_divide_wide(&aggregate->pool, sum, aggregate->call.function->is_mean ? (uint64_t)sum->count : 1);
 }
 
-static void round_notes(const Aggregate *aggregate, Notes *notes, size_t count, Column *out, size_t at) {
+ALWAYS_INLINE void round_notes(const Aggregate *aggregate, Notes *notes, size_t count, Column *out, size_t at) {
     uint64_t borrows = 0; /* only from the bits of 0.0; unlike a comparison, this is vectorised for any machine */
     for (size_t i = 0; i < count; i++) borrows |= word_at(notes->counts, i) - 1;
     uint8_t *restrict nulls = borrows >> 63 ? column_nulls(out) + at : NULL;
-    for (size_t i = 0; nulls && i < count; i++) {
-        nulls[i] = notes->counts[i] == 0;
-        notes->counts[i] += notes->counts[i] == 0;
-    }
+    double *restrict counts = notes->counts;
+    for (size_t i = 0; nulls && i < count; i++) nulls[i] = (word_at(counts, i) - 1) >> 63;
+    for (size_t i = 0; nulls && i < count; i++) counts[i] = MAX(counts[i], 1);
     double *results = out->doubles + at;
     if (aggregate->call.function->is_mean) {
         pairs_divide(notes->highs, notes->lows, notes->counts, count, results);

@@ -83,7 +83,7 @@ struct Aggregate {
 };
 
 extern const Family count_family, double_sum_family, integer_sum_family, interval_sum_family, variance_family;
-extern const Family best_word_family, word_queue_family, best_entry_family, best_wide_entry_family, entry_queue_family;
+extern const Family best_word_family, word_ladder_family, best_entry_family, best_wide_entry_family, entry_queue_family;
 extern const Family extreme_set_family, extreme_run_family, quantile_set_family, quantile_list_family;
 
 const Family *aggregate_family(const AggregateCall *call, Removal removal);

@@ -163,7 +163,7 @@ const Family *aggregate_family(const AggregateCall *call, Removal removal) {
     case OPERATION_EXTREME:
         if (removal == REMOVAL_ANY)
             return has_value && storage == STORAGE_INT ? &extreme_run_family : &extreme_set_family;
-        if (is_word && !has_value) return removal == REMOVAL_NEVER ? &best_word_family : &word_queue_family;
+        if (is_word && !has_value) return removal == REMOVAL_NEVER ? &best_word_family : &word_ladder_family;
         if (removal == REMOVAL_IN_ORDER) return &entry_queue_family;
         return has_value && !is_word ? &best_wide_entry_family : &best_entry_family;
     case OPERATION_QUANTILE: return is_word && removal == REMOVAL_NEVER ? &quantile_list_family : &quantile_set_family;
