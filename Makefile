@@ -13,7 +13,7 @@ C_FILES = $(shell find include src python tests examples bench -name '*.[ch]' -o
 compile = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(2) >/dev/null && cmake --build $(1) -j $(JOBS) --target $(3)
 sanitized = -DCMAKE_BUILD_TYPE=Debug -DWEIR_WERROR=ON -DWEIR_SANITIZE=$(1)
 
-.PHONY: all demo studio test test-studio lint format fuzz bench install clean packages tools everything
+.PHONY: all demo studio test test-studio lint format fuzz bench figures install clean packages tools everything
 .NOTPARALLEL:
 
 all:
@@ -58,6 +58,9 @@ fuzz: tools
 
 bench: everything
 	WEIR=$(abspath $(BUILD))/weir PYTHONPATH=$(abspath $(BUILD))/python $(VENV)/bin/python -m bench $(ARGS)
+
+figures: bench
+	PYTHONPATH=$(abspath $(BUILD))/python $(VENV)/bin/python -m bench.publish build/bench.json
 
 install:
 	@$(call compile,$(BUILD),-DCMAKE_INSTALL_PREFIX=$(abspath $(PREFIX)),weir weir_shared weir_static)

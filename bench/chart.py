@@ -1,7 +1,5 @@
-"""Draws saved results: python -m bench.chart build/bench.json docs/performance.svg"""
+"""The chart of Weir's lead over its peers."""
 
-import argparse
-import json
 from pathlib import Path
 
 import matplotlib as mpl
@@ -31,21 +29,6 @@ def draw(comparisons: list[Comparison], caption: str) -> Figure:
     return figure
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("results", type=Path)
-    parser.add_argument("picture", type=Path)
-    parser.add_argument(
-        "--suites", nargs="+", default=["peers", "files"], choices=["peers", "shapes", "files", "small"]
-    )
-    arguments = parser.parse_args()
-    saved = json.loads(arguments.results.read_text())
-    comparisons = [Comparison(**each) for each in saved["comparisons"] if each["suite"] in arguments.suites]
-    if not comparisons:
-        parser.error(f"{arguments.results} holds no result of {' or '.join(arguments.suites)}")
+def save_chart(comparisons: list[Comparison], caption: str, picture: Path) -> None:
     mpl.rcParams["svg.fonttype"] = "none"
-    draw(comparisons, f"{saved['plan']['rows']:,} rows a stream\n{saved['setting']}").savefig(arguments.picture)
-
-
-if __name__ == "__main__":
-    main()
+    draw(comparisons, caption).savefig(picture)

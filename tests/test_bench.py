@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 
@@ -27,8 +28,11 @@ def test_suite(suite, weir, tmp_path):
     run_module(weir, "bench", suite, "--rows", "5000", "--keys", "50", "--repeats", "1", "--save", saved)
     assert {comparison["suite"] for comparison in json.loads(saved.read_text())["comparisons"]} == {suite}
     if suite == "peers":
-        run_module(weir, "bench.chart", saved, tmp_path / "chart.svg")
-        assert "apply_avg" in (tmp_path / "chart.svg").read_text()
+        shutil.copytree(ROOT / "docs", tmp_path / "docs")
+        shutil.copy(ROOT / "README.md", tmp_path)
+        run_module(weir, "bench.publish", saved, "--root", tmp_path)
+        for page in ("docs/performance.svg", "docs/performance.md", "README.md"):
+            assert "5,000 rows" in (tmp_path / page).read_text()
 
 
 def test_the_loops_take_any_key():
