@@ -686,10 +686,10 @@ WEIR_API WeirStatus weir_draft_script(WeirConnection *connection, const char *ea
 /* Each statement's clauses, columns and error, with their places; and what applying the draft would change. */
 WEIR_API WeirStatus weir_draft_outline(WeirConnection *connection, const char *sql, size_t length, char **json,
                                        WeirError *error);
-/* The lifetimes of the rows that one statement, counted from 0, reads and gives. Its samples are the database's latest
- * rows, and those of the draft's own INSERTs. */
+/* The lifetimes of the rows that one statement, counted from 0, reads and gives. It runs on the database's latest rows,
+ * those that applying would insert, and those of every INSERT from the statement `first_sample` on. */
 WEIR_API WeirStatus weir_draft_preview(WeirConnection *connection, const char *sql, size_t length, size_t statement,
-                                       char **json, WeirError *error);
+                                       size_t first_sample, char **json, WeirError *error);
 /* Creates, replaces and drops until the database is as the draft says. A *** keeps the secret that it hides. It does
  * nothing if the draft has an error, or if `fingerprint` is neither NULL nor what the outline would give now. */
 WEIR_API WeirStatus weir_draft_apply(WeirConnection *connection, const char *sql, size_t length,

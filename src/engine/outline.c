@@ -26,7 +26,7 @@ bool part_blame(Context *cx, Part *part) {
 }
 
 bool part_depends_on(const Part *part, const Reference *reference) {
-    return reference->role != ROLE_QUALIFIER && !(part->name.text && part->object == AST_OBJECT_TABLE);
+    return reference->role != ROLE_MENTION && !(part->name.text && part->object == AST_OBJECT_TABLE);
 }
 
 /* ---- Statements ---- */

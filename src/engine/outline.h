@@ -5,7 +5,8 @@
 #include "plan/planner.h"
 #include "sql/lexer.h"
 
-typedef enum Role { ROLE_READ, ROLE_WRITE, ROLE_QUALIFIER } Role;
+/* A mention, such as the qualifier of a column, only has to follow a renaming. */
+typedef enum Role { ROLE_READ, ROLE_WRITE, ROLE_MENTION } Role;
 
 /* A place that names a stream, table or view. */
 typedef struct Reference {
@@ -32,6 +33,7 @@ typedef struct Part {
     bool has_columns;
     Schema columns;
     Kind kind;
+    bool is_live;
     const char *event_time; /* a stream's column, or NULL */
 
     Fate fate;

@@ -15,8 +15,11 @@ static bool parse(Context *cx, Draft *draft, const char *sql, size_t length) {
 
 WeirStatus draft_load(Draft *draft, WeirConnection *connection, const char *sql, size_t length, WeirError *error) {
     *draft = (Draft){.cx = {.memory = connection->memory, .arena = &draft->arena}, .connection = connection};
-    WeirStatus status = CALL(connection, error, read_definitions(cx, draft));
-    return status || parse(&draft->cx, draft, sql, length) ? status : error_publish(&draft->cx, error);
+    CatalogCopy catalog = {0};
+    WeirStatus status = CALL(connection, error, copy_catalog(cx, draft, &catalog));
+    if (status) return status;
+    bool is_read = read_definitions(&draft->cx, draft, &catalog) && parse(&draft->cx, draft, sql, length);
+    return is_read ? WEIR_OK : error_publish(&draft->cx, error);
 }
 
 void draft_close(Draft *draft) {

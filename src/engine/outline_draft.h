@@ -37,8 +37,17 @@ bool draft_seeds(const Draft *draft, const Part *part);
 
 /* Its visible columns, in cx->arena. */
 bool copy_schema(Context *cx, Schema schema, Schema *copy);
-/* Needs the lock. */
-bool read_definitions(Context *cx, Draft *draft);
+
+/* Each definition as it was written, and its columns. */
+typedef struct CatalogCopy {
+    const char *text;
+    size_t length;
+    List(Schema) schemas;
+} CatalogCopy;
+
+/* Only the first of these two needs the lock. */
+bool copy_catalog(Context *cx, Draft *draft, CatalogCopy *copy);
+bool read_definitions(Context *cx, Draft *draft, const CatalogCopy *copy);
 /* Appends the text with its secrets hidden. A query has none: a URL there is data. */
 bool append_hidden(Context *cx, Bytes *out, const Outline *outline);
 /* Appends the part from `start` on, with the secrets back that the running script hides. */

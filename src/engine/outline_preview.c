@@ -26,6 +26,7 @@ typedef struct Sample {
 typedef struct Preview {
     Draft draft;
     const Part *subject;
+    size_t first_sample;
     bool *is_needed; /* for each part */
     Sample *samples; /* for each part; `table` is NULL where there is none */
     bool is_sample_cut;
@@ -121,9 +122,9 @@ static bool plan_sample(Context *cx, const Draft *draft, Document *document, con
 
 static void mark_inputs(Preview *preview, const Part *part) {
     FOR_EACH (reference, part->references) {
-        const Part *input =
-            reference->role == ROLE_READ ? outline_find(&preview->draft.edited, reference->name.text) : NULL;
-        if (input) preview->is_needed[index_of(preview, input)] = true;
+        const Part *input = outline_find(&preview->draft.edited, reference->name.text);
+        if (input && (reference->role == ROLE_READ || input->object == AST_OBJECT_CUBE))
+            preview->is_needed[index_of(preview, input)] = true;
     }
 }
 
@@ -215,11 +216,11 @@ static bool fill(Context *cx, Preview *preview, Document *document, const Part *
     const Part *target = outline_find(&draft->edited, part->ast->name.text);
     if (!target || !preview->is_needed[index_of(preview, target)]) return true;
     const Sample *sample = &preview->samples[index_of(preview, target)];
-    bool is_stored_already = sample->table && target->object == AST_OBJECT_TABLE;
-    if (is_stored_already) return true;
+    bool has_run = sample->source && !draft_seeds(draft, part) && index_of(preview, part) < preview->first_sample;
+    if (has_run) return true;
     AstStatement filling = *part->ast;
     if (sample->table) filling.name.text = sample->table->name.text;
-    if (sample->is_by_arrival && !filling.names.count) {
+    if (sample->table && sample->is_by_arrival && !filling.names.count) {
         for (size_t i = 0; i + 1 < sample->table->columns.count; i++)
             TRY(list_push(cx, &filling.names, sample->table->columns.items[i].name));
     }
@@ -240,7 +241,7 @@ static bool run_part(Context *cx, Preview *preview, Document *document, const Pa
         return fill(cx, preview, document, part);
     const Sample *sample = &preview->samples[index_of(preview, part)];
     if (!preview->is_needed[index_of(preview, part)] || !part->name.text || !part->ast) return true;
-    if (part->object == AST_OBJECT_SINK || part->object == AST_OBJECT_CUBE) return true;
+    if (part->object == AST_OBJECT_SINK) return true;
     if (!sample->table) return define_create(cx, preview->draft.scratch, document, part->ast);
     return part->object == AST_OBJECT_TABLE || replay_sample(cx, preview->draft.scratch, document, sample);
 }
@@ -350,9 +351,9 @@ static bool explain_timeout(Context *cx, const Preview *preview) {
               "a preview is limited to %d seconds", PREVIEW_MS / 1000);
 }
 
-WeirStatus weir_draft_preview(WeirConnection *connection, const char *sql, size_t length, size_t statement, char **json,
-                              WeirError *error) {
-    Preview preview = {.deadline = deadline_after(PREVIEW_MS)};
+WeirStatus weir_draft_preview(WeirConnection *connection, const char *sql, size_t length, size_t statement,
+                              size_t first_sample, char **json, WeirError *error) {
+    Preview preview = {.first_sample = first_sample, .deadline = deadline_after(PREVIEW_MS)};
     Draft *draft = &preview.draft;
     *json = NULL;
     WeirStatus status = draft_load(draft, connection, sql, length, error);

@@ -65,6 +65,7 @@ static bool search_from(Search *search, const AstFrom *from, const Local *locals
     if (!from) return true;
     if (from->kind == AST_FROM_NAME && !is_local(locals, from->name.text))
         TRY(list_push(search->cx, &search->part->references, (Reference){from->name, ROLE_READ, from}));
+    FOR_EACH (cube, from->cubes) TRY(add(search, *cube, ROLE_MENTION));
     if (from->alias.text) TRY(list_push(search->cx, &search->labels, from->alias));
     FOR_EACH (window, from->windows) {
         TRY(search_expr(search, window->size, locals) && search_exprs(search, window->partition_by, locals));
@@ -103,7 +104,7 @@ static bool add_qualifiers(Search *search) {
     if (labels->count) qsort(labels->items, labels->count, sizeof(AstName), compare_names);
     FOR_EACH (name, search->qualifiers) {
         if (labels->count && bsearch(name, labels->items, labels->count, sizeof(AstName), compare_names)) continue;
-        TRY(add(search, *name, ROLE_QUALIFIER));
+        TRY(add(search, *name, ROLE_MENTION));
     }
     return true;
 }

@@ -20,7 +20,7 @@ static void put_error(Json *json, const Error *error) {
 }
 
 static void put_references(Json *json, const Part *part) {
-    static const char *const ROLES[] = {[ROLE_READ] = "read", [ROLE_WRITE] = "write", [ROLE_QUALIFIER] = "qualifier"};
+    static const char *const ROLES[] = {[ROLE_READ] = "read", [ROLE_WRITE] = "write", [ROLE_MENTION] = "mention"};
     json_open(json, "references", '[');
     FOR_EACH (reference, part->references) {
         json_open_span(json, NULL, reference->name.span);
@@ -45,6 +45,7 @@ static void put_part(Json *json, const Draft *draft, const Part *part) {
     json_put_string(json, "waitsFor", part->waits_for);
     if (part->has_columns) {
         json_put_string(json, "result", kind_name(part->kind));
+        json_put_flag(json, "live", part->is_live);
         json_put_columns(json, part->columns);
         json_put_string(json, "eventTime", part->event_time);
     }

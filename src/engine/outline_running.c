@@ -54,18 +54,6 @@ static bool parse_bytes(Context *cx, const Bytes *bytes, Outline *outline) {
     return text && outline_parse(cx, text, bytes->count, outline);
 }
 
-static bool parse_catalog(Context *cx, const Draft *draft, Outline *catalog) {
-    AUTO_VEC Bytes text = {0};
-    FOR_EACH (each, draft->connection->database->relations) {
-        const Relation *relation = *each;
-        if (!is_users(relation)) continue;
-        Span span = relation->declaration->span;
-        TRY(append_span(cx, &text, span_between(span.script, block_start(relation), span_end(span))));
-        TRY(bytes_printf(cx, &text, ";\n"));
-    }
-    return parse_bytes(cx, &text, catalog);
-}
-
 /* The catalog's order is that of creation, which replacing upsets. Each round takes the parts whose inputs are taken.
  * Tables that were copied from each other can form a ring, which is taken as it stands. */
 static bool append_in_order(Context *cx, Bytes *out, const Outline *catalog) {
@@ -100,23 +88,36 @@ bool copy_schema(Context *cx, Schema schema, Schema *copy) {
     return true;
 }
 
-bool read_definitions(Context *cx, Draft *draft) {
+bool copy_catalog(Context *cx, Draft *draft, CatalogCopy *copy) {
     USE_ARENA(cx, &draft->arena);
-    Outline *catalog = NEW(cx, Outline), *ordered = NEW(cx, Outline);
     AUTO_VEC Bytes text = {0};
-    TRY(catalog && ordered && parse_catalog(cx, draft, catalog));
-    TRY(append_in_order(cx, &text, catalog) && parse_bytes(cx, &text, ordered));
+    FOR_EACH (each, draft->connection->database->relations) {
+        const Relation *relation = *each;
+        if (!is_users(relation)) continue;
+        Span span = relation->declaration->span;
+        Schema schema;
+        TRY(append_span(cx, &text, span_between(span.script, block_start(relation), span_end(span))));
+        TRY(bytes_printf(cx, &text, ";\n") && copy_schema(cx, relation->schema, &schema));
+        TRY(list_push(cx, &copy->schemas, schema));
+    }
+    copy->length = text.count;
+    return (copy->text = arena_string(cx, text.count ? text.items : "", text.count)) != NULL;
+}
+
+bool read_definitions(Context *cx, Draft *draft, const CatalogCopy *copy) {
+    Outline *catalog = NEW(cx, Outline), ordered;
+    AUTO_VEC Bytes text = {0};
+    TRY(catalog && outline_parse(cx, copy->text, copy->length, catalog));
+    TRY(append_in_order(cx, &text, catalog) && parse_bytes(cx, &text, &ordered));
     text.count = 0;
-    TRY(append_hidden(cx, &text, ordered) && parse_bytes(cx, &text, &draft->running));
+    TRY(append_hidden(cx, &text, &ordered) && parse_bytes(cx, &text, &draft->running));
     TRY(draft->originals = NEW_ARRAY(cx, Original, draft->running.parts.count + 1));
     Original *original = draft->originals;
     FOR_EACH (part, draft->running.parts) {
-        const Part *plain = part->name.text ? outline_find(ordered, part->name.text) : NULL;
-        const Relation *relation =
-            plain && plain->ast && part->ast ? relation_find(draft->connection, part->name.text) : NULL;
-        if (!relation) FAIL(cx, WEIR_ERROR_INTERNAL, "a definition in the catalog cannot be read back");
-        original->ast = plain->ast;
-        TRY(copy_schema(cx, relation->schema, &original++->schema));
+        const Part *plain = part->ast && part->name.text ? outline_find(catalog, part->name.text) : NULL;
+        if (!plain || !plain->ast || catalog->parts.count != copy->schemas.count)
+            FAIL(cx, WEIR_ERROR_INTERNAL, "a definition in the catalog cannot be read back");
+        *original++ = (Original){plain->ast, copy->schemas.items[plain - catalog->parts.items]};
     }
     return true;
 }

@@ -5,6 +5,7 @@
 #include "engine/connector.h"
 #include "engine/define.h"
 #include "engine/outline_draft.h"
+#include "engine/script.h"
 
 enum { LIFETIME_COLUMNS = 2 };
 
@@ -69,6 +70,7 @@ static bool describe(Context *cx, const Draft *draft, Document *document, Part *
     TRY(copy_schema(cx, columns, &part->columns));
     part->kind = output->kind;
     part->has_columns = true;
+    part->is_live = binding_is_live(&binding);
     bool is_stream = part->name.text && part->object == AST_OBJECT_STREAM;
     ptrdiff_t time = is_stream ? binding.inputs.items[0]->timing.column : -1;
     if (time >= 0 && (size_t)time < part->columns.count) part->event_time = part->columns.fields[time].name;
@@ -86,12 +88,14 @@ static bool check_definition(Context *cx, const Draft *draft, Document *document
     const Original *original = part->object == AST_OBJECT_TABLE ? draft_unchanged(draft, part) : NULL;
     const AstStatement *ast =
         original && original->schema.count ? table_like(cx, part->name, original->schema) : part->ast;
-    return ast && define_create(cx, draft->scratch, document, ast) && describe(cx, draft, document, part);
+    return ast && statement_check(cx, draft->scratch, ast) && define_create(cx, draft->scratch, document, ast) &&
+           describe(cx, draft, document, part);
 }
 
 static bool check_statement(Context *cx, const Draft *draft, Document *document, Part *part) {
     if (part->name.text) return check_definition(cx, draft, document, part);
     if (part->ast->kind == AST_QUERY) return describe(cx, draft, document, part);
+    if (draft_seeds(draft, part)) TRY(statement_check(cx, draft->scratch, part->ast));
     return part->ast->kind != AST_INSERT || change_insert(cx, draft->scratch, document, part->ast);
 }
 

@@ -137,14 +137,17 @@ static bool check_reach(Context *cx, const WeirConnection *connection, const Ast
     return true;
 }
 
+bool statement_check(Context *cx, const WeirConnection *connection, const AstStatement *statement) {
+    return check_reach(cx, connection, statement) && check_options(cx, statement);
+}
+
 static bool run_statement(Context *cx, WeirScript *script, const AstStatement *statement, WeirQuery **query) {
     WeirConnection *connection = script->handle.connection;
     Document *document = script->document;
     if (connection->cancelled) FAIL(cx, WEIR_ERROR_CANCELLED, "cancelled");
     cx->now = 0;
     document->changed_rows = 0;
-    TRY(check_reach(cx, connection, statement));
-    TRY(check_options(cx, statement) && restore_names(cx, connection));
+    TRY(statement_check(cx, connection, statement) && restore_names(cx, connection));
     if (!only_declares(document, statement) && !shares_pass(cx, connection, document, statement)) {
         TRY(sinks_start(cx, connection, document));
     }

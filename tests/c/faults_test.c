@@ -176,7 +176,7 @@ static WeirStatus drafts(WeirConnection *db, Seen *seen, WeirError *error) {
         weir_execute(db, "CREATE TABLE t (v INT); INSERT INTO t VALUES (3); CREATE VIEW w AS SELECT v FROM t", error));
     CHECK(weir_draft_script(db, sql, strlen(sql), &script, error));
     CHECK(weir_draft_outline(db, sql, strlen(sql), &outline, error));
-    CHECK(weir_draft_preview(db, sql, strlen(sql), 4, &preview, error));
+    CHECK(weir_draft_preview(db, sql, strlen(sql), 4, SIZE_MAX, &preview, error));
     CHECK(weir_draft_apply(db, sql, strlen(sql), NULL, &shown, error));
     return ask(db, "SELECT * FROM w", seen, error);
 }

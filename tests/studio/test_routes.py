@@ -130,6 +130,8 @@ def test_applying_changes_only_what_differs(start):
 def test_nothing_is_applied_after_an_error_or_an_unseen_change(start):
     server = start(STREAM)
     assert "nowhere" in try_apply(server, "CREATE TABLE t (a INT); CREATE VIEW v AS SELECT * FROM nowhere").text
+    assert "permission denied" in try_apply(server, "CREATE SINK k TO '../out.csv' AS SELECT 1").text
+    assert "does not apply" in try_apply(server, "CREATE VIEW v WITH (header) AS SELECT 1").text
     fingerprint = post(server, "outline", STREAM)["fingerprint"]
     server.sql("CREATE TABLE theirs (a INT)")
     assert "has changed" in server.request("POST", f"/api/studio/apply?fingerprint={fingerprint}", STREAM).text
@@ -196,5 +198,6 @@ def test_a_preview_takes_the_rows_of_any_kind_of_stream(start):
     server.sql("""INSERT INTO arriving VALUES (1); INSERT INTO t VALUES (4);
         INSERT INTO latest VALUES ('2026-01-01', 1, 9), ('2026-01-02', 1, 2); FLUSH""")
     sql += """SELECT v FROM arriving [RANGE 1 HOUR] UNION ALL SELECT v FROM latest UNION ALL SELECT v FROM t;
-        INSERT INTO arriving VALUES (3)"""
-    assert sorted(row[2] for row in post(server, "preview?statement=3", sql)["lanes"][-1]["rows"]) == list("1234")
+        INSERT INTO t VALUES (4); INSERT INTO arriving VALUES (3)"""
+    rows = post(server, "preview?statement=3&samples=5", sql)["lanes"][-1]["rows"]
+    assert sorted(row[2] for row in rows) == list("1234")

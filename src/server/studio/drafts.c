@@ -69,19 +69,25 @@ void serve_outline(Exchange *exchange) {
     answer(exchange, "application/json", status, json, &error);
 }
 
+/* Gives SIZE_MAX for what is not a number. */
+static size_t number_of(const Exchange *exchange, const char *parameter) {
+    const char *text = exchange_parameter(exchange, parameter);
+    return text && *text && !text[strspn(text, "0123456789")] ? strtoul(text, NULL, 10) : SIZE_MAX;
+}
+
 void serve_preview(Exchange *exchange) {
-    const char *number = exchange_parameter(exchange, "statement");
-    if (!number || !*number || number[strspn(number, "0123456789")]) {
-        exchange_refuse(exchange, HTTP_BADREQUEST, "add ?statement=N, counting from 0", "which statement is not said");
+    size_t statement = number_of(exchange, "statement"), length;
+    if (statement == SIZE_MAX) {
+        exchange_refuse(exchange, HTTP_BADREQUEST, "add ?statement=N, counting from 0", "no statement is named");
         return;
     }
+    const char *sql = exchange_body(exchange, &length);
     WeirConnection *database = exchange_database(exchange);
     if (!database) return;
-    size_t length;
-    const char *sql = exchange_body(exchange, &length);
     char *json;
     WeirError error;
-    WeirStatus status = weir_draft_preview(database, sql, length, strtoul(number, NULL, 10), &json, &error);
+    WeirStatus status =
+        weir_draft_preview(database, sql, length, statement, number_of(exchange, "samples"), &json, &error);
     answer(exchange, "application/json", status, json, &error);
 }
 

@@ -146,8 +146,16 @@ export interface Preview {
   lanes: Lane[];
 }
 
-export const fetchPreview = async (text: string, statement: number, signal?: AbortSignal): Promise<Preview> =>
-  (await post(`/api/studio/preview?statement=${statement}`, text, signal)).json() as Promise<Preview>;
+/** The statements from `samples` on insert rows that only the preview sees. */
+export const fetchPreview = async (
+  text: string,
+  statement: number,
+  samples: number,
+  signal?: AbortSignal,
+): Promise<Preview> =>
+  (
+    await post(`/api/studio/preview?statement=${statement}&samples=${samples}`, text, signal)
+  ).json() as Promise<Preview>;
 
 /** The columns that the engine finds in a file. */
 export const describeFile = async (file: Blob, format: string): Promise<Column[]> =>

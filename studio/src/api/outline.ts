@@ -15,7 +15,7 @@ export interface Column {
 }
 
 export interface Reference extends Name {
-  role: "read" | "write" | "qualifier";
+  role: "read" | "write" | "mention";
 }
 
 export interface Problem extends Span {
@@ -81,6 +81,8 @@ export interface Statement extends Span {
   /** The input whose error keeps this one from being checked. */
   waitsFor?: string;
   result?: ResultKind;
+  /** Whether it reads a stream that is pushed, or comes from a broker. */
+  live?: boolean;
   columns?: Column[];
   declared?: { name: Name; type: Span; end: number }[];
   /** What follows a declaration's name and columns. */

@@ -28,6 +28,7 @@ export function Meter() {
   if (status && status !== "running" && status !== "connected") return <footer>{sentence(status)}</footer>;
   if (node.kind === "table" || node.kind === "cube")
     return <footer>{rows ? counted(Number(rows), "row") : "Stored"}</footer>;
+  if (!status) return <footer>Runs when it is read</footer>;
   const history = rates(stats);
   const rate = history.at(-1) ?? 0;
   return (

@@ -84,7 +84,7 @@ export function Send({ node }: { node: FlowNode }) {
       </div>
       <div className="row">
         <button className="button primary">{isApplied ? "Send" : "Add as sample"}</button>
-        {isApplied && node.kind === "stream" && (
+        {isApplied && (
           <button type="button" className="button" onClick={() => attempt(addSample())}>
             Add as sample
           </button>
@@ -98,9 +98,7 @@ export function Send({ node }: { node: FlowNode }) {
             Send a file…
           </button>
         )}
-        <span className="muted grow">
-          {(!isApplied || node.kind === "stream") && "Samples stay in this browser, and only previews see them."}
-        </span>
+        <span className="muted grow">Samples stay in this browser, and only previews see them.</span>
         {isWaiting && (
           <>
             <span className="muted">Results for the newest event wait for time to pass it.</span>

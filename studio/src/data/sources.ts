@@ -12,8 +12,13 @@ import { useView } from "../state/view";
 const LIVE_PAUSE_MS = 500;
 const PREVIEW_PAUSE_MS = 1500;
 
+/** Whether the server has its rows at hand. What comes from files alone is worked out when it is read. */
 export const isRunning = ({ change, statement, kind }: FlowNode): boolean =>
-  !change && statement.name !== undefined && kind !== "sink" && kind !== "cube";
+  !change &&
+  statement.name !== undefined &&
+  kind !== "sink" &&
+  kind !== "cube" &&
+  (statement.live !== false || statement.result === "table");
 
 export const hasEvents = ({ statement: { result } }: FlowNode): boolean => result !== "relation" && result !== "table";
 
@@ -38,7 +43,8 @@ function usePreviewLoader(node: FlowNode) {
   const { outline } = useFlow();
   const samples = useView((view) => view.samples);
   const text = useMemo(() => withSamples(outline, samples), [outline, samples]);
-  return useCallback((signal: AbortSignal) => fetchPreview(text, node.index, signal), [text, node.index]);
+  const count = outline.statements.length;
+  return useCallback((signal: AbortSignal) => fetchPreview(text, node.index, count, signal), [text, node.index, count]);
 }
 
 export const usePreview = (node: FlowNode, isPaused: boolean): Polled<Preview> =>

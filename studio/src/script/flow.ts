@@ -61,7 +61,7 @@ export function buildFlow(outline: Outline): Flow {
   for (const node of nodes.values()) {
     for (const { role, text } of node.statement.references) {
       const other = nodeId(text);
-      if (role === "qualifier" || other === node.id || !nodes.has(other)) continue;
+      if (role === "mention" || other === node.id || !nodes.has(other)) continue;
       const edge = role === "read" ? { source: other, target: node.id } : { source: node.id, target: other };
       edges.set(`${edge.source} ${edge.target}`, edge);
     }

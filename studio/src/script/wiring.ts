@@ -63,7 +63,7 @@ function upstream(outline: Outline, statement: Statement): Set<Statement> {
   const found = new Set([statement]);
   for (const each of found) {
     for (const { text, role } of each.references) {
-      const source = role === "qualifier" ? undefined : findNamed(outline, text);
+      const source = role === "mention" ? undefined : findNamed(outline, text);
       if (source) found.add(source);
     }
   }
