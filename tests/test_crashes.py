@@ -115,7 +115,8 @@ def test_kills_at_random_moments_change_nothing(server, weir, kafka, tmp_path, r
 def test_a_full_disk_refuses_pushes_and_loses_nothing(server):
     """A limit on the size of files stands in for the disk."""
     server.sql(
-        "CREATE STREAM s (n BIGINT, filler TEXT); CREATE TABLE t (n BIGINT); CREATE SINK keep INTO t AS SELECT n FROM s;"
+        "CREATE STREAM s (n BIGINT, filler TEXT); CREATE TABLE t (n BIGINT);"
+        "CREATE SINK keep INTO t AS SELECT n FROM s;"
         "CREATE SINK file TO 'out.csv' AS SELECT * FROM s; CREATE VIEW total AS SELECT count(*) AS n FROM s"
     )
     kept = []
@@ -127,7 +128,8 @@ def test_a_full_disk_refuses_pushes_and_loses_nothing(server):
         return answer.status == 200
 
     resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (1 << 20, resource.RLIM_INFINITY))
-    assert not all([push(number) for number in range(30)])
+    taken = [push(number) for number in range(30)]
+    assert not all(taken)
     assert server.sql("SELECT count(*) AS n FROM s") == [{"n": len(kept)}]
     resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
     assert all(push(number) for number in range(30, 35))

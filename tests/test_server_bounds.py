@@ -78,7 +78,8 @@ def test_a_soak_shows_flat_memory_disk_and_descriptors(server, request):
         INSERT INTO t VALUES (1, 0);
         CREATE VIEW windows AS SELECT k, avg(v) AS mean FROM a [HOP 10 SECONDS EVERY 1 SECOND] GROUP BY k;
         CREATE VIEW moving AS SELECT k, max(v) AS most FROM a [RANGE 5 SECONDS] GROUP BY k;
-        CREATE VIEW met AS SELECT k, a.v * b.v * w AS x FROM a JOIN b [PARTITION BY k ROWS 1] USING (k) JOIN t USING (k);
+        CREATE VIEW met AS SELECT k, a.v * b.v * w AS x
+                           FROM a JOIN b [PARTITION BY k ROWS 1] USING (k) JOIN t USING (k);
         CREATE SINK seconds TO 'seconds.csv' AS SELECT count(*) AS n FROM a [TUMBLE 1 SECOND]""")
     rng, done, samples = Random(1), threading.Event(), []
 

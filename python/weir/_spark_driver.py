@@ -80,7 +80,8 @@ class Driver:
     def _blocks_for(self, session: SparkSession, job: Job, index: int) -> DataFrame:
         """One partition for each part, which starts with a row that has no block, so that an empty part runs too."""
         parts = 1 if self.split.stages[index].is_single else job.parts
-        dealt, broadcast = [_markers(session, parts, stage=0)], []
+        dealt = [_markers(session, parts, stage=0)]
+        broadcast: list[DataFrame] = []
         for feeder in self.split.feeders(index):
             is_broadcast = self.split.stages[feeder].is_broadcast
             (broadcast if is_broadcast else dealt).append(self._stage(session, job, feeder))

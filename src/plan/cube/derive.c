@@ -149,7 +149,8 @@ static bool derive_filtered(Deriver *deriver, const CubeMeasure *measure, Expr *
 
 static bool derive_count(Deriver *deriver, Expr *value, Expr **derived) {
     Context *cx = deriver->cx;
-    Expr *is_null = EXPR_CALL(cx, "is null", value->span, value), *rows = deriver->columns.items[deriver->shape->keys.count];
+    Expr *is_null = EXPR_CALL(cx, "is null", value->span, value),
+         *rows = deriver->columns.items[deriver->shape->keys.count];
     TRY(is_null && derive(deriver, is_null, &is_null));
     return !is_null || (*derived = EXPR_CALL(cx, "case", value->span, is_null, null_like(cx, rows), rows));
 }
