@@ -65,8 +65,8 @@ target_link_libraries(weir_internal PUBLIC ${WEIR_LIBRARIES} Threads::Threads)
 add_executable(weir ${command_sources})
 target_link_libraries(weir PRIVATE weir_internal PkgConfig::EDIT)
 include(cmake/Server.cmake)
-
 include(cmake/Studio.cmake)
+include(cmake/Manual.cmake)
 
 if(WEIR_PYTHON)
   include(cmake/Python.cmake)
@@ -75,7 +75,8 @@ if(NOT SKBUILD)
   include(cmake/Install.cmake)
 endif()
 
-# Each file that matches `pattern` is a program, built into `folder`.
+# Each file that matches `pattern` is a program, built into `folder` by the target `programs`.
+add_custom_target(programs)
 function(add_programs pattern folder)
   file(GLOB sources CONFIGURE_DEPENDS ${pattern})
   foreach(source ${sources})
@@ -83,6 +84,7 @@ function(add_programs pattern folder)
     add_executable(${name} ${source})
     target_link_libraries(${name} PRIVATE weir_internal ${ARGN})
     set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${folder})
+    add_dependencies(programs ${name})
   endforeach()
 endfunction()
 

@@ -24,6 +24,7 @@ set_target_properties(weir_shared weir_static PROPERTIES OUTPUT_NAME weir LINKER
 install(TARGETS weir)
 install(TARGETS weir_shared weir_static EXPORT weir INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(FILES include/weir.h TYPE INCLUDE)
+install(FILES packaging/weir.service DESTINATION lib/systemd/system)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/weir)
 install(EXPORT weir NAMESPACE weir:: FILE weir-config.cmake DESTINATION ${package_folder})

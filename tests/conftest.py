@@ -26,6 +26,20 @@ def pytest_addoption(parser):
     parser.addoption("--update-docs", action="store_true", help="rewrite the output that the docs show")
 
 
+# Tests that share one of these fixtures go to the same worker, which starts it once.
+SLOW_TO_START = ["kafka", "browser"]
+# These begin first, so that no worker is left alone with one at the end.
+LONGEST = ["test_spark.py", "test_c_programs.py", "test_bench.py", "test_install.py"]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if shared := [name for name in SLOW_TO_START if name in item.fixturenames]:
+            item.add_marker(pytest.mark.xdist_group(shared[0]))
+    items.sort(key=lambda item: LONGEST.index(item.path.name) if item.path.name in LONGEST else len(LONGEST))
+
+
 def build_named_by(variable):
     if variable not in os.environ:
         pytest.skip(f"{variable} names no build")

@@ -1,6 +1,8 @@
 import fcntl
 import shutil
 import subprocess
+import sys
+from pathlib import Path
 
 from support import ROOT
 
@@ -17,3 +19,8 @@ def fetch_jars(pom):
             subprocess.run(["mvn", "-q", "-B", "-f", pom, goal, f"-DoutputDirectory={jars}"], check=True)
             shutil.copy(pom, jars)
     return jars
+
+
+if __name__ == "__main__":
+    for argument in sys.argv[1:]:
+        fetch_jars(Path(argument).resolve())
