@@ -5,13 +5,12 @@ import json
 import re
 import signal
 import subprocess
-import time
 
 import pexpect
 import pytest
 
 from support import ROOT
-from support.terminal import screen, spawn
+from support.terminal import screen, spawn, wait_until_busy
 
 EVENTS = "ts,v\n2026-01-01 10:00:00,1\n2026-01-01 10:00:30,2\n2026-01-01 10:01:00,4\n"
 YEARS_APART = "ts,v\n2000-01-01 00:00:00,1\n2026-01-01 00:00:00,2\n"
@@ -157,7 +156,7 @@ def test_a_full_disk_is_an_error(weir, form):
 def test_a_signal_leaves_no_file(run, weir, tmp_path, number):
     before = names_in(tmp_path)
     with spawn(weir, "run", "-c", ENDLESS, "--output", "out.csv.zst", cwd=tmp_path, TMPDIR=str(tmp_path)) as child:
-        time.sleep(0.5)
+        wait_until_busy(child)
         child.kill(number)
         child.expect(pexpect.EOF)
     assert child.signalstatus == number

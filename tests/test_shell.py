@@ -1,12 +1,11 @@
 """`weir shell`, on a pseudo-terminal and on a pipe."""
 
 import subprocess
-import time
 
 import pexpect
 import pytest
 
-from support.terminal import spawn
+from support.terminal import spawn, wait_until_busy
 
 UP, BACKSPACE = "\x1b[A", "\x7f"
 
@@ -72,7 +71,7 @@ def test_ctrl_c_drops_the_statement_being_typed(shell):
 def test_ctrl_c_stops_a_query(shell, tmp_path):
     (tmp_path / "s.csv").write_text("ts,v\n2000-01-01 00:00:00,1\n2026-01-01 00:00:00,2\n")
     shell.send("SELECT * FROM RSTREAM [1 MILLISECOND] (SELECT v FROM 's.csv' [ROWS 1]) WHERE v < 0;\r")
-    time.sleep(0.5)
+    wait_until_busy(shell)
     shell.sendintr()
     shell.expect(r"Cancelled\.\s+weir> ")
     assert answer(shell, "SELECT 5;") == "5"
