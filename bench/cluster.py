@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
 WORKERS = 2
+# As docs/scaling.md advises: Arrow's Java library otherwise checks its bounds for every value.
+ARROW_WITHOUT_CHECKS = "-Darrow.enable_unsafe_memory_access=true -Darrow.enable_null_check_for_get=false"
 WARM_UP_ROWS = 200_000
 
 
@@ -49,6 +51,7 @@ def local_cluster(folder: Path, megabytes: int) -> Iterator["SparkSession"]:
         "spark.master": f"local-cluster[{WORKERS},1,{megabytes}]",
         "spark.driver.memory": "512m",
         "spark.executor.memory": f"{megabytes}m",
+        "spark.executor.extraJavaOptions": ARROW_WITHOUT_CHECKS,
         "spark.executorEnv.PYTHONPATH": str(Path(weir.__file__).parent.parent),
         "spark.scheduler.minRegisteredResourcesRatio": 1,
         "spark.cores.max": WORKERS,

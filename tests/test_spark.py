@@ -107,7 +107,7 @@ def check_types_and_zones(spark):
     assert got["ts"].cast(pa.timestamp("us", "UTC")).sort().to_pylist() == [START, full[0]]
     rows = sorted(zip(*(column.to_pylist() for column in got.columns[1:]), strict=True), key=lambda row: row[-2])
     assert rows[0] == (*[None] * len(full), "[null]", None, 0, 1)
-    assert rows[1] == (*full[1:], datetime(1901, 1, 2), "[-3]", values["text string"], 23, 1)
+    assert rows[1] == (*full[1:], datetime(1901, 1, 2, tzinfo=UTC), "[-3]", values["text string"], 23, 1)
     spark.conf.set("spark.sql.session.timeZone", "UTC")
 
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 from pyspark import TaskContext
 
 from weir._connection import Connection, connect
+from weir._errors import InternalError
 from weir._result import Result
 from weir._stages import Split, Task
 
@@ -85,6 +86,8 @@ def run_part(job: Job, index: int, batches: Iterable[pa.RecordBatch]) -> Iterato
     part = first["part"][0].as_py()
     task = Task(job.recipe.prepare()[1], job.split, index, part, job.parts)
     for batch in chain([first], batches):
+        if batch["part"].unique().to_pylist() != [part]:
+            raise InternalError("Spark has put two parts of a stage in one partition")
         task.add(memoryview(block.as_buffer()) for block in batch["block"] if block.is_valid)
     yield from _give(job, index, task, part, count())
 
