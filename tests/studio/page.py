@@ -33,18 +33,21 @@ class Studio:
         self.tool(kind).click()
         self.page.locator(".react-flow__pane").click(position={"x": x, "y": y})
         expect(self.nodes).to_have_count(count + 1)
+        expect(self.nodes.last).to_be_focused()
 
     def add(self, kind):
         """By keyboard, which leaves the layout automatic."""
         count = self.nodes.count()
         self.tool(kind).press("Enter")
         expect(self.nodes).to_have_count(count + 1)
+        expect(self.nodes.last).to_be_focused()
 
     def connect(self, source, target):
         count = self.edges.count()
         self.tool("Connector").click()
         self.node(source).drag_to(self.node(target), steps=4)
         expect(self.edges).to_have_count(count + 1)
+        expect(self.node(target)).to_be_focused()
 
     def retype(self, textbox, text):
         textbox.press("Control+a")

@@ -58,7 +58,7 @@ def test_group_apply_by_keyboard_with_a_preview(open_studio, serve):
     studio = open_studio(server)
     expect(studio.nodes).to_have_count(2)
     studio.add("Group Apply")
-    studio.node("apply1").press("i")
+    studio.page.keyboard.press("i")
     studio.dialog.get_by_role("combobox").select_option(label="orders")
     studio.confirm()
     studio.button("Keys: unassigned_key").press("Enter")
@@ -84,7 +84,7 @@ def test_group_apply_by_keyboard_with_a_preview(open_studio, serve):
 def test_union_filter_undo_and_delete(open_studio, server):
     studio = open_studio(server)
     studio.page.get_by_role("button", name="Add an input stream").click()
-    expect(studio.nodes).to_have_count(1)
+    expect(studio.node("stream1")).to_be_focused()
     for kind in ("Filter", "Union", "Input stream", "Input stream"):
         studio.add(kind)
     for source in ("stream1", "stream2", "stream3"):

@@ -13,7 +13,7 @@ import {
   type XYPosition,
 } from "@xyflow/react";
 import { Maximize, Minus, Network, Plus } from "lucide-react";
-import { type DragEvent, type KeyboardEvent, type MouseEvent, useMemo, useState } from "react";
+import { type DragEvent, type KeyboardEvent, type MouseEvent, useEffect, useMemo, useState } from "react";
 import { feed } from "../data/feed";
 import { type FlowNode, nodeId } from "../script/flow";
 import { append, connect, disconnect, freshName, type NewKind, template } from "../script/wiring";
@@ -82,6 +82,17 @@ export function Canvas() {
 
   useFraming(flow, sizes, positions);
 
+  // A node that was just added or connected takes the keys, as soon as it is on screen.
+  const [awaitsFocus, setAwaitsFocus] = useState<string>();
+  useEffect(() => {
+    if (!awaitsFocus || !sizes[awaitsFocus]) return;
+    const frame = requestAnimationFrame(() => {
+      document.querySelector<HTMLElement>(`[data-id="${CSS.escape(awaitsFocus)}"]`)?.focus({ preventScroll: true });
+      setAwaitsFocus(undefined);
+    });
+    return () => cancelAnimationFrame(frame);
+  }, [awaitsFocus, sizes]);
+
   const onNodesChange = (changes: NodeChange<CardNode>[]) => {
     for (const change of changes) {
       if (change.type === "dimensions" && change.dimensions) {
@@ -105,7 +116,7 @@ export function Canvas() {
         selected: id,
         ...(spot && { positions: { ...positions, [id]: { x: spot.x - NODE_WIDTH / 2, y: spot.y - 24 } } }),
       });
-    commit(outline, append(outline, template(kind, name)), place).catch(report);
+    commit(outline, append(outline, template(kind, name)), place).then(() => setAwaitsFocus(id), report);
   };
 
   const rewire = async (edit: typeof connect, from?: string, to?: string) => {
@@ -113,6 +124,7 @@ export function Canvas() {
     if (!source || !target || source === target) return;
     await commit(outline, edit(outline, source.statement, target.statement));
     useView.setState({ tool: undefined, selected: target.id });
+    setAwaitsFocus(target.id);
   };
 
   // A connection may end anywhere on a node, not only on its handle.
