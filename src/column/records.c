@@ -107,9 +107,9 @@ static Column *exchange(Context *cx, Member *member, const Records *records, con
         for (size_t i = 0, stride = records->stride; i < count; i++) {                                                 \
             SlotVisit visit = visits[i];                                                                               \
             __typeof__(T) *kept = (T *)(fields + visit.slot * stride);                                                 \
-            uintptr_t given = from + visit.row * sizeof(T);                                                            \
-            __asm__("" : "+r"(given)); /* or gcc would branch */                                                       \
-            to[visit.place] = *kept = *(const T *)(visit.row == ROW_NONE ? (uintptr_t)kept : given);                   \
+            const void *given;                                                                                         \
+            __asm__("" : "=r"(given) : "0"(from + visit.row * sizeof(T))); /* or gcc would branch */                   \
+            to[visit.place] = *kept = *(const T *)(visit.row == ROW_NONE ? kept : given);                              \
         }                                                                                                              \
     } while (0)
 

@@ -118,6 +118,18 @@ static bool hear(Group *group) {
     return (!code || kafka_fail(kafka, code, "stay in the group")) && kafka_poll(kafka, 0);
 }
 
+static bool take_part(Group *group) {
+    WeirLink *link = group->kafka.link;
+    for (int64_t commit_due = 0; hear(group) && take_assignment(group);) {
+        TRY(weir_link_own(link, &(WeirAssignment){group->partitions, group->offsets, group->count, group->total}));
+        weir_link_ready(link);
+        if (steady_ms() < commit_due) continue;
+        commit(group);
+        commit_due = steady_ms() + COMMIT_MS;
+    }
+    return false;
+}
+
 bool kafka_share(WeirLink *link) {
     const KafkaSetting settings[] = {
         {"group.id", weir_link_facts(link)->group},
@@ -131,14 +143,8 @@ bool kafka_share(WeirLink *link) {
         {"max.partition.fetch.bytes", "1024"},
         {0},
     };
-    CLEANUP(group_close) Group group = {.kafka.link = link};
-    TRY(kafka_open(&group.kafka, RD_KAFKA_CONSUMER, settings, NULL) && join(&group));
-    for (int64_t commit_due = 0; hear(&group) && take_assignment(&group);) {
-        TRY(weir_link_own(link, &(WeirAssignment){group.partitions, group.offsets, group.count, group.total}));
-        weir_link_ready(link);
-        if (steady_ms() < commit_due) continue;
-        commit(&group);
-        commit_due = steady_ms() + COMMIT_MS;
-    }
-    return false;
+    Group group = {.kafka.link = link};
+    bool is_well = kafka_open(&group.kafka, RD_KAFKA_CONSUMER, settings, NULL) && join(&group) && take_part(&group);
+    group_close(&group);
+    return is_well;
 }

@@ -113,7 +113,8 @@ static bool check_cube(Binder *binder, const Cubes *cubes, AstName table, AstNam
 }
 
 static bool check_cubes(Binder *binder, const AstFrom *from, CatalogEntry entry) {
-    if (from->names_cubes && !entry.source) {
+    if (!from->names_cubes) return true;
+    if (!entry.source) {
         BIND_FAIL(binder, from->name.span, "put the USING clause after the name of the table that it reads",
                   "\"%s\" is a query, and only a stored table has cubes", from->name.text);
     }

@@ -141,7 +141,10 @@ static Plan *push(Builder *b, Plan *plan, Exprs conjuncts) {
     }
     if (plan->op == PLAN_SCAN && plan->source->cubes) {
         /* A stored table skips rows by the conjuncts that come before any that can fail. */
-        FOR_EACH (conjunct, conjuncts) TRY(list_push(b->cx, expr_can_fail(*conjunct) ? &above : &below, *conjunct));
+        FOR_EACH (conjunct, conjuncts) {
+            Exprs *side = expr_can_fail(*conjunct) ? &above : &below;
+            TRY(list_push(b->cx, side, *conjunct));
+        }
         return exprs_append(b->cx, &below, above) ? plan_filter_all(b, plan_refresh(b, plan), below) : NULL;
     }
     bool keeps_rows, passes = lets_filters_pass(plan, &keeps_rows);
