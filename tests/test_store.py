@@ -143,14 +143,58 @@ def test_a_filter_skips_segments(layout, condition, most, db):
     assert rows(db, query) == answer
 
 
-def test_the_order_of_rows_depends_on_no_setting():
+@pytest.mark.parametrize("layout", ["PARTITION BY id % 3 ORDER BY k", "PARTITION BY id % 5000", "ORDER BY remark"])
+def test_the_order_of_rows_depends_on_no_setting(layout):
+    made = "SELECT id, id % 7 AS k, repeat('remark ', id % 20) AS remark FROM numbers"
     orders = []
-    for threads, batch_size in [(1, 4096), (3, 97)]:
-        with package.connect(threads=threads) as db:
+    for threads, batch_size, memory in [(1, 4096, "2GB"), (3, 97, "12MB")]:
+        with package.connect(threads=threads, memory=memory) as db:
             db.sql(f"SET batch_size = {batch_size}")
-            load(db, 70_000, "PARTITION BY id % 3 ORDER BY k")
-            orders.append(rows(db, "SELECT id % 3 AS p, k, id FROM t"))
-    assert orders[0] == orders[1] == sorted(orders[0])
+            db.table("numbers", pa.table({"id": range(150_000)}))
+            db.sql(f"CREATE TABLE t {layout} AS {made}")
+            db.sql(f"INSERT INTO t {made} WHERE id < 9000; UPDATE t SET k = 2, remark = '' WHERE id % 11 = 0")
+            orders.append(db.sql("SELECT id FROM t").to_arrow())
+    assert orders[0].num_rows == 159_000 and orders[0].equals(orders[1])
+
+
+def test_rows_of_a_partition_keep_the_order_they_came_in(db):
+    db.table("numbers", pa.table({"id": range(3000)}))
+    db.sql("CREATE TABLE t (p BIGINT, turn BIGINT) PARTITION BY p")
+    for turn, count in enumerate([3, 3000, 3, 3, 3000, 1500, 40, 3000, 3, 3]):
+        db.sql(f"INSERT INTO t SELECT nullif(id, 1), {turn} FROM numbers WHERE id < {count}")
+    latest = {}
+    for p, turn in rows(db, "SELECT * FROM t"):
+        assert turn > latest.get(p, -1)
+        latest[p] = turn
+
+
+@pytest.mark.parametrize("partitions", [100, 100_000])
+def test_many_partitions_waste_little_room(partitions, db, tmp_path):
+    db.table("numbers", pa.table({"id": range(5000)}))
+    db.sql(f"CREATE TABLE t PARTITION BY id % {partitions} AS SELECT id, sqrt(id), repeat('x', 9000) FROM numbers")
+    for _ in range(2):
+        db.sql("INSERT INTO t SELECT * FROM t")
+    ((_, _, count, size),) = rows(db, "SHOW TABLES")[-1:]
+    assert count == 20_000 and data_bytes(tmp_path / "db") <= 2 * size < 1_500_000
+
+
+def test_a_table_in_time_order_replays_without_a_copy(db, tmp_path, monkeypatch):
+    load(db, 400_000)
+    days = "SELECT count(*), sum(noise), last(name) FROM t [TUMBLE 1 DAY]"
+    db.sql("CREATE TABLE mixed ORDER BY k AS SELECT * FROM t")
+    expected = rows(db, days.replace(" t ", " mixed "))
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "missing"))
+    db.sql("SET memory = '12MB'")
+    assert rows(db, days) == expected
+    with pytest.raises(package.Error, match="missing"):
+        rows(db, days.replace(" t ", " mixed "))
+
+
+def test_columns_may_have_the_names_of_hidden_ones(run):
+    run('CREATE TABLE t ("(partition)" INTEGER, "(ROW of the table)" INTEGER) PARTITION BY "(partition)" + 1')
+    run('CREATE TABLE u AS SELECT 1 AS a, 5 AS "(row of the table)"; INSERT INTO t VALUES (1, 2), (3, 4)')
+    run('UPDATE t SET "(partition)" = 9 WHERE "(row of the table)" = 2; UPDATE u SET a = 2')
+    assert run("SELECT * FROM t UNION ALL SELECT * FROM u ORDER BY 1").split()[-3:] == ["2,5", "3,4", "9,2"]
 
 
 def test_a_table_replays_as_a_stream_with_ties_in_row_order(run):
@@ -203,9 +247,9 @@ def test_room_comes_back(db, tmp_path):
 @pytest.mark.parametrize("folder", [None, "db"])
 def test_a_table_may_be_larger_than_memory(folder, tmp_path):
     with package.connect(folder and tmp_path / folder, memory="3MB") as db:
-        load(db, 600_000, "ORDER BY k")
+        load(db, 800_000)
         db.sql("UPDATE t SET name = 'a much longer name than before' WHERE id % 2 = 0")
-        assert rows(db, "SELECT count(*) FROM t WHERE length(name) > 20") == [(300_000,)]
+        assert rows(db, "SELECT count(*) FROM t WHERE length(name) > 20") == [(400_000,)]
         assert rows(db, "SHOW TABLES")[-1][3] > 3 << 20
 
 

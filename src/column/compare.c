@@ -32,14 +32,15 @@ bool rows_equal(Column *const *a, size_t a_row, Column *const *b, size_t b_row, 
     return true;
 }
 
-int rows_compare(Column *const *columns, const SortKey *keys, size_t key_count, size_t a_row, size_t b_row) {
+int rows_compare_across(Column *const *a, size_t a_row, Column *const *b, size_t b_row, const SortKey *keys,
+                        size_t key_count) {
     for (const SortKey *key = keys; key < keys + key_count; key++) {
-        const Column *column = columns[key->column];
-        bool a_null = column_is_null(column, a_row), b_null = column_is_null(column, b_row);
+        const Column *a_column = a[key->column], *b_column = b[key->column];
+        bool a_null = column_is_null(a_column, a_row), b_null = column_is_null(b_column, b_row);
         if (a_null != b_null) return a_null == key->nulls_first ? -1 : 1;
         if (a_null) continue;
-        Value a = column_value(column, a_row), b = column_value(column, b_row);
-        int order = values_compare(type_storage(column->type), &a, &b);
+        Value left = column_value(a_column, a_row), right = column_value(b_column, b_row);
+        int order = values_compare(type_storage(a_column->type), &left, &right);
         if (order) return (order < 0) != key->descending ? -1 : 1;
     }
     return 0;

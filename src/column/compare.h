@@ -23,7 +23,13 @@ static inline int values_compare(Storage storage, const Value *a, const Value *b
 
 bool cells_equal(const Column *a, size_t a_row, const Column *b, size_t b_row);
 bool rows_equal(Column *const *a, size_t a_row, Column *const *b, size_t b_row, size_t width);
-int rows_compare(Column *const *columns, const SortKey *keys, size_t key_count, size_t a_row, size_t b_row);
+int rows_compare_across(Column *const *a, size_t a_row, Column *const *b, size_t b_row, const SortKey *keys,
+                        size_t key_count);
+
+static inline int rows_compare(Column *const *columns, const SortKey *keys, size_t key_count, size_t a_row,
+                               size_t b_row) {
+    return rows_compare_across(columns, a_row, columns, b_row, keys, key_count);
+}
 
 /* Sets differs[i] where a[i] is not b[b_rows[i]], or not b[i] where `b_rows` is NULL. Leaves the other flags. */
 void column_mark_different(const Column *a, const Column *b, const Row *b_rows, size_t count, uint8_t *differs);

@@ -21,9 +21,10 @@ typedef struct Input {
     /* While it is read: */
     Intake intake;
     Rejects rejects;
-    Spool *rows;     /* a table that was decoded */
-    Blocks *ordered; /* a finite stream */
-    Spool *sorted;   /* what that reads, if it is not merging */
+    Spool *rows;      /* a table that was decoded */
+    Blocks *ordered;  /* a finite stream */
+    Spool *sorted;    /* what that reads, if it is not merging */
+    bool is_in_place; /* a finite stream that is read from its frame or its table, and not sorted */
     Live *live;
     Cursor *tap;
     WeirLink *link;  /* reads its broker */

@@ -19,9 +19,9 @@ static Upkept upkept(const Relation *cube, const Relation *table) {
 
 static bool create_cells(Context *cx, Edit *edit, Relation *cube) {
     size_t count = cube->shape->keys.count;
-    AUTO_FREE size_t *keys = mem_alloc(cx, count * sizeof *keys);
+    AUTO_FREE SortKey *keys = mem_zalloc(cx, count * sizeof *keys);
     TRY(keys);
-    for (size_t k = 0; k < count; k++) keys[k] = k;
+    for (size_t k = 0; k < count; k++) keys[k].column = k;
     TableLayout layout = {.schema = cube->schema, .sort_keys = keys, .sort_key_count = count};
     return (cube->table = transaction_create_table(cx, edit->transaction, cube->name.text, &layout));
 }

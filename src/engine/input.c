@@ -75,8 +75,8 @@ static Blocks *open_held(Context *cx, const Input *input, const Columns *columns
     return arrow_frame_open(cx, input->holder->frame, columns->items, columns->count);
 }
 
-bool input_probe_order(Context *cx, WeirConnection *connection, Input *input) {
-    Relation *relation = input->relation;
+/* Whether it has no bad row and needs no sorting. Then its intake has the first and the last time. */
+static bool probe_order(Context *cx, WeirConnection *connection, Input *input, bool *is_in_order) {
     Intake *intake = &input->intake;
     TRY(prepare(cx, input, (Columns){0}));
     AUTO_BLOCKS Blocks *blocks = open_held(cx, input, &intake->reads, NULL, NULL);
@@ -85,12 +85,7 @@ bool input_probe_order(Context *cx, WeirConnection *connection, Input *input) {
     for (bool is_clean = true; is_clean;) {
         AUTO_BATCH Batch *batch = NULL;
         TRY(blocks->next(blocks, cx, &batch));
-        if (!batch) {
-            relation->is_in_order = true;
-            relation->first = intake->first;
-            relation->last = intake->last;
-            break;
-        }
+        if ((*is_in_order = !batch)) break;
         AUTO_BATCH Batch *block = intake_probe(cx, intake, batch, &is_clean);
         TRY(block);
         TRY(connection_progress(cx, connection, "reading", (double)intake->rows / (double)held_rows(input),
@@ -100,6 +95,14 @@ bool input_probe_order(Context *cx, WeirConnection *connection, Input *input) {
         is_clean &= times[0] >= previous && times_ascend(times, block->count);
         previous = times[block->count - 1];
     }
+    return true;
+}
+
+bool input_probe_order(Context *cx, WeirConnection *connection, Input *input) {
+    Relation *relation = input->relation;
+    TRY(probe_order(cx, connection, input, &relation->is_in_order));
+    relation->first = input->intake.first;
+    relation->last = input->intake.last;
     return true;
 }
 
@@ -162,12 +165,19 @@ static bool decode(Context *cx, WeirConnection *connection, Input *input, bool *
 
 bool input_load(Context *cx, WeirConnection *connection, Input *input, Columns needed, bool *widened) {
     const Relation *relation = input->relation;
+    Tick first = relation->first, last = relation->last;
     *widened = false;
+    input->is_in_place = relation->is_in_order;
+    if (input->version && input->source.is_stream) {
+        TRY(probe_order(cx, connection, input, &input->is_in_place));
+        first = input->intake.first;
+        last = input->intake.last;
+    }
     TRY(prepare(cx, input, needed));
     if (!input->reader && !input->source.is_stream) return true;
-    if (!relation->is_in_order) return decode(cx, connection, input, widened);
-    input->intake.first = relation->first;
-    input->intake.last = relation->last;
+    if (!input->is_in_place) return decode(cx, connection, input, widened);
+    input->intake.first = first;
+    input->intake.last = last;
     input->ordered = relay_new(
         cx, (Relay){.inner = open_held(cx, input, &input->intake.reads, NULL, NULL), .intake = &input->intake});
     return input->ordered != NULL;
@@ -176,7 +186,7 @@ bool input_load(Context *cx, WeirConnection *connection, Input *input, Columns n
 /* ---- Cursors ---- */
 
 static Cursor *open_stream(Context *cx, Input *input, Meter *meter) {
-    meter->total += input->relation->is_in_order ? held_rows(input) : input->intake.rows;
+    meter->total += input->is_in_place ? held_rows(input) : input->intake.rows;
     return blocks_cursor(cx, relay_new(cx, (Relay){.inner = MOVE(input->ordered), .meter = meter}),
                          input->intake.layout);
 }

@@ -2,7 +2,7 @@
 
 #include "engine/stored.h"
 
-/* The rows are in a spool, or a stored table, ready for the query; or in a frame, and those of a stream have yet to be
+/* The rows are in a spool, ready for the query; or in a stored table or a frame, and those of a stream have yet to be
  * stamped. */
 typedef struct Reread {
     Replay replay;
@@ -70,9 +70,7 @@ static bool describe_table(Context *cx, const Input *input, const Scan *scan, Re
     self->spool = input->rows;
     self->reads = (Columns){scan->columns, scan->column_count};
     self->layout = (Layout){positions.items, positions.count, -1, -1};
-    self->version = input->version;
-    return !self->version ||
-           stored_plan_parts(cx, input->rejects.connection, input->holder, self->version, scan, &self->stored);
+    return true;
 }
 
 bool input_replay(Context *cx, const Input *input, const Scan *scan, Meter *meter, Replay **replay) {
@@ -82,10 +80,14 @@ bool input_replay(Context *cx, const Input *input, const Scan *scan, Meter *mete
     TRY(self);
     *self =
         (Reread){.spool = input->sorted, .reads = input->intake.reads, .layout = input->intake.layout, .meter = meter};
-    bool is_in_place = !input->source.is_stream || input->relation->is_in_order;
+    bool is_in_place = !input->source.is_stream || input->is_in_place;
     if (is_in_place && input->holder->home == HOME_ARROW) self->frame = input->holder->frame;
     if (!input->source.is_stream) TRY(describe_table(cx, input, scan, self));
-    if (input->source.is_stream && self->frame) self->intake = &input->intake;
+    if (is_in_place && input->source.is_stream) self->intake = &input->intake;
+    if (is_in_place && (self->version = input->version)) {
+        TRY(stored_plan_parts(cx, input->rejects.connection, input->holder, self->version, self->reads,
+                              input->source.is_stream ? NULL : scan, &self->stored));
+    }
     if (!self->spool && !self->frame && !self->version) return true;
     size_t rows = self->spool   ? spool_rows(self->spool)
                   : self->frame ? arrow_frame_rows(self->frame)

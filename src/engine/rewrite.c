@@ -30,7 +30,7 @@ static bool select_value(Context *cx, Rewrite *rewrite, size_t index, AstItems *
             FAIL_AT(cx, WEIR_ERROR_QUERY, assignment->alias.span, "column \"%s\" is set twice", assignment->alias.text);
     }
     const TableLayout *layout = &table->table->layout;
-    for (size_t i = 0; i < layout->sort_key_count; i++) rewrite->moves_rows |= layout->sort_keys[i] == column;
+    for (size_t i = 0; i < layout->sort_key_count; i++) rewrite->moves_rows |= layout->sort_keys[i].column == column;
     Type type = table->schema.fields[column].type;
     Expr *read = expr_column(cx, (ColumnId)column + 1, type, "", assignment->alias.span);
     AstExpr *cast = NEW(cx, AstExpr);

@@ -34,20 +34,20 @@ bool stored_create(Context *cx, Edit *edit, Relation *relation) {
     AstNames order = relation->declaration ? relation->declaration->order_by : (AstNames){0};
     size_t width = relation->schema.count;
     AUTO_FREE Field *fields = mem_alloc(cx, (width + 1) * sizeof *fields);
-    AUTO_FREE size_t *keys = mem_alloc(cx, (order.count + 1) * sizeof *keys);
+    AUTO_FREE SortKey *keys = mem_zalloc(cx, (order.count + 1) * sizeof *keys);
     TRY(fields && keys);
     memcpy(fields, relation->schema.fields, width * sizeof *fields);
     TableLayout layout = {{fields, width}, keys, 0, relation->partition != NULL};
     if (has_partition_column(relation)) {
         fields[layout.schema.count++] = (Field){.name = PARTITION, .type = relation->partition->type};
-        keys[layout.sort_key_count++] = width;
+        keys[layout.sort_key_count++].column = width;
     } else if (relation->partition) {
-        keys[layout.sort_key_count++] = relation->partition->column - 1;
+        keys[layout.sort_key_count++].column = relation->partition->column - 1;
     }
     FOR_EACH (name, order) {
         ptrdiff_t column;
         TRY(find_column(cx, relation, *name, &column));
-        keys[layout.sort_key_count++] = (size_t)column;
+        keys[layout.sort_key_count++].column = (size_t)column;
     }
     AUTO_TABLE Table *table = transaction_create_table(cx, edit->transaction, relation->name.text, &layout);
     return table && take_table(cx, relation, table);
@@ -92,7 +92,9 @@ Relation *stored_with_row_ids(Context *cx, const Relation *relation) {
     Field *fields = NEW_ARRAY(cx, Field, width + 1);
     TRY(fields);
     memcpy(fields, numbered->schema.fields, width * sizeof *fields);
-    fields[width] = (Field){.name = ROW_ID, .type = TYPE(BIGINT), .is_hidden = true};
+    const char *name = ROW_ID;
+    while (schema_find(numbered->schema, name) >= 0) TRY(name = arena_printf(cx, "%s'", name));
+    fields[width] = (Field){.name = name, .type = TYPE(BIGINT), .is_hidden = true};
     numbered->schema = (Schema){fields, width + 1};
     return MOVE(numbered);
 }
@@ -105,7 +107,7 @@ static ScanFilter filter_of(const WeirConnection *connection, const Relation *re
 
 static void name_stored_columns(const Relation *relation, Columns columns, size_t *stored) {
     for (size_t i = 0; i < columns.count; i++)
-        stored[i] = relation->schema.fields[columns.items[i]].name == ROW_ID ? SCAN_ROW_ID : columns.items[i];
+        stored[i] = relation->schema.fields[columns.items[i]].is_hidden ? SCAN_ROW_ID : columns.items[i];
 }
 
 Blocks *stored_open(Context *cx, const WeirConnection *connection, const Relation *relation, Version *version,
@@ -121,15 +123,15 @@ Blocks *stored_open(Context *cx, const WeirConnection *connection, const Relatio
 }
 
 bool stored_plan_parts(Context *cx, const WeirConnection *connection, const Relation *relation, const Version *version,
-                       const Scan *scan, ScanSpec *spec) {
+                       Columns columns, const Scan *scan, ScanSpec *spec) {
     ScanFilter filter = filter_of(connection, relation, scan);
     AUTO_FREE uint8_t *selected = version_select(cx, version, &filter);
-    size_t *stored = NEW_ARRAY(cx, size_t, scan->column_count);
+    size_t *stored = NEW_ARRAY(cx, size_t, columns.count);
     uint8_t *kept = NEW_ARRAY(cx, uint8_t, version->segments.count);
     TRY(selected && stored && kept);
-    name_stored_columns(relation, (Columns){scan->columns, scan->column_count}, stored);
+    name_stored_columns(relation, columns, stored);
     *spec = (ScanSpec){.columns = stored,
-                       .column_count = scan->column_count,
+                       .column_count = columns.count,
                        .selected = memcpy(kept, selected, version->segments.count),
                        .end = version_selected_rows(version, selected)};
     return true;

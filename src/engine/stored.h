@@ -20,4 +20,4 @@ Blocks *stored_open(Context *cx, const WeirConnection *connection, const Relatio
                     Columns columns, const Scan *scan, uint64_t *rows);
 /* The same scan for threads that each read a range of its rows, of which there are spec->end. Builds in cx->arena. */
 bool stored_plan_parts(Context *cx, const WeirConnection *connection, const Relation *relation, const Version *version,
-                       const Scan *scan, ScanSpec *spec);
+                       Columns columns, const Scan *scan, ScanSpec *spec);

@@ -9,15 +9,42 @@ typedef struct SortedRun {
     size_t first, end;
 } SortedRun;
 
+/* By one column of times, which is quicker, unless it has `keys`. */
+typedef struct Order {
+    size_t time;
+    const SortKey *keys;
+    size_t key_count;
+} Order;
+
 struct Sorter {
-    size_t key;
-    const _Atomic bool *cancelled;
-    Vec(Part) pending; /* whole batches, owned */
+    Order order;
+    const _Atomic bool *cancelled; /* or NULL */
+    Vec(Part) pending;             /* whole batches, owned */
     size_t pending_rows, pending_bytes;
     Spool *spool;
     Vec(SortedRun) runs;
     Tick last; /* the time of the spool's last row */
 };
+
+static int order_compare(const Order *order, const Batch *a, size_t a_row, const Batch *b, size_t b_row) {
+    if (order->keys) return rows_compare_across(a->columns, a_row, b->columns, b_row, order->keys, order->key_count);
+    Tick left = a->columns[order->time]->ints[a_row], right = b->columns[order->time]->ints[b_row];
+    return (left > right) - (left < right);
+}
+
+static Batch *join_parts(Context *cx, const Part *parts, size_t count) {
+    CLEANUP(batches_free) Batches slices = {0};
+    TRY(vec_reserve(cx, &slices, count));
+    for (const Part *part = parts; part < parts + count; part++)
+        TRY(slices.items[slices.count++] = batch_slice(cx, part->batch, part->first, part->count));
+    return batch_concat(cx, slices.items, count);
+}
+
+static Batch *order_parts(Context *cx, const Order *order, const Part *parts, size_t count) {
+    if (!order->keys) return parts_merge(cx, parts, count, order->time);
+    AUTO_BATCH Batch *joined = join_parts(cx, parts, count);
+    return joined ? batch_sort(cx, joined, order->keys, order->key_count) : NULL;
+}
 
 /* ---- Merging ---- */
 
@@ -29,7 +56,8 @@ typedef struct MergeInput {
 
 typedef struct Merge {
     Blocks blocks;
-    size_t key, count;
+    Order order;
+    size_t count;
     MergeInput inputs[FAN_IN];
 } Merge;
 
@@ -40,34 +68,44 @@ static bool merge_refill(Context *cx, MergeInput *input) {
     return input->blocks->next(input->blocks, cx, &input->block);
 }
 
-/* The block that ends first bounds what is safe to merge. Equal times go to the earlier run, so the runs after that
- * block's own must keep back their rows at the bound. */
+static int compare_to_end(const Merge *merge, const MergeInput *input, size_t row, const MergeInput *bounding) {
+    return order_compare(&merge->order, input->block, row, bounding->block, bounding->block->count - 1);
+}
+
+/* Equal rows go to the earlier run, so the runs after the bounding one must keep back their rows at the bound. */
+static size_t rows_to_give(const Merge *merge, const MergeInput *input, const MergeInput *bounding) {
+    size_t low = input->position, high = input->block->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (compare_to_end(merge, input, middle, bounding) < (input <= bounding)) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return low - input->position;
+}
+
+/* The block that ends first bounds what is safe to merge. */
 static bool merge_next(Blocks *blocks, Context *cx, Batch **out) {
     Merge *merge = (Merge *)blocks;
     const MergeInput *bounding = NULL;
-    Tick bound = TICK_MAX;
     *out = NULL;
     for (MergeInput *input = merge->inputs; input < merge->inputs + merge->count; input++) {
         TRY(merge_refill(cx, input));
-        if (!input->block) continue;
-        Tick last = input->block->columns[merge->key]->ints[input->block->count - 1];
-        if (last >= bound) continue;
-        bounding = input;
-        bound = last;
+        if (input->block && (!bounding || compare_to_end(merge, input, input->block->count - 1, bounding) < 0))
+            bounding = input;
     }
     if (!bounding) return true;
 
     Part parts[FAN_IN];
     size_t part_count = 0;
     for (MergeInput *input = merge->inputs; input < merge->inputs + merge->count; input++) {
-        if (!input->block) continue;
-        const Tick *times = input->block->columns[merge->key]->ints + input->position;
-        size_t count = count_before(times, input->block->count - input->position, bound + (input <= bounding));
+        size_t count = input->block ? rows_to_give(merge, input, bounding) : 0;
         if (count) parts[part_count++] = (Part){input->block, input->position, count};
         input->position += count;
     }
-    TRY(*out = parts_merge(cx, parts, part_count, merge->key));
-    return true;
+    return (*out = order_parts(cx, &merge->order, parts, part_count)) != NULL;
 }
 
 static void merge_close(Blocks *blocks) {
@@ -84,7 +122,7 @@ static Blocks *open_runs(Context *cx, Sorter *sorter, const SortedRun *runs, siz
     if (count == 1) return spool_open(cx, sorter->spool, runs->first, runs->end);
     Merge *merge = mem_alloc(cx, sizeof *merge);
     TRY(merge);
-    *merge = (Merge){.blocks = {merge_next, merge_close}, .key = sorter->key, .count = count};
+    *merge = (Merge){.blocks = {merge_next, merge_close}, .order = sorter->order, .count = count};
     AUTO_BLOCKS Blocks *blocks = &merge->blocks;
     for (size_t i = 0; i < count; i++) {
         TRY(merge->inputs[i].blocks = spool_open(cx, sorter->spool, runs[i].first, runs[i].end));
@@ -94,12 +132,20 @@ static Blocks *open_runs(Context *cx, Sorter *sorter, const SortedRun *runs, siz
 
 /* ---- Making runs ---- */
 
-Sorter *sorter_new(Context *cx, size_t key, const _Atomic bool *cancelled) {
+static Sorter *sorter_of(Context *cx, Order order, const _Atomic bool *cancelled) {
     AUTO_FREE Sorter *sorter = mem_alloc(cx, sizeof *sorter);
     TRY(sorter);
-    *sorter = (Sorter){.key = key, .cancelled = cancelled};
+    *sorter = (Sorter){.order = order, .cancelled = cancelled};
     TRY(sorter->spool = spool_new(cx));
     return MOVE(sorter);
+}
+
+Sorter *sorter_new(Context *cx, size_t key, const _Atomic bool *cancelled) {
+    return sorter_of(cx, (Order){.time = key}, cancelled);
+}
+
+Sorter *sorter_new_by(Context *cx, const SortKey *keys, size_t key_count) {
+    return sorter_of(cx, (Order){.keys = keys, .key_count = key_count}, NULL);
 }
 
 static void drop_pending(Sorter *sorter) {
@@ -117,13 +163,13 @@ void sorter_free(Sorter *sorter) {
 }
 
 static bool go_on(Context *cx, const Sorter *sorter) {
-    if (*sorter->cancelled) FAIL(cx, WEIR_ERROR_CANCELLED, "cancelled");
+    if (sorter->cancelled && *sorter->cancelled) FAIL(cx, WEIR_ERROR_CANCELLED, "cancelled");
     return true;
 }
 
 /* Adds rows that are in order to the last run, or to a new one if they start before its end. */
 static bool append(Context *cx, Sorter *sorter, const Batch *batch) {
-    const Tick *times = batch->columns[sorter->key]->ints;
+    const Tick *times = batch->columns[sorter->order.time]->ints;
     size_t first = spool_rows(sorter->spool);
     TRY(go_on(cx, sorter));
     if (sorter->runs.count == 0 || times[0] < sorter->last) TRY(vec_push(cx, &sorter->runs, (SortedRun){first, first}));
@@ -135,7 +181,7 @@ static bool append(Context *cx, Sorter *sorter, const Batch *batch) {
 
 static bool sort_pending(Context *cx, Sorter *sorter) {
     const Part *parts = sorter->pending.items;
-    AUTO_FREE SortEntry *entries = parts_sort(cx, parts, sorter->pending.count, sorter->key);
+    AUTO_FREE SortEntry *entries = parts_sort(cx, parts, sorter->pending.count, sorter->order.time);
     TRY(entries);
     size_t row_bytes = sorter->pending_bytes / sorter->pending_rows + 1;
     size_t step = MIN(memory_budget(cx->memory) / 64 / row_bytes + 1, GATHER_ROWS);
@@ -147,8 +193,19 @@ static bool sort_pending(Context *cx, Sorter *sorter) {
     return true;
 }
 
+static bool flush_by_keys(Context *cx, Sorter *sorter) {
+    if (sorter->pending.count == 0) return true;
+    AUTO_BATCH Batch *joined = join_parts(cx, sorter->pending.items, sorter->pending.count);
+    drop_pending(sorter);
+    AUTO_BATCH Batch *sorted = joined ? batch_sort(cx, joined, sorter->order.keys, sorter->order.key_count) : NULL;
+    size_t first = spool_rows(sorter->spool);
+    return sorted && vec_push(cx, &sorter->runs, (SortedRun){first, first + sorted->count}) &&
+           spool_add(cx, sorter->spool, sorted);
+}
+
 static bool flush_pending(Context *cx, Sorter *sorter) {
-    if (parts_ascend(sorter->pending.items, sorter->pending.count, sorter->key)) {
+    if (sorter->order.keys) return flush_by_keys(cx, sorter);
+    if (parts_ascend(sorter->pending.items, sorter->pending.count, sorter->order.time)) {
         FOR_EACH (part, sorter->pending) TRY(append(cx, sorter, part->batch));
     } else {
         TRY(sort_pending(cx, sorter));
@@ -165,7 +222,8 @@ bool sorter_add(Context *cx, Sorter *sorter, const Batch *batch) {
     sorter->pending.items[sorter->pending.count++] = (Part){kept, 0, kept->count};
     sorter->pending_rows += kept->count;
     sorter->pending_bytes += batch_bytes(kept);
-    if (should_spill(cx->memory, sorter->pending_bytes + sorter->pending_rows * SORT_BYTES_PER_ROW)) {
+    size_t copies = sorter->order.keys ? 2 : 1;
+    if (should_spill(cx->memory, copies * sorter->pending_bytes + sorter->pending_rows * SORT_BYTES_PER_ROW)) {
         return spool_spill(cx, sorter->spool) && flush_pending(cx, sorter);
     }
     return sorter->pending_rows < MOST_RUN_ROWS || flush_pending(cx, sorter);

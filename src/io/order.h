@@ -1,15 +1,18 @@
-/* Puts any number of rows in time order, stably, within the memory budget. Rows gather in memory; when they outgrow
+/* Puts any number of rows in order, stably, within the memory budget. Rows gather in memory; when they outgrow
  * their share they go to disk as a sorted run. Runs that follow one another are chained, and the others merged. */
 #pragma once
 
 #include <stdatomic.h>
 
+#include "column/compare.h"
 #include "io/order_spool.h"
 
 typedef struct Sorter Sorter;
 
 /* `key` is a TIMESTAMP column with no NULLs. Once `cancelled` is true, long work fails. */
 Sorter *sorter_new(Context *cx, size_t key, const _Atomic bool *cancelled);
+/* By any columns. The keys outlive the rows that it gives. */
+Sorter *sorter_new_by(Context *cx, const SortKey *keys, size_t key_count);
 void sorter_free(Sorter *sorter); /* accepts NULL */
 
 /* Shares the columns of a batch that has no stamps. */

@@ -104,3 +104,14 @@ Batch *parts_merge(Context *cx, const Part *parts, size_t count, size_t key) {
     TRY(entries);
     return parts_gather(cx, parts, count, entries, parts_rows(parts, count));
 }
+
+Batch *batch_sort(Context *cx, const Batch *rows, const SortKey *keys, size_t key_count) {
+    size_t sorted = key_count ? 1 : rows->count;
+    while (sorted < rows->count && rows_compare(rows->columns, keys, key_count, sorted - 1, sorted) <= 0) sorted++;
+    if (sorted >= rows->count) return batch_extend(cx, rows, 0);
+    AUTO_FREE Row *order = mem_alloc(cx, rows->count * sizeof *order);
+    TRY(order);
+    for (size_t row = 0; row < rows->count; row++) order[row] = (Row)row;
+    TRY(rows_sort(cx, rows->columns, keys, key_count, order, rows->count));
+    return batch_gather(cx, rows, order, rows->count);
+}

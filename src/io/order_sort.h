@@ -1,7 +1,8 @@
-/* A stable sort, by a column of times, of rows that lie in several batches. */
+/* Stable sorts: by a column of times, of rows that lie in several batches; and by any columns, of one batch. */
 #pragma once
 
 #include "column/batch.h"
+#include "column/compare.h"
 #include "column/radix_sort.h"
 
 /* Some adjacent rows of a batch that has no stamps. */
@@ -24,3 +25,6 @@ SortEntry *parts_sort(Context *cx, const Part *parts, size_t count, size_t key);
 Batch *parts_gather(Context *cx, const Part *parts, size_t part_count, const SortEntry *entries, size_t count);
 /* All the rows of one or more parts, in order, as one batch. A single part that is in order is shared. */
 Batch *parts_merge(Context *cx, const Part *parts, size_t count, size_t key);
+
+/* Rows that are in order already are shared. */
+Batch *batch_sort(Context *cx, const Batch *rows, const SortKey *keys, size_t key_count);

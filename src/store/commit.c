@@ -35,19 +35,28 @@ static void count_live_bytes(const Draft *draft) {
     }
 }
 
+static bool is_half_dead(const StoreFile *pack) {
+    return pack->live < pack->size / 2;
+}
+
 /* Copies the segments out of packs that are now more than half dead, which the deaths have paid for. */
 static bool repack(Context *cx, Draft *draft) {
     AUTO_VEC Bytes bytes = {0};
     count_live_bytes(draft);
+    StoreFile *last = draft->packs.count ? draft->packs.items[draft->packs.count - 1] : NULL;
+    /* That ends it, so that nothing is copied into it. */
+    if (last && is_half_dead(last)) TRY(store_file_sync(cx, last));
     for (size_t i = 0; i < draft->version->segments.count; i++) {
         const Segment *segment = draft->version->segments.items[i];
         const StoreFile *pack = segment->file;
-        if (!pack || !pack->is_listed || pack->live >= pack->size / 2) continue;
+        if (!pack || !is_half_dead(pack)) continue;
         bytes.count = 0;
         TRY(vec_reserve(cx, &bytes, segment->head.size));
         bytes.count = segment->head.size;
         TRY(store_file_read(cx, pack, segment->offset, bytes.items, bytes.count) &&
             draft_rewrite(cx, draft, i, &bytes));
+        StoreFile *target = draft->version->segments.items[i]->file;
+        if (target) target->live += bytes.count;
     }
     if (bytes.items) count_live_bytes(draft);
     return true;
@@ -76,7 +85,7 @@ static bool record_creation(Context *cx, StoreCatalog *catalog, const Table *tab
     for (size_t i = 0; i < layout->schema.count; i++) {
         const Field *field = &layout->schema.fields[i];
         size_t rank = layout->sort_key_count;
-        while (rank && layout->sort_keys[rank - 1] != i) rank--;
+        while (rank && layout->sort_keys[rank - 1].column != i) rank--;
         TRY(CATALOG_DO(cx, catalog, CATALOG_ADD_COLUMN, id, INTEGER_DATUM(i), TEXT_DATUM(field->name),
                        INTEGER_DATUM(field->type.id), INTEGER_DATUM(field->type.precision),
                        INTEGER_DATUM(field->type.scale), INTEGER_DATUM(rank)));

@@ -1,6 +1,8 @@
 /* Reads the catalog into memory, and trusts none of it. */
 #include "store/contents.h"
 
+#include <stdlib.h>
+
 enum { MOST_DIGITS = 38 };
 
 typedef struct Loader {
@@ -24,6 +26,19 @@ StoreFile *contents_file(const Contents *contents, int64_t id) {
         if ((*file)->id == id) return *file;
     }
     return NULL;
+}
+
+static int compare_to_file(const void *id, const void *file) {
+    int64_t left = *(const int64_t *)id, right = (*(StoreFile *const *)file)->id;
+    return (left > right) - (left < right);
+}
+
+/* They are loaded in the order of their numbers. */
+static StoreFile *loaded_file(const Contents *contents, int64_t id) {
+    const StoreFiles *files = &contents->files;
+    StoreFile **found =
+        files->count ? bsearch(&id, files->items, files->count, sizeof(StoreFile *), compare_to_file) : NULL;
+    return found ? *found : NULL;
 }
 
 static bool take_file(Context *cx, void *taker, const Datum *row) {
@@ -55,13 +70,14 @@ static bool take_table(Context *cx, void *taker, const Datum *row) {
     TableColumns columns = {.catalog = loader->store->catalog};
     TRY(catalog_query(cx, loader->store->catalog, CATALOG_COLUMNS, DATA(INTEGER_DATUM(row[0].integer)), take_column,
                       &columns));
-    size_t width = columns.fields.count, *keys = NEW_ARRAY(cx, size_t, width);
+    size_t width = columns.fields.count;
+    SortKey *keys = NEW_ARRAY(cx, SortKey, width);
     TRY(keys);
     TableLayout layout = {{columns.fields.items, width}, keys, 0, row[2].integer != 0};
     for (size_t i = 0; i < width; i++) {
         size_t rank = (size_t)columns.ranks.items[i];
         TRY(require(cx, loader, rank <= width, "a table's order is not sound"));
-        if (rank) keys[rank - 1] = i;
+        if (rank) keys[rank - 1].column = i;
         layout.sort_key_count = MAX(layout.sort_key_count, rank);
     }
     TRY(require(cx, loader, layout.sort_key_count || !layout.is_partitioned, "a table's order is not sound"));
@@ -101,7 +117,7 @@ static bool take_segment(Context *cx, void *taker, const Datum *row) {
     segment->partition = (uint64_t)row[2].integer;
     segment->offset = (uint64_t)row[4].integer;
     segment->is_committed = true;
-    StoreFile *file = segment->file = file_retain(row[3].integer ? contents_file(contents, row[3].integer) : NULL);
+    StoreFile *file = segment->file = file_retain(loaded_file(contents, row[3].integer));
     uint64_t room = file ? file->size - MIN(file->size, segment->offset) : row[5].size;
     TRY(require(cx, loader, segment->head.size <= room, "a segment lies outside its file"));
     return version_put(cx, table->version, table->version->segments.count, MOVE(segment));

@@ -81,7 +81,5 @@ bool draft_rewrite(Context *cx, Draft *draft, size_t index, const Bytes *bytes);
 /* Merges the small segments around those that have changed. */
 bool draft_compact(Context *cx, Draft *draft);
 
-/* The rows in the order of the table's sort keys, stably. */
-Batch *layout_sort(Context *cx, const TableLayout *layout, const Batch *rows);
 /* How many bytes of rows, in memory, a segment should not exceed. */
-size_t segment_byte_limit(const Context *cx);
+size_t segment_byte_limit(const Context *cx, const TableLayout *layout);

@@ -120,7 +120,7 @@ size_t version_find(const Version *version, int64_t position) {
 static bool copy_layout(Context *cx, Table *table, const char *name, const TableLayout *layout) {
     USE_ARENA(cx, &table->arena);
     Field *fields = NEW_ARRAY(cx, Field, layout->schema.count);
-    size_t *keys = NEW_ARRAY(cx, size_t, layout->sort_key_count);
+    SortKey *keys = NEW_ARRAY(cx, SortKey, layout->sort_key_count);
     TRY(fields && keys && (table->name = arena_string(cx, name, strlen(name))));
     for (size_t i = 0; i < layout->schema.count; i++) {
         const Field *field = &layout->schema.fields[i];
@@ -131,7 +131,7 @@ static bool copy_layout(Context *cx, Table *table, const char *name, const Table
     /* A key that comes twice adds nothing to the order, and the catalog gives a column one place among them. */
     for (size_t i = 0; i < layout->sort_key_count; i++) {
         size_t earlier = 0;
-        while (layout->sort_keys[earlier] != layout->sort_keys[i]) earlier++;
+        while (layout->sort_keys[earlier].column != layout->sort_keys[i].column) earlier++;
         if (earlier == i) keys[table->layout.sort_key_count++] = layout->sort_keys[i];
     }
     return true;

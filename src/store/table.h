@@ -2,7 +2,7 @@
  * changes once it is committed, so any thread may read a version that it has pinned, with no lock.
  *
  * Rows keep the order they came in. In a table with sort keys, those of one change are sorted, stably, and so are
- * those of small segments that are merged. The order never depends on threads or on the size of batches. */
+ * those of small segments that are merged. The order never depends on threads, memory or the size of batches. */
 #pragma once
 
 #include "column/compare.h"
@@ -10,7 +10,7 @@
 #include "column/segment.h"
 #include "store/store.h"
 
-enum { SEGMENT_ROWS = 8 * BATCH_ROWS };
+enum { SEGMENT_ROWS = 8 * BATCH_ROWS, SEVERAL_PARTITIONS = 1 };
 
 typedef struct Segment {
     SegmentHead head; /* its rows and size, and through segment_column each column's bounds */
@@ -18,7 +18,7 @@ typedef struct Segment {
     /* The store's own: */
     _Atomic size_t references;
     int64_t position;   /* ascends within a version */
-    uint64_t partition; /* a hash of its partition's value */
+    uint64_t partition; /* a hash of its partition's value, or SEVERAL_PARTITIONS */
     StoreFile *file;    /* NULL if all of it follows the head in memory */
     uint64_t offset;
     bool is_committed;
@@ -34,7 +34,7 @@ typedef struct Version {
 
 typedef struct TableLayout {
     Schema schema;
-    const size_t *sort_keys; /* columns, ascending with NULL last; there may be none */
+    const SortKey *sort_keys; /* ascending with NULL last; there may be none */
     size_t sort_key_count;
     bool is_partitioned; /* rows that differ in the first sort key go to different segments */
 } TableLayout;

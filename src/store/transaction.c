@@ -77,7 +77,7 @@ static StoreFile *file_with_room(Context *cx, Draft *draft) {
     if (!store->folder) return store->overflow ? store->overflow : (store->overflow = file_temporary(cx));
     StoreFiles *packs = &draft->packs;
     StoreFile *last = packs->count ? packs->items[packs->count - 1] : NULL;
-    if (last && last->size < PACK_BYTES) return last;
+    if (last && !last->is_synced && last->size < PACK_BYTES) return last;
     TRY((!last || store_file_sync(cx, last)) && vec_reserve(cx, packs, 1));
     TRY(packs->items[packs->count] = store_file_new(cx, store));
     return packs->items[packs->count++];
