@@ -23,8 +23,11 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
 WORKERS = 2
-# As docs/scaling.md advises: Arrow's Java library otherwise checks its bounds for every value.
-ARROW_WITHOUT_CHECKS = "-Darrow.enable_unsafe_memory_access=true -Darrow.enable_null_check_for_get=false"
+# As docs/scaling.md advises. Spark SQL does not use Arrow.
+ARROW_SETTINGS: dict[str, str | int] = {
+    "spark.sql.execution.arrow.maxBytesPerBatch": 2**31 - 1,
+    "spark.executor.extraJavaOptions": "-Darrow.enable_unsafe_memory_access=true",
+}
 WARM_UP_ROWS = 200_000
 
 
@@ -51,7 +54,6 @@ def local_cluster(folder: Path, megabytes: int) -> Iterator["SparkSession"]:
         "spark.master": f"local-cluster[{WORKERS},1,{megabytes}]",
         "spark.driver.memory": "512m",
         "spark.executor.memory": f"{megabytes}m",
-        "spark.executor.extraJavaOptions": ARROW_WITHOUT_CHECKS,
         "spark.executorEnv.PYTHONPATH": str(Path(weir.__file__).parent.parent),
         "spark.scheduler.minRegisteredResourcesRatio": 1,
         "spark.cores.max": WORKERS,
@@ -64,7 +66,7 @@ def local_cluster(folder: Path, megabytes: int) -> Iterator["SparkSession"]:
         "spark.log.level": "OFF",
     }
     with mock.patch.dict(os.environ, environment):
-        session = SparkSession.builder.config(map=settings).getOrCreate()
+        session = SparkSession.builder.config(map=settings | ARROW_SETTINGS).getOrCreate()
     with session:
         yield session
 

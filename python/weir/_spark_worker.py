@@ -1,10 +1,9 @@
 """What Spark's workers run: a stage of a query over one partition, from Arrow batches to Arrow batches."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain, count
-from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -12,17 +11,17 @@ from pyspark import TaskContext
 
 from weir._connection import Connection, connect
 from weir._errors import InternalError
-from weir._result import Result
+from weir._result import Result, _row_groups
 from weir._stages import Split, Task
-
-T = TypeVar("T")
 
 # A part reads its blocks in the order of the three columns in the middle.
 BLOCKS = pa.schema(
     {"part": pa.int32(), "stage": pa.int32(), "task": pa.int32(), "position": pa.int64(), "block": pa.binary()}
 )
 PIECE_BYTES = 16 << 20
-PARCEL_BYTES = 4 << 20
+# A block travels as several rows, of which only the last is shorter than this. Spark's limit on the rows of a batch
+# then bounds its bytes too.
+SLICE_BYTES = 8 << 10
 
 
 @dataclass(frozen=True)
@@ -73,7 +72,7 @@ def run_pieces(job: Job, index: int, batches: Iterable[pa.RecordBatch]) -> Itera
     assert stage.source is not None and context is not None
     source, partition, positions = job.recipe.sources[stage.source], context.partitionId(), count()
     db, result = job.recipe.prepare()
-    for number, piece in enumerate(_gather(batches, lambda batch: batch.nbytes, PIECE_BYTES), partition):
+    for number, piece in enumerate(_row_groups(iter(batches), PIECE_BYTES), partition):
         source.bind(db, stage.source, [_restore(batch, source.schema, stage.reads) for batch in piece])
         yield from _give(job, index, Task(result, job.split, index, number, job.parts), partition, positions)
 
@@ -85,10 +84,7 @@ def run_part(job: Job, index: int, batches: Iterable[pa.RecordBatch]) -> Iterato
         return
     part = first["part"][0].as_py()
     task = Task(job.recipe.prepare()[1], job.split, index, part, job.parts)
-    for batch in chain([first], batches):
-        if batch["part"].unique().to_pylist() != [part]:
-            raise InternalError("Spark has put two parts of a stage in one partition")
-        task.add(memoryview(block.as_buffer()) for block in batch["block"] if block.is_valid)
+    task.add(_join_slices(chain([first], batches), part))
     yield from _give(job, index, task, part, count())
 
 
@@ -97,22 +93,24 @@ def _give(job: Job, index: int, task: Task, number: int, positions: Iterator[int
         for batch in task.batches():
             yield pa.record_batch(list(map(_for_spark, batch.columns, job.schema.types)), schema=job.schema)
         return
-    for parcel in _gather(task.blocks(), lambda block: len(block[1]), PARCEL_BYTES):
-        rows = [(part, index, number, next(positions), block) for part, block in parcel]
-        yield pa.record_batch(list(zip(*rows, strict=True)), schema=BLOCKS)
+    for part, block in task.blocks():
+        edges = np.append(np.arange(0, len(block) + 1, SLICE_BYTES), len(block)).astype(np.int32)
+        rows = len(edges) - 1
+        labels = [pa.repeat(pa.scalar(label, pa.int32()), rows) for label in (part, index, number)]
+        slices = pa.Array.from_buffers(pa.binary(), rows, [None, pa.py_buffer(edges), pa.py_buffer(block)])
+        yield pa.record_batch([*labels, np.fromiter(positions, np.int64, rows), slices], schema=BLOCKS)
 
 
-def _gather(items: Iterable[T], size_of: Callable[[T], int], enough: int) -> Iterator[list[T]]:
-    group: list[T] = []
-    held = 0
-    for item in items:
-        group.append(item)
-        held += size_of(item)
-        if held >= enough:
-            yield group
-            group, held = [], 0
-    if group:
-        yield group
+def _join_slices(batches: Iterable[pa.RecordBatch], part: int) -> Iterator[bytes]:
+    slices: list[bytes] = []
+    for batch in batches:
+        if batch["part"].unique().to_pylist() != [part]:
+            raise InternalError("Spark has put two parts of a stage in one partition")
+        for each in batch["block"].drop_null().to_pylist():
+            slices.append(each)
+            if len(each) < SLICE_BYTES:
+                yield b"".join(slices)
+                slices.clear()
 
 
 def _restore(batch: pa.RecordBatch, schema: pa.Schema, reads: bytes) -> pa.RecordBatch:

@@ -61,7 +61,7 @@ class Task:
     def __init__(self, result: Result, split: Split, stage: int, number: int, most_parts: int) -> None:
         self._handle = _native.task(result._query, stage, split.parts(stage, most_parts), number, split.now)
 
-    def add(self, blocks: Iterable[bytes | memoryview]) -> None:
+    def add(self, blocks: Iterable[bytes]) -> None:
         for block in blocks:
             _native.add_block(self._handle, block)
 
