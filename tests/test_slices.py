@@ -1,4 +1,4 @@
-"""Input that is long enough for threads to split it by time of their own accord must give one thread's rows."""
+"""Input that is long enough for threads to share it of their own accord must give one thread's rows."""
 
 import numpy as np
 import pyarrow as pa
@@ -80,3 +80,15 @@ def test_the_first_failure_is_reported(row):
     counted = {"a": pa.table({"ts": np.arange(ROWS).astype("datetime64[ms]"), "n": np.arange(ROWS)})}
     with pytest.raises(weir.Error, match=f"(?s)division by zero.*n = {row}"):
         connect(counted, threads=3).sql(f"SELECT 1 / ((n - {row}) * (n - {ROWS - 1})) FROM a").to_arrow()
+
+
+@pytest.mark.parametrize(
+    "order", ["v", "v DESC NULLS LAST, key", "v NULLS FIRST", "note DESC, v", "ts DESC", "key = 0"]
+)
+def test_a_sort_is_stable_on_threads(streams, order):
+    def sort(threads):
+        db = weir.connect(threads=threads)
+        db.table("t", streams["b"])
+        return db.sql(f"SELECT * FROM t ORDER BY {order}").to_arrow()
+
+    assert sort(5).equals(sort(1))

@@ -41,3 +41,6 @@ void rows_hash(Column *const *columns, size_t width, size_t count, uint64_t seed
 
 /* Orders `rows`, stably. */
 bool rows_sort(Context *cx, Column *const *columns, const SortKey *keys, size_t key_count, Row *rows, size_t count);
+/* The same. Many rows are shared among up to `threads`, by the first eight bytes of the first key. */
+bool rows_sort_on_threads(Context *cx, size_t threads, Column *const *columns, const SortKey *keys, size_t key_count,
+                          Row *rows, size_t count);

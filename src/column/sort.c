@@ -2,10 +2,11 @@
  * the words are sorted by radix, and each run of equal words goes on to the next eight bytes or the next key. */
 #include <math.h>
 
+#include "base/thread_pool.h"
 #include "column/compare.h"
 #include "column/radix_sort.h"
 
-enum { DEPTH_LIMIT = 64 };
+enum { DEPTH_LIMIT = 64, MOST_PARTS = 16, SAMPLES = 1024, SHORTEST_PART = 1 << 15 };
 
 typedef struct Sorter {
     Column *const *columns;
@@ -97,5 +98,67 @@ bool rows_sort(Context *cx, Column *const *columns, const SortKey *keys, size_t 
     for (size_t i = 0; i < count; i++) items[i] = (SortEntry){.row = rows[i]};
     sort_from(&(Sorter){columns, keys, keys + key_count}, keys, 0, 0, items, items + count, count);
     for (size_t i = 0; i < count; i++) rows[i] = items[i].row;
+    return true;
+}
+
+typedef struct Part {
+    Task task;
+    const Sorter *sorter;
+    SortEntry *items, *spare;
+    Row *rows;
+    size_t count;
+} Part;
+
+static void sort_part(Task *task) {
+    const Part *part = (const Part *)task;
+    sort_from(part->sorter, part->sorter->keys, 0, 0, part->items, part->spare, part->count);
+    for (size_t i = 0; i < part->count; i++) part->rows[i] = part->items[i].row;
+}
+
+/* It never descends in the sorted rows. */
+static uint64_t leading_word(const Sorter *sorter, Row row) {
+    const Column *column = sorter->columns[sorter->keys->column];
+    if (column_is_null(column, row)) return sorter->keys->nulls_first ? 0 : UINT64_MAX;
+    return value_word(column, row, 0) ^ (sorter->keys->descending ? UINT64_MAX : 0);
+}
+
+/* Deals the rows, in order, into ranges of their leading words that a sample shows to be about equally full. */
+static void deal(const Sorter *sorter, const Row *rows, size_t count, SortEntry *items, Part *parts,
+                 size_t part_count) {
+    SortEntry *samples = items + count;
+    uint64_t bounds[MOST_PARTS];
+    for (size_t i = 0; i < SAMPLES; i++) samples[i].key = leading_word(sorter, rows[i * (count / SAMPLES)]);
+    radix_sort(samples, items, SAMPLES);
+    for (size_t p = 1; p < part_count; p++) bounds[p] = samples[p * SAMPLES / part_count].key;
+    uint8_t *places = (uint8_t *)samples;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t word = leading_word(sorter, rows[i]);
+        size_t place = 0;
+        for (size_t p = 1; p < part_count; p++) place += word >= bounds[p];
+        places[i] = (uint8_t)place;
+        parts[place].count++;
+    }
+    SortEntry *next[MOST_PARTS];
+    for (size_t p = 0, first = 0; p < part_count; first += parts[p++].count) next[p] = parts[p].items = items + first;
+    for (size_t i = 0; i < count; i++) next[places[i]]++->row = rows[i];
+}
+
+bool rows_sort_on_threads(Context *cx, size_t threads, Column *const *columns, const SortKey *keys, size_t key_count,
+                          Row *rows, size_t count) {
+    size_t part_count = MIN(threads, MIN(count / SHORTEST_PART, MOST_PARTS));
+    if (part_count < 2 || key_count == 0) return rows_sort(cx, columns, keys, key_count, rows, count);
+    AUTO_FREE SortEntry *items = mem_alloc(cx, 2 * count * sizeof *items);
+    ThreadPool *pool = items ? thread_pool_new(cx, part_count) : NULL;
+    TRY(pool);
+    Sorter sorter = {columns, keys, keys + key_count};
+    Part parts[MOST_PARTS] = {0};
+    deal(&sorter, rows, count, items, parts, part_count);
+    for (Part *part = parts; part < parts + part_count; part++) {
+        *part = (Part){{.run = sort_part},           &sorter,    part->items, part->items + count,
+                       rows + (part->items - items), part->count};
+        thread_pool_submit(pool, &part->task);
+    }
+    for (size_t p = 0; p < part_count; p++) thread_pool_wait(pool, &parts[p].task);
+    thread_pool_free(pool);
     return true;
 }

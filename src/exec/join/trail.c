@@ -223,6 +223,11 @@ static Lead walk_on(TrailJoin *self, size_t side, Lead own, Lead lead, Tick time
     return lead.end > offset_time(time) ? lead : (Lead){0};
 }
 
+/* The next link, which leads nowhere if this one's row has ended. */
+ALWAYS_INLINE const Lead *follow(const Hand *hand, const Lead *lead, Tick time) {
+    return &hand->older[lead->onward & -(Row)(lead->end > offset_time(time))];
+}
+
 /* Most arrivals meet one row or none, which takes no branch. False if the walk has paused. */
 ALWAYS_INLINE bool meet(TrailJoin *self, Loop *loop, Walk walk, size_t side, Lead own, bool is_large) {
     const Hand *hand = &loop->hands[side], *other = &loop->hands[!side];
@@ -239,7 +244,9 @@ ALWAYS_INLINE bool meet(TrailJoin *self, Loop *loop, Walk walk, size_t side, Lea
     if (walk == WALK_NEWEST) return true;
     if (is_large) {
         const Lead *later = &newest_ahead(loop, walk, side, PREFETCH_DISTANCE / 2)[side];
-        __builtin_prefetch(&other->older[later->onward & -(Row)(later->end > offset_time(time))]);
+        const Lead *sooner = &newest_ahead(loop, walk, side, PREFETCH_DISTANCE / 4)[side];
+        __builtin_prefetch(follow(other, later, time));
+        __builtin_prefetch(follow(other, follow(other, sooner, time), time));
     }
     const Lead *next = &other->older[lead.onward & ~is_dead];
     if (!UNLIKELY(next->end > offset_time(time))) return true;
@@ -280,14 +287,13 @@ ALWAYS_INLINE void find_pairs(TrailJoin *self, Walk walk, bool is_large) {
 /* Each call is a loop of its own, with the choices made at compile time. */
 static void merge_arrivals(TrailJoin *self) {
     const Plan *plan = self->op.plan;
+    bool is_large = records_are_large(&self->newest);
     if (plan->probes && plan->join == JOIN_MARK) {
         find_pairs(self, WALK_NEWEST, true);
     } else if (plan->probes) {
-        find_pairs(self, WALK_PROBE, true);
-    } else if (records_are_large(&self->newest)) {
-        find_pairs(self, WALK_PAIR, true);
+        is_large ? find_pairs(self, WALK_PROBE, true) : find_pairs(self, WALK_PROBE, false);
     } else {
-        find_pairs(self, WALK_PAIR, false);
+        is_large ? find_pairs(self, WALK_PAIR, true) : find_pairs(self, WALK_PAIR, false);
     }
 }
 

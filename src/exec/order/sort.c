@@ -41,8 +41,8 @@ static bool order_rows(Context *cx, const Sort *self, const Batch *batch, Limit 
     *count = 0;
     for (size_t first = 0, end; first < batch->count; first = end) {
         end = instant_end(batch->time->ints, first, batch->count);
-        TRY(rows_sort(cx, batch->columns, self->keys, input->keys.count + input->operands.count, rows + first,
-                      end - first));
+        TRY(rows_sort_on_threads(cx, self->op.options->threads, batch->columns, self->keys,
+                                 input->keys.count + input->operands.count, rows + first, end - first));
         bool keeps_all = limit.count == INT64_MAX && !limit.offset;
         *count += keeps_all ? end - first : keep_top(self, batch, rows + first, end - first, limit, rows + *count);
     }
