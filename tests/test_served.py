@@ -292,3 +292,42 @@ def test_a_torn_end_of_the_log_is_dropped_and_damage_is_refused(server, weir):
     assert start.returncode == 1 and "is damaged" in start.stderr and log.read_bytes() == damaged
     log.write_bytes(whole[: whole.index(b"third-of-the")])
     assert table(server.start(), "SELECT count(*) FROM r") == [(2,)]
+
+
+def test_a_client_that_replaces_a_table_after_a_restart_loads_it_anew(server, pause):
+    for value in (1, 2):
+        (server.files / "in.csv").write_text(f"v\n{value}\n")
+        assert table(server, "CREATE OR REPLACE TABLE t FROM 'in.csv'; SELECT * FROM t") == [(value,)]
+        pause(server)
+
+
+def test_two_sinks_cannot_share_a_file(server, pause):
+    server.sql(READINGS + "CREATE SINK one TO 'out.csv' AS SELECT v FROM r")
+    pause(server)
+    assert "two sinks write to" in server.sql_error("CREATE SINK two TO './out.csv' AS SELECT k FROM r")
+    server.sql("CREATE OR REPLACE SINK one TO 'out.csv' AS SELECT v FROM r WHERE v > 0")
+
+
+@pytest.mark.parametrize("rows_after", [0, 1])
+def test_a_file_that_is_rotated_before_a_crash_has_no_row_twice(server, rows_after):
+    server.sql(READINGS + "CREATE SINK s TO 'out.csv' AS SELECT v FROM r")
+    insert(server, (0, "a", 1))
+    assert table(server, "SELECT * FROM 'out.csv'") == [(1,)]
+    (server.files / "out.csv").rename(server.files / "out-1.csv")
+    if rows_after:
+        insert(server, (1, "a", 2))
+        server.sql("FLUSH")
+        assert (server.files / "out.csv").read_text() == "v\n2\n"
+    insert(server.restart(kill=True), (2, "a", 3))
+    assert table(server, "SELECT * FROM 'out*.csv'") == [(1,), *[(2,)] * rows_after, (3,)]
+    server.sql("DROP SINK s")
+    assert not list((server.directory / "log").glob("sink-*"))
+
+
+def test_the_latest_rejects_are_kept_when_one_push_has_too_many(server):
+    server.sql(READINGS + "CREATE VIEW broken AS SELECT CAST(k AS BIGINT) AS n FROM r")
+    server.push("r", "ts,k,v\n" + f"{at(0)},{'x' * 80},1\n" * 140_000)
+    [(count,)] = table(server, "SELECT count(*) FROM weir_rejects")
+    assert 50_000 < count <= 100_000
+    assert len(server.sql("DESCRIBE weir_rejects")) == 5
+    assert "keeps bad rows" in server.sql_error("CREATE TABLE weir_rejects (n BIGINT)")

@@ -46,6 +46,19 @@ def test_a_join_input_that_is_an_hour_ahead_waits_on_the_disk(server):
     assert rows == [{"n": 130 * ROWS_A_PUSH * 1000}]
 
 
+def test_rows_that_are_kept_do_not_keep_the_pushes_that_they_came_in(server):
+    server.sql(
+        WIDE + "CREATE VIEW rare AS SELECT * FROM wide WHERE k = 2; CREATE STREAM slow (ts TIMESTAMP, k BIGINT);"
+        "CREATE VIEW waits AS SELECT filler FROM rare JOIN slow [ROWS 1] USING (k)"
+    )
+    before = server.resident_bytes()
+    for number in range(12):
+        row = f"{START + timedelta(seconds=number)},%d,{'x' * 1000}\n"
+        server.push("wide", row % 1 * 15_000 + row % 2, header="false")
+    assert server.sql("SELECT count(*) AS n FROM rare") == [{"n": 12}]
+    wait_until(lambda: server.resident_bytes() < before + 40 * MEGABYTE, "memory to be given back")
+
+
 def test_a_stalled_subscriber_is_dropped_and_slows_no_other(server):
     server.sql(WIDE + "CREATE VIEW seconds AS SELECT count(*) AS n FROM wide [TUMBLE 1 SECOND]")
     with psycopg.connect(server.dsn, autocommit=True) as client, server.subscribe("seconds") as keen:

@@ -13,7 +13,7 @@
 #include "engine/standing.h"
 
 #define TICKS_PER_MILLISECOND (TICKS_PER_SECOND / 1000)
-#define PROGRESS_STEP (TICKS_PER_SECOND / 10)
+#define LONGEST_TURN (5 * TICKS_PER_MILLISECOND)
 
 const char *weir_version(void) {
     return WEIR_VERSION;
@@ -99,6 +99,7 @@ static void unlock_and_release(WeirConnection *connection) {
     Database *database = connection->database;
     WeirConnection *first = database->first;
     first->references++;
+    service_note_work(connection);
     connection_drop(connection);
     do {
         free_abandoned(database);
@@ -159,6 +160,15 @@ void connection_let_go(WeirConnection *connection) {
 
 void connection_take_back(WeirConnection *connection) {
     pthread_mutex_lock(&connection->database->lock);
+}
+
+/* A mutex goes to whoever asks first, which without the pause is the thread that has just let go. */
+void connection_yield(WeirConnection *connection) {
+    if (!connection->database->service || clock_steady() < connection->turn_ends) return;
+    connection_let_go(connection);
+    nanosleep(&(struct timespec){.tv_nsec = LONGEST_TURN / 32}, NULL);
+    connection_take_back(connection);
+    connection->turn_ends = clock_steady() + LONGEST_TURN;
 }
 
 static WeirConnection *connection_new(Context *cx, Settings settings) {
@@ -317,6 +327,11 @@ bool connection_wait(Context *cx, WeirConnection *connection, Wait *wait) {
     cx->memory = connection->memory;
     if (ready < 0) connection->progress_due = 0;
     return connection_progress(cx, connection, "waiting", -1, 0);
+}
+
+bool connection_await_change(Context *cx, WeirConnection *connection) {
+    CLEANUP(mem_cleanup) Wait wait = {.deadline = TICK_MAX, .wants_pushes = true};
+    return connection_wait(cx, connection, &wait);
 }
 
 void connection_wake(WeirConnection *connection) {

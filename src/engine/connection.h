@@ -47,6 +47,7 @@ struct WeirConnection {
     /* In a served database: */
     bool serves; /* it has called weir_serve */
     _Atomic bool defers_sync;
+    Tick turn_ends;         /* for connection_yield */
     uint64_t awaited_frame; /* of the log, that has its latest push */
 
     OpenWriter rejects;
@@ -72,6 +73,8 @@ WeirStatus connection_leave(WeirConnection *connection, Context *cx, bool succee
 /* Lets other calls in, around work that touches nothing of theirs. */
 void connection_let_go(WeirConnection *connection);
 void connection_take_back(WeirConnection *connection);
+/* In a served database, does both every few milliseconds, with time between for those that wait. */
+void connection_yield(WeirConnection *connection);
 /* Renders cx->error for the caller, if it wants it. */
 WeirStatus error_publish(const Context *cx, WeirError *error);
 
@@ -88,6 +91,8 @@ Tick clock_steady(void);
 /* On the steady clock; TICK_MAX for WEIR_FOREVER. */
 Tick deadline_after(int timeout_ms);
 
+#define PROGRESS_STEP (TICKS_PER_SECOND / 10)
+
 /* Fails if the work is cancelled, and tells the caller of progress when that is due. */
 bool connection_progress(Context *cx, WeirConnection *connection, const char *stage, double fraction, uint64_t rows);
 
@@ -100,6 +105,8 @@ typedef struct Wait {
 
 /* Sleeps without the lock until something of that happens, or a signal comes. */
 bool connection_wait(Context *cx, WeirConnection *connection, Wait *wait);
+/* The same, until connection_wake. */
+bool connection_await_change(Context *cx, WeirConnection *connection);
 /* Wakes the calls that wait for pushes. */
 void connection_wake(WeirConnection *connection);
 

@@ -30,8 +30,9 @@ typedef struct Database {
     Relations bare_pipes;
     bool has_read_stdin;
     Vec(Standing *) standing;
-    Service *service; /* NULL unless it is served */
-    Links *links;     /* NULL until a connector is registered */
+    struct TableChange *changes; /* of a served one: those under way, each of which has its table to itself */
+    Service *service;            /* NULL unless it is served */
+    Links *links;                /* NULL until a connector is registered */
 } Database;
 
 /* `directory` is NULL for a database in memory. It takes over cx->memory as its account for exports. */

@@ -5,6 +5,7 @@
 #include "engine/connector.h"
 #include "engine/cube.h"
 #include "engine/restore.h"
+#include "engine/service/service.h"
 #include "engine/sinks.h"
 #include "engine/standing.h"
 #include "engine/stored.h"
@@ -198,7 +199,7 @@ static bool may_replace(Context *cx, const Relation *old, const AstStatement *st
 typedef enum Verdict { VERDICT_CREATE, VERDICT_LEAVE } Verdict;
 
 /* A script may run again in a server or in a later run: what it has made before is left alone. But outside a server a
- * sink runs when it is declared, and OR REPLACE loads a table anew. */
+ * sink runs when it is declared, and OR REPLACE loads a table anew. A server's client always means its OR REPLACE. */
 static bool judge_again(Context *cx, WeirConnection *connection, Relation *old, const AstStatement *statement,
                         Verdict *verdict) {
     const Database *database = connection->database;
@@ -208,7 +209,8 @@ static bool judge_again(Context *cx, WeirConnection *connection, Relation *old, 
     *verdict = statement->if_not_exists && !(likeness && runs_again) ? VERDICT_LEAVE : VERDICT_CREATE;
     if (*verdict == VERDICT_LEAVE) return true;
     if (likeness == LIKENESS_NONE || !(old->is_restored || database->service)) return may_replace(cx, old, statement);
-    bool is_meant = statement->or_replace && (!old->is_restored || (old->table && !database->service));
+    bool is_meant =
+        statement->or_replace && (!old->is_restored || (database->service ? !connection->serves : old->table != NULL));
     if (likeness == LIKENESS_TEXT || runs_again || is_meant) return true;
     old->is_restored = false;
     *verdict = VERDICT_LEAVE;
@@ -222,6 +224,20 @@ static Relation *input_for(Relation *old, const AstStatement *statement) {
     return old->is_restored ? old->input : NULL;
 }
 
+static bool judge(Context *cx, WeirConnection *connection, const AstStatement *statement, Verdict *verdict) {
+    Relation *old = relation_find(connection, statement->name.text);
+    *verdict = VERDICT_CREATE;
+    return !old || input_for(old, statement) == old || judge_again(cx, connection, old, statement, verdict);
+}
+
+/* In a served database other statements have run while a table or cube was filled. */
+static bool judge_filled(Context *cx, WeirConnection *connection, const AstStatement *statement, Verdict *verdict) {
+    *verdict = VERDICT_CREATE;
+    if (!connection->database->service) return true;
+    if (statement->object == AST_OBJECT_TABLE) TRY(service_before(cx, connection, statement));
+    return judge(cx, connection, statement, verdict);
+}
+
 static bool create(Context *cx, WeirConnection *connection, Document *document, const AstStatement *statement,
                    Relation *input) {
     AUTO_RELATION Relation *relation = relation_new(cx, document, statement->name, statement->object);
@@ -229,7 +245,10 @@ static bool create(Context *cx, WeirConnection *connection, Document *document, 
     TRY(relation && edit);
     relation->declaration = statement;
     relation->input = input ? relation_retain(input) : NULL;
-    TRY(build(cx, edit, relation) && end_pushes(cx, connection, statement->name.text));
+    Verdict verdict;
+    TRY(build(cx, edit, relation) && judge_filled(cx, connection, statement, &verdict));
+    if (verdict == VERDICT_LEAVE) return true;
+    TRY(end_pushes(cx, connection, statement->name.text));
     bool is_sink = statement->object == AST_OBJECT_SINK;
     if (is_sink) TRY(sink_drop(cx, connection, statement->name.text));
     TRY(edit_create(cx, edit, relation) && edit_commit(cx, edit));
@@ -240,14 +259,12 @@ static bool create(Context *cx, WeirConnection *connection, Document *document, 
     return false;
 }
 
-static bool judge(Context *cx, WeirConnection *connection, const AstStatement *statement, Verdict *verdict) {
-    Relation *old = relation_find(connection, statement->name.text);
-    *verdict = VERDICT_CREATE;
-    return !old || input_for(old, statement) == old || judge_again(cx, connection, old, statement, verdict);
-}
-
 /* A statement that changes nothing needs no claim. One that does is judged again on what the claim finds. */
 bool define_create(Context *cx, WeirConnection *connection, Document *document, const AstStatement *statement) {
+    if (connection->database->service && name_equal(statement->name.text, REJECTS_TABLE)) {
+        FAIL_HINT(cx, WEIR_ERROR_QUERY, statement->name.span, "use another name",
+                  "\"" REJECTS_TABLE "\" is where the server keeps bad rows");
+    }
     Verdict verdict;
     TRY(judge(cx, connection, statement, &verdict));
     if (verdict == VERDICT_CREATE)

@@ -2,6 +2,7 @@
 
 #include "engine/cube.h"
 #include "engine/restore.h"
+#include "engine/service/service.h"
 #include "engine/stored.h"
 
 static bool leaves_folder_alone(const WeirConnection *connection, const Document *document) {
@@ -30,6 +31,38 @@ Edit *edit_begin(Context *cx, WeirConnection *connection, const Document *docume
     return MOVE(edit);
 }
 
+/* ---- Taking turns ---- */
+
+bool table_is_taken(const Database *database, const Relation *table) {
+    const TableChange *change = database->changes;
+    while (change && change->relation != table) change = change->next;
+    return change != NULL;
+}
+
+static bool take_table(Context *cx, TableChange *change) {
+    WeirConnection *connection = change->edit->connection;
+    Database *database = connection->database;
+    if (!database->service) return true;
+    while (table_is_taken(database, change->relation)) TRY(connection_await_change(cx, connection));
+    change->next = database->changes;
+    database->changes = change;
+    return true;
+}
+
+static void give_table_back(const TableChange *change) {
+    TableChange **place = &change->edit->connection->database->changes;
+    while (*place && *place != change) place = &(*place)->next;
+    if (!*place) return;
+    *place = change->next;
+    connection_wake(change->edit->connection);
+}
+
+void edit_yield(const Edit *edit) {
+    if (!service_owns(edit->connection)) connection_yield(edit->connection);
+}
+
+/* ---- Ending ---- */
+
 static void close_changes(Edit *edit, bool has_committed) {
     FOR_EACH (each, edit->changes) {
         TableChange *change = *each;
@@ -37,6 +70,7 @@ static void close_changes(Edit *edit, bool has_committed) {
         vec_free(&change->watchers);
         relations_free(&change->cubes);
         table_writer_free(change->writer);
+        give_table_back(change);
         relation_release(change->relation);
         mem_free(change);
     }
@@ -115,6 +149,7 @@ TableChange *edit_table(Context *cx, Edit *edit, Relation *table) {
     TRY(change);
     *change = (TableChange){.edit = edit, .relation = relation_retain(table)};
     edit->changes.items[edit->changes.count++] = change;
+    TRY(take_table(cx, change));
     /* A table that is being made has no watchers, though the one that it replaces may. */
     return !table->table->is_listed || attach_watchers(cx, change) ? change : NULL;
 }
@@ -159,6 +194,7 @@ bool table_change_add(Context *cx, TableChange *change, const Batch *rows) {
 bool table_change_replace(Context *cx, TableChange *change, const Segment *segment, const Batch *rows,
                           const Batch *removed, const Batch *added) {
     size_t added_count = added ? added->count : 0;
+    edit_yield(change->edit);
     change->added += added_count;
     change->removed += segment->head.rows + added_count - (rows ? rows->count : 0);
     return show(cx, change, removed, -1) && show(cx, change, added, 1) &&
@@ -170,6 +206,12 @@ bool edit_append(Context *cx, WeirConnection *connection, Relation *table, Batch
     AUTO_EDIT Edit *edit = edit_begin(cx, connection, NULL);
     TableChange *change = edit ? edit_table(cx, edit, table) : NULL;
     TRY(change);
-    for (size_t i = 0; i < count; i++) TRY(table_change_add(cx, change, batches[i]));
+    for (size_t i = 0; i < count; i++) {
+        for (size_t first = 0, rows = batches[i]->count; first < rows; first += SEGMENT_ROWS) {
+            if (first) edit_yield(edit);
+            AUTO_BATCH Batch *part = batch_slice(cx, batches[i], first, MIN(rows - first, (size_t)SEGMENT_ROWS));
+            TRY(part && table_change_add(cx, change, part));
+        }
+    }
     return edit_commit(cx, edit);
 }

@@ -1,5 +1,8 @@
 /* An edit is one transaction as the engine sees it: rows of tables, and names. Every change to a table and every
- * CREATE and DROP goes through one, under the database's lock. After any failure it is only good for freeing. */
+ * CREATE and DROP goes through one, under the database's lock. After any failure it is only good for freeing.
+ *
+ * In a served database an edit has the table that it changes to itself, and so may let other calls in while it works.
+ */
 #pragma once
 
 #include "engine/relation.h"
@@ -26,6 +29,7 @@ typedef struct TableChange {
     Relations cubes; /* that have a watcher */
     TableWriter *writer;
     uint64_t offered, added, removed; /* rows */
+    struct TableChange *next;         /* in the database's list */
 } TableChange;
 
 struct Edit {
@@ -61,8 +65,12 @@ bool edit_drop(Context *cx, Edit *edit, Relation *relation);
 
 /* ---- Rows ---- */
 
-/* The edit's change to a table. The first call attaches the watchers. */
+/* The edit's change to a table. The first call attaches the watchers, and may wait for another edit of it to end. */
 TableChange *edit_table(Context *cx, Edit *edit, Relation *table);
+/* Whether it would. */
+bool table_is_taken(const Database *database, const Relation *table);
+/* connection_yield, unless the edit is a sink's. */
+void edit_yield(const Edit *edit);
 /* Takes over the watcher, also on failure. */
 bool table_change_watch(Context *cx, TableChange *change, Watcher *watcher);
 

@@ -249,6 +249,8 @@ static const Field explain_fields[] = {FIELD("plan", TEXT)};
 static bool plan_subject(Context *cx, Run *run, const AstStatement *statement, bool *declared) {
     Request request = {.query = statement->query};
     *declared = false;
+    if (!request.query && service_of(run->binding.connection) && name_equal(statement->name.text, REJECTS_TABLE))
+        TRY(request.query = select_all(cx, statement->name));
     if (!request.query) {
         const Relation *relation = relation_get(cx, run->binding.connection, statement->name);
         TRY(relation);

@@ -214,6 +214,7 @@ bool run_start(Context *cx, Run *run) {
     if (connection->cancelled) FAIL(cx, WEIR_ERROR_CANCELLED, "cancelled");
     bool widened;
     TRY(plan_and_load(cx, run) && check_fed(cx, run));
+    run->may_let_go &= !binding_reads_pipe(&run->binding);
     run->is_live = run->ends_pushes ? binding_reads_pipe(&run->binding) : binding_is_live(&run->binding);
     TRY(open_inputs(cx, run, true, &widened) && open_outlets(cx, run));
     TRY(run->cursors = NEW_ARRAY(cx, Cursor *, run->job->scans.count));
@@ -307,6 +308,7 @@ static bool work(Context *cx, Run *run, Batch **out) {
         const Target *target = &run->targets.items[index];
         if (target->outlet) {
             TRY(target->outlet->write(target->outlet, cx, batch));
+            if (run->may_let_go) connection_yield(run->binding.connection);
         } else if (!target->sink) {
             *out = MOVE(batch);
             break;
@@ -367,5 +369,6 @@ bool run_finish(Context *cx, Run *run) {
 
 bool run_whole(Context *cx, Run *run) {
     run->ends_pushes = true;
+    run->may_let_go = run->binding.connection->database->service && !run->reads_only_tables;
     return run_start(cx, run) && run_finish(cx, run);
 }

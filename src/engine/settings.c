@@ -61,6 +61,7 @@ Settings settings_default(void) {
                       .threads = core_count(),
                       .batch_size = BATCH_ROWS,
                       .max_future = TICKS_PER_HOUR,
+                      .max_stall = 30 * TICKS_PER_SECOND,
                       .optimizer = true};
 }
 
@@ -171,6 +172,13 @@ static bool set_max_future(Context *cx, const Change *change, Settings *settings
     return setting_duration(cx, change->value, change->span, &settings->max_future);
 }
 
+static bool set_max_stall(Context *cx, const Change *change, Settings *settings) {
+    if (change->connection->database->service)
+        FAIL_HINT(cx, WEIR_ERROR_USAGE, change->span, "give weir serve --set max_stall=…",
+                  "max_stall is fixed once the database is served");
+    return setting_duration(cx, change->value, change->span, &settings->max_stall);
+}
+
 static bool set_optimizer(Context *cx, const Change *change, Settings *settings) {
     return parse_switch(cx, change, &settings->optimizer);
 }
@@ -216,6 +224,7 @@ static const struct {
     {"threads", set_threads, show_count, offsetof(Settings, threads)},
     {"rejects", set_rejects, show_path, offsetof(Settings, rejects)},
     {"max_future", set_max_future, show_duration, offsetof(Settings, max_future)},
+    {"max_stall", set_max_stall, show_duration, offsetof(Settings, max_stall)},
     {"batch_size", set_batch_size, show_count, offsetof(Settings, batch_size)},
     {"optimizer", set_optimizer, show_switch, offsetof(Settings, optimizer)},
     {"restore_each_batch", set_restore, show_switch, offsetof(Settings, restore_each_batch)},

@@ -5,7 +5,7 @@
 
 typedef struct Settings {
     size_t memory, threads, batch_size;
-    int64_t max_future;
+    int64_t max_future, max_stall;
     bool optimizer, restore_each_batch, always_slice;
     char *rejects; /* a path, or NULL */
 } Settings;

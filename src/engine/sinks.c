@@ -29,8 +29,19 @@ bool sinks_write_to(const Document *document, const char *path) {
     return false;
 }
 
+static bool served_sink_writes_to(const Database *database, const AstStatement *sink) {
+    FOR_EACH (other, database->relations) {
+        if ((*other)->object == AST_OBJECT_SINK && !name_equal((*other)->name.text, sink->name.text) &&
+            is_same_file((*other)->declaration->path.text, sink->path.text))
+            return true;
+    }
+    return false;
+}
+
 bool sink_check(Context *cx, Binding *binding, const AstStatement *sink) {
-    if (sink->path.text && sinks_write_to(binding->document, sink->path.text)) {
+    const Database *database = binding->connection->database;
+    if (sink->path.text && (database->service ? served_sink_writes_to(database, sink)
+                                              : sinks_write_to(binding->document, sink->path.text))) {
         FAIL_HINT(cx, WEIR_ERROR_QUERY, sink->path.span, "give each its own file, or join their queries with UNION ALL",
                   "two sinks write to '%s'", sink->path.text);
     }

@@ -2,6 +2,7 @@
  * one's rows. One that has spilled never changes, so a checkpoint copies its bytes. */
 #include "engine/service/backlog.h"
 
+#include "engine/service/tight.h"
 #include "io/order_spool.h"
 
 enum {
@@ -78,6 +79,19 @@ bool backlog_add(Context *cx, Backlog *backlog, const Batch *rows, uint64_t tag)
     backlog->rows += rows->count;
     backlog->bytes += entry.bytes;
     if (tail->bytes >= CHUNK_BYTES) try_to_spill(cx, backlog, tail);
+    return true;
+}
+
+bool backlog_tighten(Context *cx, Backlog *backlog) {
+    uint64_t from = MAX(backlog->tight_end, backlog->first), to = backlog->seen_end;
+    for (size_t i = backlog->chunks.count; from < to && i-- > 0;) {
+        Chunk *chunk = &backlog->chunks.items[i];
+        for (uint64_t at = MAX(from, chunk->first); at < MIN(to, chunk->first + chunk->entries.count); at++)
+            TRY(batch_tighten(cx, chunk->entries.items[at - chunk->first].rows));
+        to = MIN(to, chunk->first);
+    }
+    backlog->tight_end = backlog->seen_end;
+    backlog->seen_end = backlog->end;
     return true;
 }
 

@@ -23,7 +23,8 @@ typedef struct Backlog {
     Vec(Chunk) chunks;
     uint64_t first, end; /* the numbers of the entries that it holds */
     uint64_t rows, bytes, spilled_bytes;
-    uint64_t loaded; /* an entry of the spilled chunk that was read last */
+    uint64_t loaded;              /* an entry of the spilled chunk that was read last */
+    uint64_t tight_end, seen_end; /* of backlog_tighten */
     Spill *spill;
 } Backlog;
 
@@ -32,6 +33,9 @@ void backlog_clear(Backlog *backlog);
 
 /* Shares the rows. If they cannot spill, they stay in memory. */
 bool backlog_add(Context *cx, Backlog *backlog, const Batch *rows, uint64_t tag);
+/* Keeps the entries that were there at the last call from holding on to the larger batches that they were cut from.
+ * Newer ones are mostly read before that would pay. */
+bool backlog_tighten(Context *cx, Backlog *backlog);
 /* The entry holds until the next call. */
 const BacklogEntry *backlog_at(Context *cx, Backlog *backlog, uint64_t number);
 bool backlog_drop_first(Context *cx, Backlog *backlog);

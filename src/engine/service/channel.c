@@ -90,6 +90,7 @@ bool channel_reach(Context *cx, Channel *channel, Tick watermark, Horizon horizo
     channel->horizon = (Horizon){MIN(horizon.first, channel->horizon.first), horizon.last, horizon.is_final};
     for (Tap *tap = channel->taps; tap; tap = tap->next) {
         if (!tap->is_muted && (has_moved || tap->end != tap->backlog.end)) ring(tap);
+        TRY(backlog_tighten(cx, &tap->backlog));
     }
     return holding_reach(cx, &channel->holding, MIN(watermark, tick_after(horizon.last)));
 }

@@ -74,8 +74,10 @@ static bool append_to_file(Context *cx, Duty *duty, Parcel *parcel, uint64_t *po
     if (!S_ISREG(status.st_mode)) FAIL(cx, WEIR_ERROR_IO, "a served sink writes only to a regular file");
     FileMark *mark = &duty->file;
     if (status.st_ino != mark->inode || (uint64_t)status.st_size < mark->length) {
+        if (!sync_parent(spec.path)) return cannot(cx, "sync the folder of", duty);
         *mark = (FileMark){status.st_ino, (uint64_t)status.st_size};
         duty->service->wants_checkpoint = true;
+        trail_begin(duty);
     }
     if ((uint64_t)status.st_size > mark->length && ftruncate(descriptor, (off_t)mark->length) != 0)
         return cannot(cx, "write", duty);
@@ -108,8 +110,7 @@ static bool begin_file(Context *cx, Duty *duty) {
     const char *path = file_path(cx, duty);
     uint64_t position;
     duty->file = (FileMark){0};
-    TRY(path && move_aside(cx, duty, path) && append_to_file(cx, duty, &(Parcel){0}, &position));
-    return sync_parent(path) || cannot(cx, "sync the folder of", duty);
+    return path && move_aside(cx, duty, path) && append_to_file(cx, duty, &(Parcel){0}, &position);
 }
 
 bool sink_open_for_sync(Context *cx, const Duty *duty, int *descriptor) {
@@ -195,7 +196,7 @@ bool sink_resume(Context *cx, Duty *duty) {
     AUTO_VEC Bytes blob = {0};
     bool is_found;
     uint64_t position;
-    if (duty->relation->declaration->path.text) return true;
+    if (duty->relation->declaration->path.text) return !writes_file(duty) || trail_follow(cx, duty);
     TRY(store_get_blob(cx, duty->connection->database->store, position_name(duty->outbox).text, &blob, &is_found));
     if (!is_found) return true;
     if (blob.count != sizeof position) FAIL(cx, WEIR_ERROR_IO, "the position of a sink is damaged");
@@ -207,6 +208,7 @@ bool sinks_forget_gone(Context *cx, Service *service, Transaction *transaction) 
     CLEANUP(arena_free) Arena scratch = {0};
     USE_ARENA(cx, &scratch);
     StoreNames names = {0};
+    trails_sweep(service);
     TRY(store_list_blobs(cx, service->connection->database->store, POSITION_PREFIX, &names));
     FOR_EACH (name, names) {
         bool is_used = false;
@@ -266,18 +268,47 @@ static bool deliver(Context *cx, Duty *duty) {
     bool is_delivered = (writes_file(duty) ? append_to_file : insert_into_table)(cx, duty, &parcel, &position);
     batch_free(parcel.rows);
     TRY(is_delivered && outbox_delivered(cx, duty->outbox, position));
+    if (writes_file(duty)) trail_extend(duty);
     if (outbox_burden(duty->outbox).rows) keeper_remind(duty->service, clock_steady());
     return true;
 }
 
-bool sinks_deliver(Service *service) {
+static bool delivers_here(const Duty *duty) {
+    return duty->outbox && sink_is_local(duty) && duty->target == target_of(duty);
+}
+
+static bool is_kept_out(const Duty *duty) {
+    const char *name = duty->relation->declaration->table.text;
+    const Relation *table = name ? relation_find(duty->connection, name) : NULL;
+    return table && table_is_taken(duty->connection->database, table);
+}
+
+bool sinks_are_kept_out(const Service *service, uint64_t frame) {
+    FOR_EACH (duty, service->duties) {
+        if (delivers_here(*duty) && is_kept_out(*duty) && outbox_owes((*duty)->outbox, frame)) return true;
+    }
+    return false;
+}
+
+static bool deliver_up_to(Context *cx, Duty *duty, uint64_t frame) {
+    do {
+        TRY(deliver(cx, duty));
+    } while (outbox_owes(duty->outbox, frame));
+    return true;
+}
+
+bool sinks_deliver(Service *service, uint64_t frame) {
     bool succeeded = true;
     FOR_EACH (each, service->duties) {
         Duty *duty = *each;
-        if (!duty->outbox || !sink_is_local(duty) || duty->target != target_of(duty)) continue;
+        if (!delivers_here(duty)) continue;
+        if (is_kept_out(duty)) {
+            succeeded = false;
+            continue;
+        }
         CLEANUP(arena_free) Arena scratch = {0};
         Context cx = {.memory = service->memory, .arena = &scratch};
-        if (deliver(&cx, duty)) {
+        if (deliver_up_to(&cx, duty, frame)) {
             duty->trouble[0] = '\0';
             continue;
         }

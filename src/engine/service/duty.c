@@ -25,6 +25,35 @@ static bool write_output(Outlet *outlet, Context *cx, const Batch *batch) {
                          : outbox_add(cx, duty->outbox, batch, duty->service->applied);
 }
 
+/* ---- Stalls ---- */
+
+static bool has_stalled(const Duty *duty) {
+    return duty->stall > duty->connection->settings.max_stall;
+}
+
+/* All duties take turns, and no statement can stop one, so one that works on and on without reading fails. The calls
+ * are counted, not timed: a process that was suspended has not worked. */
+static bool watch_progress(void *state, const WeirProgress *progress) {
+    Duty *duty = state;
+    if (!duty->run || !duty->run->pipeline || duty->relation->object == AST_OBJECT_STREAM) return true;
+    uint64_t mark = progress->rows;
+    const Input *input;
+    for (size_t i = 0; (input = duty_input(duty, i)); i++) mark -= tap_status(input->tap).rows;
+    FOR_EACH (follower, duty->run->following.followers) mark += (*follower)->sent;
+    duty->stall = mark == duty->reading_mark ? duty->stall + PROGRESS_STEP : 0;
+    duty->reading_mark = mark;
+    return !has_stalled(duty);
+}
+
+static void explain_stall(Duty *duty) {
+    Context cx;
+    error_set(&cx, WEIR_ERROR_DATA, (Span){0},
+              "look for a cross join, or for a tiny HOP or RSTREAM step over a gap in time; or raise max_stall",
+              "it held up all other views, working for over %g seconds without getting on in its input",
+              (double)duty->connection->settings.max_stall / TICKS_PER_SECOND);
+    duty->failure = cx.error;
+}
+
 /* ---- Life ---- */
 
 Duty *duty_new(Context *cx, Service *service, Relation *relation) {
@@ -32,6 +61,8 @@ Duty *duty_new(Context *cx, Service *service, Relation *relation) {
     TRY(duty && (duty->connection = connection_clone(cx, service->connection)));
     /* State is saved on one thread. */
     duty->connection->settings.threads = 1;
+    duty->connection->on_progress = watch_progress;
+    duty->connection->progress_user = duty;
     duty->outlet = (Outlet){.open = open_output, .write = write_output};
     duty->service = service;
     duty->relation = relation_retain(relation);
@@ -51,6 +82,7 @@ void duty_close(Duty *duty, const char *has) {
     }
     channel_release(MOVE(duty->channel));
     duty->state = DUTY_STALE;
+    duty->stall = 0;
 }
 
 void duty_free(Duty *duty) {
@@ -79,6 +111,8 @@ void duty_fail(Duty *duty, const Error *error) {
     if (duty->state == DUTY_FAILED) return;
     duty->failure = *error;
     duty->failure.span = (Span){0};
+    if (has_stalled(duty)) explain_stall(duty);
+    error = &duty->failure;
     duty->state = DUTY_FAILED;
     const Input *input;
     for (size_t i = 0; (input = duty_input(duty, i)); i++) tap_mute(input->tap);
@@ -206,7 +240,7 @@ static bool drain(Context *cx, Duty *duty) {
     }
     duty->is_burdened = is_burdened;
     if (duty->relation->object != AST_OBJECT_STREAM) duty->waiting = waiting;
-    return !duty->channel || channel_reach(cx, duty->channel, watermark, run->horizon);
+    return duty->channel ? channel_reach(cx, duty->channel, watermark, run->horizon) : outbox_tighten(cx, duty->outbox);
 }
 
 static Context *context_for(const Duty *duty, Context *cx) {
@@ -219,6 +253,7 @@ static Context *context_for(const Duty *duty, Context *cx) {
 void duty_drain(Duty *duty) {
     Context cx;
     if (duty->state == DUTY_RUNNING && !drain(context_for(duty, &cx), duty)) duty_fail(duty, &cx.error);
+    duty->stall = 0;
 }
 
 void duty_settle(Duty *duty) {

@@ -38,6 +38,10 @@ typedef struct Duty {
     _Atomic Tick watermark;
     _Atomic bool is_burdened; /* a tap or its outbox was full when it was last drained */
 
+    /* Of the present drain: how far it has read, and for how long it has worked since. */
+    uint64_t reading_mark;
+    Tick stall;
+
     /* Of a stream: */
     PushKeys keys;
     Tick tick_due; /* on the steady clock */

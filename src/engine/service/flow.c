@@ -6,6 +6,7 @@ enum {
        much, which holds it back. */
     FEW_BYTES = 32 << 10,
     MANY_BYTES = 16 << 20,
+    REJECTS_A_BATCH = 64,
 };
 
 /* How long the rows of a sink gather before they go to its file or table. */
@@ -28,7 +29,12 @@ static bool keep_rejects(Context *cx, Service *service, Duty *duty, const Batch 
     stamped->columns[0] = column_retain(stamped->time);
     for (size_t i = 0; i < rows->width; i++) stamped->columns[i + 1] = column_retain(rows->columns[i]);
     if (duty) duty->rejects += rows->count;
-    return channel_publish(cx, service->rejects, stamped);
+    /* The oldest go a batch at a time. */
+    for (size_t first = 0; first < rows->count; first += REJECTS_A_BATCH) {
+        AUTO_BATCH Batch *some = batch_slice(cx, stamped, first, MIN(rows->count - first, (size_t)REJECTS_A_BATCH));
+        TRY(some && channel_publish(cx, service->rejects, some));
+    }
+    return channel_reach(cx, service->rejects, TICK_MIN, channel_horizon(service->rejects));
 }
 
 bool flow_reject(Context *cx, Duty *duty, Rejects *rejects) {
@@ -113,6 +119,20 @@ bool flow_settle(Context *cx, Service *service) {
 
 /* ---- Who applies them ---- */
 
+uint64_t flow_catch_up(Service *service, WeirConnection *connection) {
+    uint64_t frame = log_last_durable(service->log);
+    if (service->applied >= frame && pthread_mutex_trylock(&service->flow) == 0) {
+        pthread_mutex_unlock(&service->flow);
+        return frame;
+    }
+    connection_let_go(connection);
+    pthread_mutex_lock(&service->flow);
+    flow_apply_up_to(service, frame);
+    pthread_mutex_unlock(&service->flow);
+    connection_take_back(connection);
+    return frame;
+}
+
 bool service_await(Context *cx, Service *service, uint64_t frame) {
     bool has_written;
     TRY(log_sync(cx, service->log, frame, &has_written));
@@ -142,6 +162,7 @@ void *runner_main(void *state) {
     while (await_frames(service)) {
         LOCKED(&service->flow);
         flow_apply_up_to(service, log_last_durable(service->log));
+        keeper_remind(service, clock_steady() + TICKS_PER_SECOND);
     }
     return NULL;
 }

@@ -40,7 +40,7 @@ bool service_admit(Context *cx, WeirConnection *connection, const Relation *stre
     Service *service = connection->database->service;
     const Duty *duty = running_stream(cx, service, stream);
     TRY(duty);
-    if (!rows) return true;
+    if (!rows || rows->count == 0) return true;
     const Duty *burdened = duty_burdened_by(service, stream);
     if (burdened) {
         FAIL_HINT(cx, WEIR_ERROR_MEMORY, (Span){0},

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/name.h"
+#include "engine/service/tight.h"
 #include "engine/settings.h"
 #include "io/order_spool.h"
 
@@ -47,6 +48,7 @@ static size_t counted_bytes(const Holding *holding, const Batch *rows) {
 /* Takes the batch, for which there is room. */
 static void append(Holding *holding, Batch *rows) {
     holding->recent.items[holding->recent.count++] = rows;
+    holding->fresh++;
     holding->rows += rows->count;
     holding->bytes += counted_bytes(holding, rows);
 }
@@ -125,8 +127,11 @@ static bool apply_final(Context *cx, Holding *holding) {
 
 bool holding_reach(Context *cx, Holding *holding, Tick now) {
     holding->now = MAX(holding->now, now);
-    if (holding->is_relation) return apply_final(cx, holding);
-    trim(holding);
+    if (holding->is_relation) TRY(apply_final(cx, holding));
+    if (!holding->is_relation) trim(holding);
+    Batches *recent = &holding->recent;
+    for (holding->fresh = MIN(holding->fresh, recent->count - holding->head); holding->fresh; holding->fresh--)
+        TRY(batch_tighten(cx, recent->items[recent->count - holding->fresh]));
     return true;
 }
 

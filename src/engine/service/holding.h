@@ -25,6 +25,7 @@ typedef struct Holding {
     Bag alive;
     Batches recent;     /* from `head` on: a stream's rows, or a relation's changes that are not final */
     size_t head, loose; /* `loose` counts the small batches at the end */
+    size_t fresh;       /* counts those at the end that may keep larger batches alive */
     uint64_t rows, bytes;
 } Holding;
 

@@ -59,7 +59,8 @@ static Tick checkpoint_due(const Service *service) {
 }
 
 static bool keep(Context *cx, Service *service) {
-    if (!service->is_unreconciled && !sinks_deliver(service)) keeper_remind(service, clock_steady() + RETRY_DELAY);
+    if (checkpoint_due(service) <= clock_steady()) (void)flow_catch_up(service, service->connection);
+    if (!service->is_unreconciled && !sinks_deliver(service, 0)) keeper_remind(service, clock_steady() + RETRY_DELAY);
     /* On a full disk, a checkpoint is what makes room for the rest. */
     if (!service->is_unreconciled && checkpoint_due(service) <= clock_steady())
         TRY(checkpoint_write(cx, service, true));
@@ -78,6 +79,11 @@ static bool await_due(Service *service) {
     return !service->is_stopping;
 }
 
+void service_note_work(const WeirConnection *connection) {
+    Service *service = service_of(connection);
+    if (service && connection != service->connection) keeper_remind(service, clock_steady() + TRIM_GAP);
+}
+
 /* Freed memory is kept for reuse, but not for long. The last work is followed by one more look around. */
 static void trim_memory(Service *service, Tick *due) {
     if (clock_steady() < *due) {
@@ -90,16 +96,14 @@ static void trim_memory(Service *service, Tick *due) {
 
 void *keeper_main(void *state) {
     Service *service = state;
-    WeirError error, told = {0};
+    WeirError error;
+    WeirStatus told = WEIR_OK;
     for (Tick trim_due = 0; await_due(service);) {
+        WeirStatus status = CALL(service->connection, &error, keep(cx, service));
         trim_memory(service, &trim_due);
-        if (CALL(service->connection, &error, keep(cx, service)) == WEIR_OK) {
-            told.message[0] = '\0';
-            continue;
-        }
-        if (strcmp(error.message, told.message) != 0) service_log(service, "%s", error.message);
-        told = error;
-        keeper_remind(service, clock_steady() + RETRY_DELAY);
+        if (status && status != told) service_log(service, "%s", error.message);
+        if (status) keeper_remind(service, clock_steady() + RETRY_DELAY);
+        told = status;
     }
     return NULL;
 }

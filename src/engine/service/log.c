@@ -247,6 +247,8 @@ bool log_append(Context *cx, Log *log, const void *bytes, size_t size, uint64_t 
     if (log->folder && end > log->room) {
         uint64_t room = round_up(end, ROOM_STEP);
         int number = posix_fallocate(log->file, (off_t)log->room, (off_t)(room - log->room));
+        /* It may have taken all that was left. */
+        if (number && ftruncate(log->file, (off_t)log->room) != 0) number = errno;
         if (number) return fail(cx, log, "add to", number);
         log->room = room;
     }

@@ -103,6 +103,16 @@ bool outbox_delivered(Context *cx, Outbox *outbox, uint64_t position) {
     return true;
 }
 
+uint64_t outbox_last_delivered(Outbox *outbox) {
+    LOCKED(&outbox->lock);
+    return outbox->delivered;
+}
+
+bool outbox_owes(Outbox *outbox, uint64_t position) {
+    LOCKED(&outbox->lock);
+    return outbox->next < outbox->sealed_end && outbox->delivered < position;
+}
+
 void outbox_rewind(Outbox *outbox) {
     LOCKED(&outbox->lock);
     outbox->next = outbox->backlog.first;
@@ -138,6 +148,11 @@ bool outbox_seal_up_to(Outbox *outbox, uint64_t end) {
     if (outbox->sealed_end != end) pthread_cond_broadcast(&outbox->changed);
     outbox->sealed_end = end;
     return outbox->next < end;
+}
+
+bool outbox_tighten(Context *cx, Outbox *outbox) {
+    LOCKED(&outbox->lock);
+    return backlog_tighten(cx, &outbox->backlog);
 }
 
 bool outbox_seal(Outbox *outbox) {

@@ -28,6 +28,9 @@ Schema outbox_schema(const Outbox *outbox);
 bool outbox_next(Context *cx, Outbox *outbox, int timeout_ms, Parcel *parcel);
 /* Forgets everything up to `position`, also what has yet to come again after a crash. */
 bool outbox_delivered(Context *cx, Outbox *outbox, uint64_t position);
+uint64_t outbox_last_delivered(Outbox *outbox);
+/* Whether there are rows to read, and some may be at or before that position. */
+bool outbox_owes(Outbox *outbox, uint64_t position);
 /* Reads again from the first position that is not delivered. */
 void outbox_rewind(Outbox *outbox);
 /* Ends the wait of outbox_next, or else the next one. */
@@ -39,6 +42,7 @@ bool outbox_is_closed(Outbox *outbox);
 
 Outbox *outbox_new(Context *cx, uint64_t id, Schema schema, const char *spill_folder);
 bool outbox_add(Context *cx, Outbox *outbox, const Batch *rows, uint64_t position);
+bool outbox_tighten(Context *cx, Outbox *outbox); /* as backlog_tighten */
 /* Lets the reader see what has been added, which is complete and will never change. True if it has rows to read. */
 bool outbox_seal(Outbox *outbox);
 /* The same for what had been added when outbox_end was asked. */

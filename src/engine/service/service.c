@@ -42,6 +42,11 @@ const Share *service_share(const Service *service) {
     return service ? service->share : NULL;
 }
 
+bool service_owns(const WeirConnection *connection) {
+    const Service *service = connection->database->service;
+    return service && service->connection == connection;
+}
+
 bool service_is_running(Context *cx, const Service *service) {
     if (!service->connection) FAIL(cx, WEIR_ERROR_CANCELLED, "the server has stopped");
     return true;
@@ -129,16 +134,23 @@ const AstOption *statement_option(const AstStatement *statement, const char *nam
     return NULL;
 }
 
-bool service_catch_up(Context *cx, WeirConnection *connection) {
+/* With `settles` it goes on to all that has been appended, and holds the lock from then on. */
+static bool catch_up(Context *cx, WeirConnection *connection, bool settles) {
     Service *service = connection->database->service;
-    if (!service) return true;
     TRY(service_is_running(cx, service) && log_sync(cx, service->log, connection->awaited_frame, &(bool){0}));
-    {
-        LOCKED(&service->flow);
-        flow_apply_up_to(service, log_last_durable(service->log));
+    uint64_t frame = flow_catch_up(service, connection);
+    for (;;) {
+        TRY(service_is_running(cx, service) && (!settles || flow_settle(cx, service)));
+        if (service->is_unreconciled) return true;
+        if (settles) frame = service->applied;
+        (void)sinks_deliver(service, frame);
+        if (!sinks_are_kept_out(service, frame)) return true;
+        TRY(connection_await_change(cx, connection));
     }
-    if (!service->is_unreconciled) (void)sinks_deliver(service);
-    return true;
+}
+
+bool service_catch_up(Context *cx, WeirConnection *connection) {
+    return !connection->database->service || catch_up(cx, connection, false);
 }
 
 static bool changes_names(const AstStatement *statement) {
@@ -163,6 +175,15 @@ static bool check_replayed(Context *cx, WeirConnection *connection, const AstSta
               statement->name.text);
 }
 
+/* A table that nothing reads needs no checkpoint, and so can be dropped from a full disk. */
+static bool concerns_duties(const WeirConnection *connection, const char *name) {
+    const Relation *relation = relation_find(connection, name);
+    FOR_EACH (other, connection->database->relations) {
+        if ((*other)->object != AST_OBJECT_CUBE && relation_reads(*other, name)) return true;
+    }
+    return relation && relation_has_duty(relation);
+}
+
 bool service_before(Context *cx, WeirConnection *connection, const AstStatement *statement) {
     Service *service = connection->database->service;
     bool only_pushes = statement->kind == AST_INSERT && statement->query->kind == AST_VALUES;
@@ -170,9 +191,11 @@ bool service_before(Context *cx, WeirConnection *connection, const AstStatement 
     if (!service) return !may_end_duties || check_replayed(cx, connection, statement);
     if (only_pushes || statement->kind == AST_SET) return true;
     TRY(group_check(cx, connection, statement, &(bool){0}));
-    if (!may_end_duties && statement->kind != AST_BACKUP) return service_catch_up(cx, connection);
+    TRY(catch_up(cx, connection, false));
+    if (statement->kind != AST_BACKUP && !(may_end_duties && concerns_duties(connection, statement->name.text)))
+        return true;
     /* No log may need a definition that is gone, and a backup has no log. */
-    TRY(service_is_running(cx, service) && flow_settle(cx, service) && service_catch_up(cx, connection));
+    TRY(catch_up(cx, connection, true));
     bool is_needed = log_bytes(service->log) || service->wants_checkpoint || service->cuts != service->committed_cut;
     return !is_needed || checkpoint_write(cx, service, false);
 }
@@ -313,7 +336,7 @@ static bool finish(Context *cx, Service *service) {
         return true;
     }
     bool is_saved = service->is_unreconciled ? reconcile(cx, service) : flow_settle(cx, service);
-    if (is_saved) (void)sinks_deliver(service);
+    if (is_saved) (void)sinks_deliver(service, service->applied);
     is_saved = is_saved && checkpoint_write(cx, service, false);
     if (service->log) log_hold_room(service->log, 0);
     close_duties(service);

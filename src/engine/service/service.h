@@ -18,6 +18,11 @@ bool service_start(Context *cx, WeirConnection *connection, WeirLogCallback *log
 const Share *service_share(const Service *service);
 void service_free(Service *service); /* accepts NULL */
 
+/* Whether it is the service's own connection. */
+bool service_owns(const WeirConnection *connection);
+/* A call has ended, and may have freed memory. */
+void service_note_work(const WeirConnection *connection);
+
 /* Never 0. */
 uint64_t random_id(void);
 
@@ -32,7 +37,8 @@ const AstOption *statement_option(const AstStatement *statement, const char *nam
 /* Around each statement that gives no rows. The second starts and stops what the catalog now asks for. */
 bool service_before(Context *cx, WeirConnection *connection, const AstStatement *statement);
 bool service_after(Context *cx, WeirConnection *connection, const AstStatement *statement);
-/* Brings views, and the tables and files of sinks, up to every push that this connection can know of. */
+/* Brings views, and the tables and files of sinks, up to every push that this connection can know of. It and
+ * service_before may let other calls in while they wait. */
 bool service_catch_up(Context *cx, WeirConnection *connection);
 
 /* ---- Streams ---- */

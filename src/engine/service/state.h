@@ -86,6 +86,8 @@ void flow_apply_up_to(Service *service, uint64_t frame);
 bool flow_reject(Context *cx, Duty *duty, Rejects *rejects);
 /* Under the database's lock alone: syncs and applies all that has been appended. */
 bool flow_settle(Context *cx, Service *service);
+/* The same for all that is on the disk, and tells the last frame of that. Other calls go on while views work. */
+uint64_t flow_catch_up(Service *service, WeirConnection *connection);
 void *runner_main(void *service);
 
 /* keeper.c */
@@ -109,9 +111,20 @@ bool sink_is_local(const Duty *duty);
 bool sink_open(Context *cx, Duty *duty, Schema schema);
 /* Leaves out of a restored outbox what its table has already. */
 bool sink_resume(Context *cx, Duty *duty);
-/* False if some delivery failed; each sink notes its own trouble. */
-bool sinks_deliver(Service *service);
+/* Each delivers all up to `frame`, and some of what follows. False if one could not; each notes its own trouble. */
+bool sinks_deliver(Service *service, uint64_t frame);
+/* Whether one has rows up to that frame for a table that a statement is changing. */
+bool sinks_are_kept_out(const Service *service, uint64_t frame);
 /* Sets *descriptor to that of a sink's file, for the caller to sync and close, or to -1. */
 bool sink_open_for_sync(Context *cx, const Duty *duty, int *descriptor);
 /* Drops the positions of sinks that are gone. */
 bool sinks_forget_gone(Context *cx, Service *service, Transaction *transaction);
+
+/* trail.c: under the database's lock */
+/* The sink has met a new file, and has delivered more to it. */
+void trail_begin(const Duty *duty);
+void trail_extend(const Duty *duty);
+/* Leaves out of a restored outbox what went to files that have been moved away. */
+bool trail_follow(Context *cx, Duty *duty);
+/* Deletes those of sinks that are gone. */
+void trails_sweep(const Service *service);
