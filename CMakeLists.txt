@@ -13,7 +13,7 @@ set(WEIR_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,und
 option(WEIR_TESTS "Build the programs in tests/c and examples" OFF)
 option(WEIR_FUZZ "Build the libFuzzer targets in tests/fuzz (needs clang)" OFF)
 option(WEIR_PYTHON "Build the Python extension" OFF)
-option(WEIR_WERROR "Treat warnings as errors" OFF)
+option(WEIR_WERROR "Treat warnings as errors" "$ENV{WEIR_WERROR}")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)

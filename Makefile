@@ -105,7 +105,7 @@ installable:
 	@$(call compile,$(BUILD),,weir weir_shared weir_static)
 
 everything: venv
-	@$(call compile,$(BUILD),-DWEIR_WERROR=ON -DWEIR_TESTS=ON -DWEIR_PYTHON=ON -DPython_EXECUTABLE=$(VENV)/bin/python,all)
+	@$(call compile,$(BUILD),-DWEIR_TESTS=ON -DWEIR_PYTHON=ON -DPython_EXECUTABLE=$(VENV)/bin/python,all)
 
 linted: everything tools
 	@echo clang-format; clang-format --dry-run --Werror $(C_FILES)

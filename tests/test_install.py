@@ -118,8 +118,8 @@ def test_the_debian_package(build, shell, serve, tmp_path):
 
 
 def test_the_wheel(shell, serve, tmp_path):
-    # With the flags of `make test`, ccache has compiled every file already.
-    wheel = '"$PYTHON" -m pip wheel --no-build-isolation --no-deps --no-index "$ROOT" -C cmake.define.WEIR_WERROR=ON'
+    # After `make test` has built the command, ccache has every file.
+    wheel = '"$PYTHON" -m pip wheel --no-build-isolation --no-deps --no-index "$ROOT"'
     install = '"$PYTHON" -m venv --without-pip env && "$PYTHON" -m pip --python env install --no-deps --no-index *.whl'
     shell(f"{wheel} && {install}", PYTHON=sys.executable, ROOT=ROOT)
     check_command(tmp_path / "env", shell, serve)
