@@ -14,10 +14,15 @@ import polars as pl
 
 import weir
 from bench import file_suites, memory_suites, native
+from bench.breadth.cases import FAMILIES
+from bench.breadth.clients import clients
+from bench.breadth.suite import breadth
 from bench.cluster import cluster
 from bench.cubes import cubes
 from bench.data import VARIANTS
 from bench.kafka_suite import kafka
+from bench.nexmark.queries import QUERIES
+from bench.nexmark.suite import nexmark
 from bench.plan import Plan
 from bench.postgres_suite import postgres
 from bench.scaling import OPERATORS, scaling
@@ -41,6 +46,9 @@ SUITES = {
     "cubes": (cubes, "a roll-up of twice --rows from a cube, beside DuckDB's scan"),
     "cluster": (cluster, "three workloads on two Spark workers, beside Spark SQL"),
     "scaling": (scaling, "each operator on a tenth of --rows, beside a hundredth"),
+    "breadth": (breadth, "every operator, aggregate, function family and type on a fifth of --rows, beside DuckDB"),
+    "clients": (clients, "each type and family on a twentieth, through the command, Python and the server"),
+    "nexmark": (nexmark, "Nexmark on a fifth of --rows, on one thread, beside Flink, which Maven fetches"),
 }
 
 
@@ -51,7 +59,7 @@ def parse_arguments() -> argparse.Namespace:
         epilog="suites:\n" + "\n".join(f"  {name:9}{purpose}" for name, (_, purpose) in SUITES.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    workloads = sorted({*Workloads.NAMES, *OPERATORS, "filter"})
+    workloads = sorted({*Workloads.NAMES, *OPERATORS, *FAMILIES, *QUERIES, "filter", "types"})
     parser.add_argument("suites", nargs="*", metavar="SUITE", help="by default, all")
     parser.add_argument("--only", nargs="+", default=[], choices=workloads, metavar="WORKLOAD", help="%(choices)s")
     parser.add_argument("--variants", nargs="+", default=list(VARIANTS), choices=VARIANTS, help="for shapes")

@@ -71,7 +71,7 @@ def running(command: list[str], folder: Path, port: int, password: str, user: st
 
 
 def start_weir(folder: Path) -> contextlib.AbstractContextManager[str]:
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
     port, weir = free_port(), os.environ.get("WEIR", str(HERE.parent / "build/weir"))
     return running([weir, "serve", "db", "--pg", str(port), "--http", "0"], folder, port, secrets.token_hex())
 

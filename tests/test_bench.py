@@ -21,7 +21,21 @@ def run_module(weir, *arguments):
 
 @pytest.mark.parametrize(
     "suite",
-    ["peers", "loops", "shapes", "files", "small", "live", "server", "cubes", "store", "kafka", "upkeep", "scaling"],
+    [
+        "peers",
+        "loops",
+        "shapes",
+        "files",
+        "small",
+        "live",
+        "server",
+        "cubes",
+        "store",
+        "kafka",
+        "upkeep",
+        "scaling",
+        "clients",
+    ],
 )
 def test_suite(suite, weir, tmp_path):
     saved = tmp_path / "results.json"
@@ -57,3 +71,11 @@ def test_a_different_answer_is_noticed(other):
 
     with pytest.raises(DisagreementError):
         race({"one": lambda: (1, 1.0), "other": lambda: other}, repeats=1)
+
+
+def test_the_sweep_checks_its_digests(weir, tmp_path):
+    families = ["cast", "order", "stream"]
+    saved = tmp_path / "results.json"
+    run_module(weir, "bench", "breadth", "--only", *families, "--rows", "5000", "--repeats", "1", "--save", saved)
+    names = [comparison["name"] for comparison in json.loads(saved.read_text())["comparisons"]]
+    assert {name.removeprefix("small, worst of ").partition(":")[0] for name in names} == set(families)

@@ -1,0 +1,1 @@
+"""A sweep of every operator, aggregate, function family and type, beside DuckDB."""
