@@ -5,29 +5,6 @@
 
 #include "shim/zone.h"
 
-/* Years are counted from March, so that the leap day comes last, in eras of 400 years that all look alike. */
-enum { DAYS_PER_ERA = 146097, DAYS_BEFORE_1970 = 719468 };
-
-int64_t days_from_civil(CivilDate date) {
-    int64_t year = (int64_t)date.year - (date.month <= 2);
-    int64_t year_of_era = floor_mod(year, 400);
-    int64_t day_of_year = (153 * (date.month + (date.month > 2 ? -3 : 9)) + 2) / 5 + date.day - 1;
-    int64_t day_of_era = year_of_era * 365 + year_of_era / 4 - year_of_era / 100 + day_of_year;
-    return floor_div(year, 400) * DAYS_PER_ERA + day_of_era - DAYS_BEFORE_1970;
-}
-
-CivilDate civil_from_days(int64_t days) {
-    int64_t era = floor_div(days + DAYS_BEFORE_1970, DAYS_PER_ERA);
-    uint32_t quarters = 4 * (uint32_t)(days + DAYS_BEFORE_1970 - era * DAYS_PER_ERA) + 3;
-    uint32_t century = quarters / DAYS_PER_ERA, in_century = quarters % DAYS_PER_ERA | 3;
-    uint32_t day_of_year = in_century % 1461 / 4;
-    uint32_t month = (5 * day_of_year + 2) / 153;
-    uint32_t year_of_era = century * 100 + in_century / 1461 + (month >= 10);
-    return (CivilDate){.year = (int32_t)(era * 400 + year_of_era),
-                       .month = (int32_t)(month < 10 ? month + 3 : month - 9),
-                       .day = (int32_t)(day_of_year - (153 * month + 2) / 5 + 1)};
-}
-
 int days_in_month(int32_t year, int32_t month) {
     static const uint8_t lengths[] = {31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
     return lengths[month - 1] + (month == 2 && year % 4 == 0 && (year % 100 != 0 || year % 400 == 0));

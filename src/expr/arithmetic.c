@@ -182,9 +182,9 @@ static Expr *bind_decimal_quotient(Context *cx, Expr *call) {
 
 /* The variant is 1 to subtract. Two values below 10^38 wrap only to one that is out of range too. */
 static bool add_decimals(Call *call) {
-    Type type = call->out->type;
+    UInt128 most = (UInt128)powers_of_ten[call->out->type.precision] - 1;
     bool subtracts = call->variant;
-    MAP_CHECKED(UInt128, UInt128, UInt128, subtracts ? a - b : a + b, !decimal_fits((Int128)r, type), call_overflow);
+    MAP_CHECKED(UInt128, UInt128, UInt128, subtracts ? a - b : a + b, r + most > 2 * most, call_overflow);
     return true;
 }
 
@@ -196,9 +196,13 @@ static bool negate_decimal(Call *call) {
 static bool multiply_decimals(Call *call) {
     Type type = call->out->type;
     int dropped = call->args[0]->type.scale + call->args[1]->type.scale - type.scale;
+    if (call->args[0]->type.precision <= WORD_DIGITS && call->args[1]->type.precision <= WORD_DIGITS) {
+        MAP(Int128, Int128, Int128, (Int128)(int64_t)a * (int64_t)b);
+        return true;
+    }
     FOR_ROWS (call, row) {
         Int128 a = call->args[0]->decimals[row], b = call->args[1]->decimals[row], *out = &call->out->decimals[row];
-        if (dropped == 0 && a == (int64_t)a && b == (int64_t)b) {
+        if (dropped == 0 && fits_word(a) && fits_word(b)) {
             *out = (Int128)(int64_t)a * (int64_t)b;
         } else if (!decimal_multiply_divide(a, b, powers_of_ten[dropped], out) || !decimal_fits(*out, type)) {
             call_overflow(call, row);
@@ -224,7 +228,7 @@ static bool divide_decimals(Call *call) {
 }
 
 static bool remainder_decimals(Call *call) {
-    MAP_CHECKED(Int128, Int128, Int128, b == 0 || b == -1 ? 0 : a % b, b == 0, call_division_by_zero);
+    MAP_CHECKED(Int128, Int128, Int128, b == 0 || b == -1 ? 0 : fits_word(a) && fits_word(b) ? (int64_t)a % (int64_t)b : a % b, b == 0, call_division_by_zero);
     return true;
 }
 

@@ -1,4 +1,5 @@
 /* Conversions between types. */
+#include <float.h>
 #include <math.h>
 
 #include "column/format.h"
@@ -96,6 +97,11 @@ static bool decimal_to_integer(Call *call) {
 static bool decimal_to_float(Call *call) {
     int scale = source_type(call).scale;
     bool is_real = call->out->type.id == TYPE_REAL;
+    if (source_type(call).precision <= DBL_DIG && !is_real) {
+        double unit = (double)powers_of_ten[scale];
+        MAP(Int128, Int128, double, (double)(int64_t)a / unit);
+        return true;
+    }
     FOR_ROWS (call, row) {
         double value = decimal_to_double(call->args[0]->decimals[row], scale);
         call->out->doubles[row] = is_real ? (float)value : value;

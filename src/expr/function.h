@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/vectorised.h"
+#include "column/digits.h"
 #include "expr/expr.h"
 
 typedef struct Run Run;
@@ -128,7 +129,7 @@ void call_overflow(Call *call, size_t row);
 void call_division_by_zero(Call *call, size_t row);
 
 #define FOR_ROWS(call, row)                                                                                            \
-    for (size_t row = (call)->first; row < (call)->count; row++)                                                       \
+    for (size_t row = (call)->first, end_ = (call)->count; row < end_; row++)                                                       \
         if (column_is_null((call)->out, row)) {                                                                        \
         } else
 
@@ -182,7 +183,10 @@ static inline bool is_continuation(char byte) {
 
 /* The offset after the first `characters` characters of UTF-8 text, or its length if it has fewer. */
 static inline size_t slice_offset(Slice text, int64_t characters) {
+    if (characters >= (int64_t)text.length) return text.length;
     size_t at = 0;
+    for (; characters > 0 && at + 8 <= text.length && !(word_load(text.bytes + at) & EACH_BYTE(0x80)); characters -= 8)
+        at += (size_t)MIN(characters, 8);
     for (; characters > 0 && at < text.length; characters--) {
         do at++;
         while (at < text.length && is_continuation(text.bytes[at]));
@@ -194,26 +198,30 @@ static inline Slice slice_from(Slice text, size_t offset) {
     return (Slice){text.bytes + offset, text.length - offset};
 }
 
-/* Where `part` first occurs, or NULL. memmem builds a table first, which pays only in long text. */
+/* Where `part` first occurs, or NULL. memmem builds a table first, which pays only in long text. In short text, the
+ * first and the last byte of `part` are looked for in eight places at a time. */
 static inline const char *slice_find(Slice text, Slice part) {
-    if (text.length > 64 || part.length == 0) return memmem(text.bytes, text.length, part.bytes, part.length);
-    for (size_t at = 0; at + part.length <= text.length; at++) {
-        size_t same = 0;
-        while (same < part.length && text.bytes[at + same] == part.bytes[same]) same++;
-        if (same == part.length) return text.bytes + at;
+    if (text.length > 256 || part.length == 0) return memmem(text.bytes, text.length, part.bytes, part.length);
+    if (text.length < part.length) return NULL;
+    size_t last = part.length - 1, places = text.length - last;
+    for (size_t at = 0; places < 8; at++) {
+        if (at == places) return NULL;
+        if (text.bytes[at] == part.bytes[0] && (!last || !memcmp(text.bytes + at, part.bytes, part.length))) return text.bytes + at;
+    }
+    uint64_t firsts = EACH_BYTE(part.bytes[0]), lasts = EACH_BYTE(part.bytes[last]);
+    for (size_t next = 0; next < places; next += 8) {
+        const char *at = text.bytes + MIN(next, places - 8);
+        for (uint64_t hits = word_zero_bytes((word_load(at) ^ firsts) | (word_load(at + last) ^ lasts)); hits; hits &= hits - 1) {
+            const char *found = at + __builtin_ctzll(hits) / 8;
+            if (last < 2 || !memcmp(found, part.bytes, part.length)) return found;
+        }
     }
     return NULL;
 }
 
 /* For a function with VIEWS_TEXT. */
 static inline void call_view(Call *call, size_t row, Slice part) {
-    Text *text = &call->out->texts[row];
-    if (part.length > TEXT_INLINE) {
-        *text = text_view(part.bytes, part.length);
-    } else {
-        *text = (Text){.length = (uint32_t)part.length};
-        copy_bytes(text->bytes, part.bytes, part.length);
-    }
+    call->out->texts[row] = text_view(part.bytes, part.length);
 }
 
 /* Moves what was appended into the row. */

@@ -60,8 +60,10 @@ static bool settle(Call *call, size_t row, JsonOutcome outcome) {
 }
 
 /* JSON has integers of any size, and simdjson of 64 bits. Digits past the 18th never decide whether text is valid,
- * so it is checked without them. */
+ * so what it refuses is checked again without them. */
 static JsonOutcome check(Call *call, Slice text) {
+    JsonOutcome outcome = shim_json_value_check(call->state, text.bytes, text.length);
+    if (outcome != JSON_VALUE_INVALID) return outcome;
     if (!vec_reserve(call->cx, call->scratch, text.length + 1)) return JSON_VALUE_NO_MEMORY;
     char *restrict kept = call->scratch->items;
     size_t length = 0;
@@ -230,7 +232,10 @@ static bool append_string(Call *call, Slice text) {
     static const char short_escapes[] = {
         ['\b'] = 'b', ['\t'] = 't', ['\n'] = 'n', ['\f'] = 'f', ['\r'] = 'r', ['"'] = '"', ['\\'] = '\\'};
     TRY(vec_push(call->cx, call->scratch, '"'));
-    for (size_t i = 0; i < text.length; i++) {
+    size_t plain = 0;
+    while (plain + 8 <= text.length && !word_string_stops(word_load(text.bytes + plain), '\\')) plain += 8;
+    TRY(call_append(call, (Slice){text.bytes, plain}));
+    for (size_t i = plain; i < text.length; i++) {
         unsigned char byte = (unsigned char)text.bytes[i];
         if (byte < sizeof short_escapes && short_escapes[byte]) {
             TRY(call_append(call, (Slice){(char[]){'\\', short_escapes[byte]}, 2}));

@@ -40,11 +40,13 @@ static bool sign_double(Call *call) {
 typedef enum Rounding { NEAREST, TOWARDS_ZERO, DOWN, UP } Rounding;
 
 /* `value` less its last `digits` digits, of which there is at least one. */
-static Int128 drop_digits(Int128 value, int64_t digits, Rounding rounding) {
+static inline Int128 drop_digits(Int128 value, int64_t digits, Rounding rounding) {
     if (digits > DECIMAL_DIGITS) return 0;
-    Int128 unit = powers_of_ten[digits], whole = value / unit, rest = value - whole * unit;
+    Int128 unit = powers_of_ten[digits], half = unit >> 1;
+    Int128 whole = fits_word(value) && digits <= WORD_DIGITS ? (int64_t)value / (int64_t)unit : value / unit;
+    Int128 rest = value - whole * unit;
     switch (rounding) {
-    case NEAREST: return whole + (rest >= unit / 2) - (rest <= -unit / 2);
+    case NEAREST: return whole + ((rest >= half) - (rest <= -half));
     case DOWN: return whole - (rest < 0);
     case UP: return whole + (rest > 0);
     default: return whole;
@@ -64,7 +66,7 @@ static bool round_exact(Call *call) {
         Int128 value = to.id == TYPE_DECIMAL ? call->args[0]->decimals[row] : call->args[0]->ints[row];
         int places = (int)MIN(places_at(call, row), scale);
         if (places < scale) value = drop_digits(value, scale - places, call->variant);
-        bool fits = value == 0 || decimal_shift(value, to.scale - places, &value);
+        bool fits = to.scale == places || value == 0 || decimal_shift(value, to.scale - places, &value);
         if (to.id == TYPE_DECIMAL) {
             call->out->decimals[row] = value;
             fits &= decimal_fits(value, to);

@@ -59,7 +59,11 @@ static UInt128 divide_wide(UInt128 high, UInt128 low, UInt128 divisor, UInt128 *
 
 bool decimal_multiply_divide(Int128 a, Int128 b, Int128 divisor, Int128 *result) {
     UInt128 high, low, quotient, rest, by = magnitude(divisor);
-    multiply_wide(magnitude(a), magnitude(b), &high, &low);
+    if (fits_word(a) && fits_word(b)) {
+        high = 0, low = (UInt128)(uint64_t)magnitude(a) * (uint64_t)magnitude(b);
+    } else {
+        multiply_wide(magnitude(a), magnitude(b), &high, &low);
+    }
     if (high >= by) return false;
     if (high) {
         quotient = divide_wide(high, low, by, &rest);
@@ -73,14 +77,25 @@ bool decimal_multiply_divide(Int128 a, Int128 b, Int128 divisor, Int128 *result)
     return true;
 }
 
-bool decimal_shift(Int128 value, int shift, Int128 *result) {
-    if (shift < 0) return decimal_multiply_divide(value, 1, powers_of_ten[-shift], result);
-    return decimal_multiply_divide(value, powers_of_ten[shift], 1, result);
-}
-
 static bool convert_through_text(Type from, Value value, Type to, Value *result) {
     char text[FORMAT_ROOM];
     return value_parse(to, text, (size_t)(value_format(from, &value, text) - text), result);
+}
+
+static int bit_length(UInt128 value) {
+    return value >> 64 ? 128 - __builtin_clzll((uint64_t)(value >> 64)) : 64 - __builtin_clzll((uint64_t)value);
+}
+
+/* size / 10^scale is size / 5^scale, times a power of two. That quotient is taken to 62 or 63 bits, the last of
+ * which tells whether anything was left over, so converting it rounds once. */
+static double long_decimal_to_double(UInt128 size, int scale) {
+    uint64_t fives = (uint64_t)(powers_of_ten[scale] >> scale);
+    int shift = bit_length(fives) + 62 - bit_length(size);
+    UInt128 dividend = shift < 0 ? size >> -shift : size << shift;
+    uint64_t quotient = (uint64_t)(dividend / fives);
+    bool is_inexact = (uint64_t)dividend != quotient * fives || (shift < 0 && dividend << -shift != size);
+    Value power_of_two = {.integer = (int64_t)(1023 - shift - scale) << 52};
+    return (double)(int64_t)(quotient | is_inexact) * power_of_two.real;
 }
 
 double decimal_to_double(Int128 value, int scale) {
@@ -88,6 +103,8 @@ double decimal_to_double(Int128 value, int scale) {
     if (magnitude(value) <= (UInt128)1 << 53 && scale < (int)COUNT_OF(exact_powers)) {
         return (double)(int64_t)value / exact_powers[scale];
     }
+    enum { MOST_FIVES = 27 }; /* in 63 bits */
+    if (value && scale <= MOST_FIVES) return long_decimal_to_double(magnitude(value), scale) * (value < 0 ? -1 : 1);
     Value result = {.real = 0};
     convert_through_text(decimal_type(DECIMAL_DIGITS, scale), (Value){.decimal = value}, TYPE(DOUBLE), &result);
     return result.real;
@@ -96,12 +113,12 @@ double decimal_to_double(Int128 value, int scale) {
 bool decimal_from_double(double value, Type from, Type to, Int128 *result) {
     if (!isfinite(value)) return false;
     if (from.id == TYPE_DOUBLE && to.scale < COUNT_OF(exact_powers)) {
-        /* Below 1e12 the product is off by less than 0.001, which matters only next to a tie. */
+        /* The product is off by a few parts in 2^53, which matters only next to a tie. */
         double scaled = value * exact_powers[to.scale];
-        if (fabs(scaled) < 1e12) {
+        if (fabs(scaled) < 1e14) {
             int64_t nearest = (int64_t)(scaled + copysign(0.5, scaled));
             *result = nearest;
-            if (fabs(scaled - (double)nearest) < 0.499) return decimal_fits(*result, to);
+            if (fabs(scaled - (double)nearest) < 0.5 - fabs(scaled) * 0x1p-50) return decimal_fits(*result, to);
         }
     }
     Value parsed;

@@ -86,8 +86,22 @@ static inline int64_t divisor_floor(Divisor divisor, int64_t dividend) {
 
 /* a * b / divisor, rounded once. False if that needs more than 127 bits. The divisor is not zero. */
 bool decimal_multiply_divide(Int128 a, Int128 b, Int128 divisor, Int128 *result);
+/* The most digits that 64 bits always hold. Most decimals are that short, and cost far less when treated so. */
+enum { WORD_DIGITS = 18 };
+
+static inline bool fits_word(Int128 value) {
+    return value == (int64_t)value;
+}
+
 /* value * 10^shift, for a shift of at most DECIMAL_DIGITS either way. False if that needs more than 127 bits. */
-bool decimal_shift(Int128 value, int shift, Int128 *result);
+static inline bool decimal_shift(Int128 value, int shift, Int128 *result) {
+    if (!fits_word(value) || shift > WORD_DIGITS || shift < -WORD_DIGITS)
+        return decimal_multiply_divide(value, powers_of_ten[MAX(shift, 0)], powers_of_ten[MAX(-shift, 0)], result);
+    int64_t word = (int64_t)value, unit = (int64_t)powers_of_ten[MAX(shift, -shift)];
+    *result = shift >= 0 ? (Int128)word * unit : word / unit + (word % unit >= unit / 2) - (word % unit <= -unit / 2);
+    return true;
+}
+
 /* Correctly rounded. */
 double decimal_to_double(Int128 value, int scale);
 /* Rounds the digits that the REAL or DOUBLE is written with, so 1.005 gives 1.01. False if it does not fit `to`. */

@@ -1,14 +1,21 @@
 /* Functions of text. Positions and lengths count characters, from 1. */
-#include <inttypes.h>
 #include <md5.h>
 #include <utf8proc.h>
 
 #include "expr/function.h"
 
-static int64_t character_count(Slice text) {
-    int64_t count = 0;
-    for (size_t i = 0; i < text.length; i++) count += !is_continuation(text.bytes[i]);
-    return count;
+static inline uint64_t word_continuations(uint64_t word) {
+    return (word >> 7 & ~word >> 6 & EACH_BYTE(1)) * EACH_BYTE(1) >> 56;
+}
+
+static inline int64_t character_count(Slice text) {
+    size_t count = text.length, at = 0;
+    if (text.length < 8) {
+        for (; at < text.length; at++) count -= is_continuation(text.bytes[at]);
+        return (int64_t)count;
+    }
+    for (; at + 8 < text.length; at += 8) count -= word_continuations(word_load(text.bytes + at));
+    return (int64_t)(count - word_continuations(word_load(text.bytes + text.length - 8) >> 8 * (at + 8 - text.length)));
 }
 
 static Slice slice_head(Slice text, int64_t characters) {
@@ -127,7 +134,7 @@ static bool trim(Call *call) {
 }
 
 /* Takes the text before the next separator, and that. After the last field, the bytes of `rest` are NULL. */
-static Slice take_field(Slice *rest, Slice separator) {
+static inline Slice take_field(Slice *rest, Slice separator) {
     Slice field = *rest;
     const char *found = separator.length ? slice_find(*rest, separator) : NULL;
     if (found) field.length = (size_t)(found - field.bytes);
@@ -156,27 +163,60 @@ static bool split_part(Call *call) {
 
 typedef enum Casing { LOWER, UPPER, CAPITALISED } Casing;
 
-/* Flips the case of the ASCII letters from `first` on. False if there is anything but ASCII. */
+/* Flips the case of the letters from `first` on, in a word of ASCII. */
+static inline uint64_t word_recase(uint64_t word, char first) {
+    return word ^ ((word + EACH_BYTE(0x80 - first)) & ~(word + EACH_BYTE(0x80 - first - 26)) & EACH_BYTE(0x80)) >> 2;
+}
+
+/* For eight bytes or more. False if there is anything but ASCII. */
 static inline bool recase_ascii(const char *from, char *restrict to, size_t length, char first) {
-    unsigned char seen = 0;
-    for (size_t i = 0; i < length; i++) {
-        seen |= (unsigned char)from[i];
-        to[i] = (char)(from[i] ^ ((unsigned char)(from[i] - first) < 26 ? 0x20 : 0));
+    uint64_t seen = 0;
+    for (size_t next = 0; next < length; next += 8) {
+        size_t at = MIN(next, length - 8);
+        seen |= word_load(from + at);
+        word_store(to + at, word_recase(word_load(from + at), first));
     }
-    return seen < 0x80;
+    return !(seen & EACH_BYTE(0x80));
+}
+
+/* What characters became, each under a hash of its bytes. A text uses few, and Unicode's tables are slow to ask. */
+typedef struct Recased {
+    uint32_t from;
+    uint8_t to[4], length;
+    bool is_in_word;
+} Recased;
+
+enum { RECASED_BITS = 9 };
+
+static Recased recase_character(Slice character, uint32_t bytes, bool is_upper) {
+    enum { SHARP_S = 0xDF }; /* its capital is SS, which is not one character */
+    int32_t code = code_point(character);
+    utf8proc_category_t category = utf8proc_category(code);
+    Recased recased = {.from = bytes, .is_in_word = category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_ND};
+    code = code == SHARP_S ? code : is_upper ? utf8proc_toupper(code) : utf8proc_tolower(code);
+    recased.length = (uint8_t)utf8proc_encode_char(code, recased.to);
+    return recased;
 }
 
 static bool recase_unicode(Call *call, Slice text) {
-    enum { SHARP_S = 0xDF }; /* its capital is SS, which is not one character */
-    for (bool in_word = false; text.length;) {
-        int32_t code = code_point(take_character(&text));
+    if (!call->state) TRY(call->state = mem_zalloc(call->cx, sizeof(Recased) * 2 << RECASED_BITS));
+    call->release = mem_free;
+    TRY(vec_reserve(call->cx, call->scratch, 2 * text.length + 4));
+    char *out = call->scratch->items;
+    bool in_word = false;
+    for (size_t at = 0, start = 0; at < text.length; start = at) {
+        uint32_t bytes = 0;
+        do bytes = bytes << 8 | (uint8_t)text.bytes[at++];
+        while (at < text.length && is_continuation(text.bytes[at]));
         bool is_upper = call->variant == UPPER || (call->variant == CAPITALISED && !in_word);
-        TRY(append_code_point(call, code == SHARP_S ? code
-                                    : is_upper      ? utf8proc_toupper(code)
-                                                    : utf8proc_tolower(code)));
-        utf8proc_category_t category = utf8proc_category(code);
-        in_word = category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_ND;
+        Recased *known = (Recased *)call->state + ((bytes * 0x9E3779B1U >> (32 - RECASED_BITS)) * 2 + is_upper);
+        if (known->from != bytes || !known->length)
+            *known = recase_character((Slice){text.bytes + start, at - start}, bytes, is_upper);
+        memcpy(out, known->to, sizeof known->to);
+        out += known->length;
+        in_word = known->is_in_word;
     }
+    call->scratch->count = (size_t)(out - call->scratch->items);
     return true;
 }
 
@@ -189,7 +229,7 @@ static bool recase(Call *call) {
             *out = (Text){.length = in->length};
             if (in->length <= TEXT_INLINE && recase_ascii(in->bytes, out->bytes, TEXT_INLINE, first)) continue;
             TRY(vec_reserve(call->cx, call->scratch, in->length));
-            if (recase_ascii(text_bytes(in), call->scratch->items, in->length, first))
+            if (in->length > TEXT_INLINE && recase_ascii(text_bytes(in), call->scratch->items, in->length, first))
                 call->scratch->count = in->length;
         }
         if (!call->scratch->count) TRY(recase_unicode(call, slice_of(in)));
@@ -314,7 +354,21 @@ static bool overlay(Call *call) {
 
 static bool reverse(Call *call) {
     FOR_ROWS (call, row) {
-        for (Slice rest = call_text(call, 0, row); rest.length;) TRY(call_append(call, take_last_character(&rest)));
+        Slice rest = call_text(call, 0, row);
+        TRY(vec_reserve(call->cx, call->scratch, rest.length + 1));
+        char *out = call->scratch->items;
+        call->scratch->count = rest.length;
+        while (rest.length) {
+            uint64_t word = rest.length >= 8 ? word_load(rest.bytes + rest.length - 8) : UINT64_MAX;
+            if (word & EACH_BYTE(0x80)) {
+                Slice character = take_last_character(&rest);
+                copy_bytes(out, character.bytes, character.length);
+                out += character.length;
+            } else {
+                word_store(out, __builtin_bswap64(word));
+                out += 8, rest.length -= 8;
+            }
+        }
         TRY(call_emit(call, row));
     }
     return true;
@@ -340,8 +394,11 @@ static bool chr(Call *call) {
 static bool to_hex(Call *call) {
     uint64_t mask = call->expr->args[0]->type.id == TYPE_BIGINT ? UINT64_MAX : UINT32_MAX;
     FOR_ROWS (call, row) {
-        TRY(bytes_printf(call->cx, call->scratch, "%" PRIx64, (uint64_t)call->args[0]->ints[row] & mask) &&
-            call_emit(call, row));
+        uint64_t value = (uint64_t)call->args[0]->ints[row] & mask;
+        char digits[16];
+        for (size_t i = 0; i < sizeof digits; i++) digits[i] = "0123456789abcdef"[value >> (60 - 4 * i) & 15];
+        size_t zeros = (size_t)__builtin_clzll(value | 1) / 4;
+        TRY(column_set_text(call->cx, call->out, row, digits + zeros, sizeof digits - zeros));
     }
     return true;
 }

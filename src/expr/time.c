@@ -68,16 +68,16 @@ static Expr *bind_date_part(Context *cx, Expr *call) {
     return call;
 }
 
-static double epoch_seconds(const TimeParts *parts) {
+static inline double epoch_seconds(const TimeParts *parts) {
     /* As in PostgreSQL, a year has 365.25 days here, and a month 30. */
-    double month_days = trunc((double)parts->months / 12) * 365.25 + (double)(parts->months % 12) * 30;
+    double month_days = parts->months ? trunc((double)parts->months / 12) * 365.25 + (double)(parts->months % 12) * 30 : 0;
     double whole = (double)time_field(parts, FIELD_EPOCH) + month_days * 86400;
     double fraction = (double)time_field(parts, FIELD_NANOSECOND);
     /* One division rounds correctly wherever its operands are exact. */
     return fabs(whole) < 9e6 ? (whole * 1e9 + fraction) / 1e9 : whole + fraction / 1e9;
 }
 
-static inline void extract_field(Call *call, TimeField field) {
+ALWAYS_INLINE void extract_field(Call *call, TimeField field) {
     static const double units[] = {[FIELD_NANOSECOND] = 1, 1e3, 1e6, 1e9};
     FOR_ROWS (call, row) {
         TimeParts parts = time_parts(call->args[1], row);
@@ -87,27 +87,40 @@ static inline void extract_field(Call *call, TimeField field) {
     }
 }
 
-/* Rows come in time order, so most have the day of the row before. */
-static void extract_calendar_field(Call *call, TimeField field) {
-    TimeParts known = {.days = INT64_MIN};
-    double value = 0;
-    FOR_ROWS (call, row) {
-        TimeParts parts = time_parts(call->args[1], row);
-        if (parts.days != known.days || parts.months != known.months) {
-            known = parts;
-            value = (double)time_calendar_field(&known, field);
+ALWAYS_INLINE void map_days(const int32_t *days, size_t count, TimeField field, double *restrict out) {
+    for (size_t i = 0; i < count; i++) out[i] = date_field(days[i], field);
+}
+
+/* Of a DATE or a TIMESTAMP. The common fields get loops of their own, which vectorise. */
+VECTOR_KERNEL(extract_date_field) {
+    TimeField field = *(TimeField *)call->prepared;
+    bool is_date = call->args[1]->type.id == TYPE_DATE;
+    int32_t days[256];
+    for (size_t first = call->first; first < call->count; first += COUNT_OF(days)) {
+        size_t count = MIN(call->count - first, COUNT_OF(days));
+        const int64_t *values = call->args[1]->ints + first;
+        double *out = call->out->doubles + first;
+        for (size_t i = 0; i < count; i++) days[i] = (int32_t)(is_date ? values[i] : floor_div(values[i], TICKS_PER_DAY));
+        switch (field) {
+        case FIELD_DAY: map_days(days, count, FIELD_DAY, out); break;
+        case FIELD_WEEK: map_days(days, count, FIELD_WEEK, out); break;
+        case FIELD_MONTH: map_days(days, count, FIELD_MONTH, out); break;
+        case FIELD_YEAR: map_days(days, count, FIELD_YEAR, out); break;
+        case FIELD_WEEKDAY: map_days(days, count, FIELD_WEEKDAY, out); break;
+        default: map_days(days, count, field, out);
         }
-        call->out->doubles[row] = value;
     }
+    return true;
 }
 
 static bool date_part(Call *call) {
     TimeField field = *(TimeField *)call->prepared;
+    if (field >= FIELD_DAY && field != FIELD_EPOCH && call->args[1]->type.id != TYPE_INTERVAL) return extract_date_field(call);
     switch (field) { /* the cheap fields get loops of their own */
     case FIELD_MINUTE: extract_field(call, FIELD_MINUTE); break;
     case FIELD_HOUR: extract_field(call, FIELD_HOUR); break;
     case FIELD_EPOCH: extract_field(call, FIELD_EPOCH); break;
-    default: (field <= FIELD_SECOND ? extract_field : extract_calendar_field)(call, field);
+    default: extract_field(call, field);
     }
     return true;
 }

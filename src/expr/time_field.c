@@ -2,11 +2,7 @@
 
 #include <strings.h>
 
-static int64_t year_start(int32_t year) {
-    return days_from_civil((CivilDate){year, 1, 1});
-}
-
-static int64_t interval_field(const TimeParts *parts, TimeField field) {
+int64_t interval_calendar_field(const TimeParts *parts, TimeField field) {
     switch (field) {
     case FIELD_DAY: return parts->days;
     case FIELD_WEEK: return parts->days / 7;
@@ -16,27 +12,6 @@ static int64_t interval_field(const TimeParts *parts, TimeField field) {
     case FIELD_CENTURY: return parts->months / 1200;
     case FIELD_MILLENNIUM: return parts->months / 12000;
     default: return parts->months / 12;
-    }
-}
-
-int64_t time_calendar_field(const TimeParts *parts, TimeField field) {
-    if (parts->is_interval) return interval_field(parts, field);
-    int64_t days = parts->days, since_monday = floor_mod(days + 3, 7);
-    if (field == FIELD_ISO_WEEKDAY) return since_monday + 1;
-    if (field == FIELD_WEEKDAY) return (since_monday + 1) % 7;
-    /* An ISO week belongs to the year of its Thursday. */
-    if (field == FIELD_WEEK || field == FIELD_ISO_YEAR) days += 3 - since_monday;
-    CivilDate date = civil_from_days(days);
-    switch (field) {
-    case FIELD_DAY: return date.day;
-    case FIELD_WEEK: return (days - year_start(date.year)) / 7 + 1;
-    case FIELD_MONTH: return date.month;
-    case FIELD_QUARTER: return (date.month + 2) / 3;
-    case FIELD_DECADE: return date.year / 10;
-    case FIELD_CENTURY: return (date.year + 99) / 100;
-    case FIELD_MILLENNIUM: return (date.year + 999) / 1000;
-    case FIELD_DAY_OF_YEAR: return days - year_start(date.year) + 1;
-    default: return date.year;
     }
 }
 

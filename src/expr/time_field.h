@@ -35,7 +35,7 @@ typedef struct TimeParts {
     bool is_interval;
 } TimeParts;
 
-static inline TimeParts time_parts(const Column *column, size_t row) {
+ALWAYS_INLINE TimeParts time_parts(const Column *column, size_t row) {
     if (column->type.id == TYPE_INTERVAL) {
         Interval value = column->intervals[row];
         return (TimeParts){value.ticks / TICKS_PER_DAY, value.ticks % TICKS_PER_DAY, value.months, true};
@@ -45,10 +45,31 @@ static inline TimeParts time_parts(const Column *column, size_t row) {
     return (TimeParts){.days = floor_div(value, TICKS_PER_DAY), .ticks = floor_mod(value, TICKS_PER_DAY)};
 }
 
-/* The fields from the week up. */
-int64_t time_calendar_field(const TimeParts *parts, TimeField field);
+/* These two give the fields from the day up. */
+int64_t interval_calendar_field(const TimeParts *parts, TimeField field);
 
-static inline int64_t time_field(const TimeParts *parts, TimeField field) {
+ALWAYS_INLINE int32_t date_field(int32_t days, TimeField field) {
+    /* Each era starts on a Wednesday. */
+    int32_t since_monday = (int32_t)(((uint32_t)days + DAY_COUNT_AT_1970 + 2) % 7);
+    if (field == FIELD_ISO_WEEKDAY) return since_monday + 1;
+    if (field == FIELD_WEEKDAY) return since_monday == 6 ? 0 : since_monday + 1;
+    /* An ISO week belongs to the year of its Thursday. */
+    int64_t day = field == FIELD_WEEK || field == FIELD_ISO_YEAR ? (int64_t)days + 3 - since_monday : days;
+    CivilDate date = civil_from_days(day);
+    switch (field) {
+    case FIELD_DAY: return date.day;
+    case FIELD_WEEK: return (int32_t)((uint32_t)(day - days_from_civil((CivilDate){date.year, 1, 1})) / 7 + 1);
+    case FIELD_MONTH: return date.month;
+    case FIELD_QUARTER: return (date.month + 2) / 3;
+    case FIELD_DECADE: return date.year / 10;
+    case FIELD_CENTURY: return (date.year + 99) / 100;
+    case FIELD_MILLENNIUM: return (date.year + 999) / 1000;
+    case FIELD_DAY_OF_YEAR: return (int32_t)(day - days_from_civil((CivilDate){date.year, 1, 1}) + 1);
+    default: return date.year;
+    }
+}
+
+ALWAYS_INLINE int64_t time_field(const TimeParts *parts, TimeField field) {
     switch (field) {
     case FIELD_NANOSECOND: return parts->ticks % TICKS_PER_SECOND;
     case FIELD_MICROSECOND: return parts->ticks % TICKS_PER_SECOND / 1000;
@@ -57,7 +78,7 @@ static inline int64_t time_field(const TimeParts *parts, TimeField field) {
     case FIELD_MINUTE: return parts->ticks / TICKS_PER_MINUTE % 60;
     case FIELD_HOUR: return parts->ticks / TICKS_PER_HOUR;
     case FIELD_EPOCH: return parts->days * (TICKS_PER_DAY / TICKS_PER_SECOND) + parts->ticks / TICKS_PER_SECOND;
-    default: return time_calendar_field(parts, field);
+    default: return parts->is_interval ? interval_calendar_field(parts, field) : date_field((int32_t)parts->days, field);
     }
 }
 

@@ -80,7 +80,6 @@ typedef struct Item {
     Slice literal;
     Letters letters;
     bool is_padded, is_ordinal;
-    int64_t value; /* of its field in the latest row, which mostly had the same day */
 } Item;
 
 typedef struct Format {
@@ -179,16 +178,18 @@ static char *write_word(const Item *item, const char *word, size_t length, char 
     return out;
 }
 
+/* All of a name's room is written, since a loop over its letters would end at another place each time. */
 static char *write_name(const Item *item, int64_t value, char *out) {
-    enum { LONGEST_NAME = 9 };
-    static const char *const months[] = {"january", "february", "march",     "april",   "may",      "june",
-                                         "july",    "august",   "september", "october", "november", "december"};
-    static const char *const weekdays[] = {"sunday",   "monday", "tuesday", "wednesday",
-                                           "thursday", "friday", "saturday"};
+    enum { LONGEST_NAME = 9, NAME_ROOM = 16 };
+    static const char months[][NAME_ROOM] = {"JANUARY", "FEBRUARY", "MARCH",     "APRIL",   "MAY",      "JUNE",
+                                             "JULY",    "AUGUST",   "SEPTEMBER", "OCTOBER", "NOVEMBER", "DECEMBER"};
+    static const char weekdays[][NAME_ROOM] = {"SUNDAY", "MONDAY", "TUESDAY", "WEDNESDAY", "THURSDAY", "FRIDAY", "SATURDAY"};
     const char *name = item->code->field == FIELD_MONTH ? months[value - 1] : weekdays[value];
-    char *end = write_word(item, name, item->code->width ? (size_t)item->code->width : strlen(name), out);
-    while (item->is_padded && !item->code->width && end < out + LONGEST_NAME) *end++ = ' ';
-    return end;
+    char written[NAME_ROOM], lowering = item->letters == LETTERS_UPPER ? 0 : 0x20;
+    for (size_t i = 0; i < NAME_ROOM; i++) written[i] = (char)(MAX(name[i], ' ') | lowering);
+    memcpy(out, written, NAME_ROOM);
+    if (item->letters == LETTERS_CAPITALISED) *out = *name;
+    return out + (item->code->width ? (size_t)item->code->width : item->is_padded ? LONGEST_NAME : strlen(name));
 }
 
 static char *write_number(const Item *item, int64_t value, char *out) {
@@ -197,6 +198,10 @@ static char *write_number(const Item *item, int64_t value, char *out) {
     if (value >= 0 && value < 100 && item->code->width == 2 && item->is_padded && !item->is_ordinal &&
         item->code->style != AS_SPACED_NUMBER) {
         return mempcpy(out, (char[]){(char)('0' + value / 10), (char)('0' + value % 10)}, 2);
+    }
+    if (value >= 1000 && value < 10000 && item->code->width == 4 && !item->is_ordinal) {
+        word_store(out, (number_to_digits(size) | EACH_BYTE('0')) >> 32);
+        return out + 4;
     }
     if (value < 0) *out++ = '-';
     bool is_fraction = item->code->field <= FIELD_MILLISECOND;
@@ -208,13 +213,11 @@ static char *write_number(const Item *item, int64_t value, char *out) {
     return write_word(item, suffixes[size % 10 > 3 || size / 10 % 10 == 1 ? 0 : size % 10], 2, out + digits);
 }
 
-static char *write_item(Item *item, const TimeParts *parts, bool is_same_day, char *out) {
+static char *write_item(const Item *item, const TimeParts *parts, char *out) {
     if (item->literal.length == 1) return mempcpy(out, item->literal.bytes, 1);
     if (!item->code) return mempcpy(out, item->literal.bytes, item->literal.length);
     if (item->code->style == AS_TEXT) return stpcpy(out, item->code->text);
-    TimeField field = item->code->field;
-    if (!is_same_day || field <= FIELD_HOUR || field == FIELD_EPOCH) item->value = time_field(parts, field);
-    int64_t value = item->value;
+    int64_t value = time_field(parts, item->code->field);
     switch (item->code->style) {
     case AS_NAME: return write_name(item, value, out);
     case AS_HALF_DAY: return write_word(item, value < 12 ? "am" : "pm", 2, out);
@@ -229,25 +232,40 @@ static char *write_item(Item *item, const TimeParts *parts, bool is_same_day, ch
     return write_number(item, value, out);
 }
 
-static bool shows_days(const Format *format) {
-    FOR_EACH (item, format->items) {
-        if (item->code && item->code->field == FIELD_DAY) return true;
-    }
-    return false;
+/* A bit for each. */
+static unsigned fields_shown(const Format *format) {
+    unsigned fields = 0;
+    FOR_EACH (item, format->items) fields |= item->code ? 1U << item->code->field : 0;
+    return fields & ~(1U << FIELD_NONE);
 }
 
+/* The ticks for which the text stays the same. */
+static int64_t finest_unit(unsigned fields) {
+    if (fields & ((1U << FIELD_SECOND) - 1)) return 1;
+    if (fields & (1U << FIELD_SECOND | 1U << FIELD_EPOCH)) return TICKS_PER_SECOND;
+    return fields & 1U << FIELD_MINUTE ? TICKS_PER_MINUTE : fields & 1U << FIELD_HOUR ? TICKS_PER_HOUR : TICKS_PER_DAY;
+}
+
+/* Rows come in time order, so most have the text of the row before. */
 static bool write_time(Call *call) {
     const Format *format = call->prepared;
-    bool days_are_hours = call->args[0]->type.id == TYPE_INTERVAL && !shows_days(format);
+    unsigned fields = fields_shown(format);
+    bool days_are_hours = call->args[0]->type.id == TYPE_INTERVAL && !(fields & 1U << FIELD_DAY);
+    Divisor unit = divisor_new(finest_unit(fields));
     TRY(vec_reserve(call->cx, call->scratch, (format->items.count + 1) * ITEM_ROOM));
-    TimeParts before = {.days = INT64_MIN};
+    const Text *before = NULL;
+    int64_t day_before = 0, units_before = 0;
     FOR_ROWS (call, row) {
         TimeParts parts = time_parts(call->args[0], row);
+        int64_t units = divisor_floor(unit, parts.ticks);
+        if (before && !parts.is_interval && parts.days == day_before && units == units_before) {
+            call->out->texts[row] = *before;
+            continue;
+        }
+        before = &call->out->texts[row], day_before = parts.days, units_before = units;
         if (days_are_hours) parts.ticks += parts.days * TICKS_PER_DAY, parts.days = 0;
         char *end = call->scratch->items;
-        bool is_same_day = parts.days == before.days && parts.months == before.months;
-        FOR_EACH (item, format->items) end = write_item(item, &parts, is_same_day, end);
-        before = parts;
+        FOR_EACH (item, format->items) end = write_item(item, &parts, end);
         TRY(column_set_text(call->cx, call->out, row, call->scratch->items, (size_t)(end - call->scratch->items)));
     }
     return true;
@@ -257,12 +275,9 @@ unsigned time_text_fields(Context *cx, const Expr *call) {
     if (call->function->kernel != write_time || !constant_arg(call, 1)) return 0;
     Format format = {0};
     Slice text = slice_of(&call->args[1]->value.text);
-    unsigned fields = 0;
-    if (format_prepare(cx, call, &text, &format)) {
-        FOR_EACH (item, format.items) fields |= item->code ? 1U << item->code->field : 0;
-    }
+    unsigned fields = format_prepare(cx, call, &text, &format) ? fields_shown(&format) : 0;
     format_release(&format);
-    return fields & ~(1U << FIELD_NONE);
+    return fields;
 }
 
 static Expr *bind_format_first(Context *cx, Expr *call) {

@@ -4,17 +4,70 @@
 typedef struct Sort {
     Operator op;
     SortKey *keys;
+    KeyTable partitions;
     size_t trim_at; /* under a limit, a long instant is cut down when this many rows wait */
 } Sort;
 
 static bool sort_init(Context *cx, Operator *op) {
     Sort *self = (Sort *)op;
     self->trim_at = 8 * op->batch_rows;
-    return (self->keys = sort_keys_new(cx, op->plan));
+    const PlanInput *input = &op->plan->inputs[0];
+    TRY(self->keys = sort_keys_new(cx, op->plan));
+    return op->plan->limit.count == INT64_MAX ||
+           input_init_keys(cx, input, input->carried, input->keys.count, &self->partitions);
 }
 
 static void sort_free(Operator *op) {
     mem_free(((Sort *)op)->keys);
+    key_table_free(&((Sort *)op)->partitions);
+}
+
+/* By one key. */
+static inline bool comes_after(const Batch *batch, const SortKey *key, Row a, Row b) {
+    const Column *column = batch->columns[key->column];
+    if (column_is_null(column, a) || column_is_null(column, b)) return rows_compare(batch->columns, key, 1, a, b) > 0;
+    Value left = column_value(column, key->descending ? b : a), right = column_value(column, key->descending ? a : b);
+    return values_compare(type_storage(column->type), &left, &right) > 0;
+}
+
+/* The heap has its worst row first, and `row` takes that one's place. A place that is still free counts as worse
+ * than any row. */
+#define FREE_PLACE UINT32_MAX
+static void replace_worst(const Batch *batch, const SortKey *key, Row *heap, size_t size, Row row) {
+    size_t at = 0;
+    for (size_t child = 1; child < size; at = child, child = 2 * at + 1) {
+        if (child + 1 < size && heap[child] != FREE_PLACE)
+            child += heap[child + 1] == FREE_PLACE || comes_after(batch, key, heap[child + 1], heap[child]);
+        if (heap[child] != FREE_PLACE && !comes_after(batch, key, heap[child], row)) break;
+        heap[at] = heap[child];
+    }
+    heap[at] = row;
+}
+
+/* Before a sort, drops from consecutive rows those that `wanted` earlier ones of their partition beat on the first
+ * key alone. Of rows in no particular order, that leaves few. */
+static bool drop_beaten(Context *cx, Sort *self, const Batch *batch, size_t wanted, Row *rows, size_t *count) {
+    enum { LEAST_ROWS = 64, ROWS_A_PLACE = 4 }; /* for which this saves more than it costs */
+    const PlanInput *input = &self->op.plan->inputs[0];
+    if (*count < LEAST_ROWS || !wanted || wanted > *count / ROWS_A_PLACE || !input->operands.count) return true;
+    AUTO_BATCH Batch *instant = batch_slice(cx, batch, rows[0], *count);
+    AUTO_FREE Slot *slots = mem_alloc(cx, *count * sizeof *slots);
+    TRY(instant && slots && key_table_intern(cx, &self->partitions, instant->columns + input->carried, *count, slots));
+    size_t places = self->partitions.keys.limit * wanted, kept = 0;
+    key_table_clear(&self->partitions);
+    if (places > *count / ROWS_A_PLACE) return true;
+    AUTO_FREE Row *heaps = mem_alloc(cx, places * sizeof *heaps);
+    TRY(heaps);
+    for (size_t i = 0; i < places; i++) heaps[i] = FREE_PLACE;
+    const SortKey *key = &self->keys[input->keys.count];
+    for (size_t i = 0, end = *count; i < end; i++) {
+        Row *heap = heaps + slots[i] * wanted;
+        if (*heap != FREE_PLACE && comes_after(batch, key, rows[i], *heap)) continue;
+        replace_worst(batch, key, heap, wanted, rows[i]);
+        rows[kept++] = rows[i];
+    }
+    *count = kept;
+    return true;
 }
 
 /* Copies the top of each partition of the sorted rows to `out`, which does not lie after them. */
@@ -35,16 +88,22 @@ static size_t keep_top(const Sort *self, const Batch *batch, const Row *rows, si
     return kept;
 }
 
-static bool order_rows(Context *cx, const Sort *self, const Batch *batch, Limit limit, Row *rows, size_t *count) {
+static bool order_rows(Context *cx, Sort *self, const Batch *batch, Limit limit, Row *rows, size_t *count) {
     const PlanInput *input = &self->op.plan->inputs[0];
     for (size_t i = 0; i < batch->count; i++) rows[i] = (Row)i;
     *count = 0;
     for (size_t first = 0, end; first < batch->count; first = end) {
         end = instant_end(batch->time->ints, first, batch->count);
+<<<<<<< Updated upstream
         TRY(rows_sort_on_threads(cx, self->op.options->threads, batch->columns, self->keys,
                                  input->keys.count + input->operands.count, rows + first, end - first));
+=======
+        size_t left = end - first;
+        TRY(drop_beaten(cx, self, batch, (size_t)tick_add(limit.count, limit.offset), rows + first, &left));
+        TRY(rows_sort(cx, batch->columns, self->keys, input->keys.count + input->operands.count, rows + first, left));
+>>>>>>> Stashed changes
         bool keeps_all = limit.count == INT64_MAX && !limit.offset;
-        *count += keeps_all ? end - first : keep_top(self, batch, rows + first, end - first, limit, rows + *count);
+        *count += keeps_all ? left : keep_top(self, batch, rows + first, left, limit, rows + *count);
     }
     return true;
 }

@@ -73,8 +73,42 @@ ALWAYS_INLINE bool change(Context *cx, Aggregate *aggregate, DoubleSum *sum, con
            double_sum_add(cx, &aggregate->pool, sum, term, (int)sign);
 }
 
+/* Adding to one state makes each row wait for the one before. So the rows of a batch that has one slot are summed
+ * in lanes first. Sets *done to how many rows that took: none if a lane could not hold its sum exactly. */
+ALWAYS_INLINE bool add_in_lanes(Context *cx, Aggregate *aggregate, const Work *work, bool has_nulls, size_t *done) {
+    enum { LANES = 16 };
+    size_t count = work->count / LANES * LANES, present = count;
+    if (count < 8 * LANES || work->slots[0] != work->slots[count - 1]) return true;
+    Slot others = 0;
+    for (size_t i = 0; i < count; i++) others |= work->slots[i] ^ work->slots[0];
+    if (others) return true;
+    double highs[LANES] = {0}, lows[LANES] = {0}, lost[LANES] = {0};
+    for (size_t first = 0; first < count; first += LANES) {
+#pragma GCC unroll 1
+        for (size_t lane = 0; lane < LANES; lane++) {
+            double term, carried, error;
+            word_put(&term, 0, word_at(work->values, first + lane) & (has_nulls ? (uint64_t)work->nulls[first + lane] - 1 : UINT64_MAX));
+            highs[lane] = two_sum(highs[lane], term, &carried);
+            lows[lane] = two_sum(lows[lane], carried, &error);
+            lost[lane] += fabs(error);
+        }
+    }
+    for (size_t lane = 0; lane < LANES; lane++) {
+        if (lost[lane] != 0) return true;
+    }
+    for (size_t i = 0; has_nulls && i < count; i++) present -= work->nulls[i];
+    DoubleSum *sum = work_state(work, work->slots[0]);
+    sum->count += (double)present;
+    for (size_t lane = 0; present && lane < LANES; lane++)
+        TRY(add_term(cx, aggregate, sum, highs[lane], 1) && add_term(cx, aggregate, sum, lows[lane], 1));
+    *done = count;
+    return true;
+}
+
 ALWAYS_INLINE bool add_rows(Context *cx, Aggregate *aggregate, Work work, bool has_nulls, bool is_large) {
-    for (size_t i = 0; i < work.count; i++)
+    size_t done = 0;
+    TRY(add_in_lanes(cx, aggregate, &work, has_nulls, &done));
+    for (size_t i = done; i < work.count; i++)
         TRY(change(cx, aggregate, work_state(&work, work_slot(&work, i, is_large)), &work, (Row)i, STEP_ADD,
                    has_nulls));
     return true;
