@@ -130,7 +130,7 @@ def test_the_wheel(shell, serve, tmp_path):
 
 
 def long_options(text):
-    return set(re.findall(r"--[a-z][a-z-]+", text))
+    return set(re.findall(r"--[a-z]+(?:-[a-z]+)*(?![a-z-])", text))
 
 
 def test_the_man_page_and_completions_know_the_options_of_the_command(weir, shell):
