@@ -23,11 +23,16 @@ static void sort_free(Operator *op) {
 }
 
 /* By one key. */
-static inline bool comes_after(const Batch *batch, const SortKey *key, Row a, Row b) {
+ALWAYS_INLINE bool comes_after(const Batch *batch, const SortKey *key, Row a, Row b) {
     const Column *column = batch->columns[key->column];
     if (column_is_null(column, a) || column_is_null(column, b)) return rows_compare(batch->columns, key, 1, a, b) > 0;
-    Value left = column_value(column, key->descending ? b : a), right = column_value(column, key->descending ? a : b);
-    return values_compare(type_storage(column->type), &left, &right) > 0;
+    Row left = key->descending ? b : a, right = key->descending ? a : b;
+    switch (type_storage(column->type)) {
+    case STORAGE_INT: return column->ints[left] > column->ints[right];
+    case STORAGE_DOUBLE: return double_compare(column->doubles[left], column->doubles[right]) > 0;
+    case STORAGE_TEXT: return text_compare(&column->texts[left], &column->texts[right]) > 0;
+    default: return rows_compare(batch->columns, key, 1, a, b) > 0;
+    }
 }
 
 /* The heap has its worst row first, and `row` takes that one's place. A place that is still free counts as worse
@@ -94,14 +99,10 @@ static bool order_rows(Context *cx, Sort *self, const Batch *batch, Limit limit,
     *count = 0;
     for (size_t first = 0, end; first < batch->count; first = end) {
         end = instant_end(batch->time->ints, first, batch->count);
-<<<<<<< Updated upstream
-        TRY(rows_sort_on_threads(cx, self->op.options->threads, batch->columns, self->keys,
-                                 input->keys.count + input->operands.count, rows + first, end - first));
-=======
         size_t left = end - first;
         TRY(drop_beaten(cx, self, batch, (size_t)tick_add(limit.count, limit.offset), rows + first, &left));
-        TRY(rows_sort(cx, batch->columns, self->keys, input->keys.count + input->operands.count, rows + first, left));
->>>>>>> Stashed changes
+        TRY(rows_sort_on_threads(cx, self->op.options->threads, batch->columns, self->keys,
+                                 input->keys.count + input->operands.count, rows + first, left));
         bool keeps_all = limit.count == INT64_MAX && !limit.offset;
         *count += keeps_all ? left : keep_top(self, batch, rows + first, left, limit, rows + *count);
     }
