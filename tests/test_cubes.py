@@ -170,6 +170,8 @@ def test_a_cube_larger_than_memory(tmp_path):
         db.sql("DROP CUBE c")
         db.sql("CREATE CUBE c ON t AS SELECT ts, avg(x), max(x) GROUP BY 1")
         assert_true_to_table(db)
+        db.sql("DELETE FROM t WHERE ts < '1970-09-01'")
+        assert_true_to_table(db)
 
 
 def test_a_query_reads_table_and_cube_at_one_moment(tmp_path):

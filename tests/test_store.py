@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import os
 import random
 import re
 import shutil
@@ -127,6 +128,12 @@ def test_every_type_is_kept(run):
         ("", "ts::DATE = '2026-01-03' OR id = 5", 32768),
         ("", "date_trunc('day', ts) > '2027-01-01'", 0),
         ("", "name IS NULL", 0),
+        ("", "id / 1000 = 70 AND year(ts) = 2026", 32768),
+        (
+            "PARTITION BY date_trunc('week', ts, 'Asia/Tokyo')",
+            "date_trunc('week', ts, 'Asia/Tokyo') = '2026-01-11 15:00'",
+            10080,
+        ),
         ("ORDER BY k", "k = 0", 32768),
         ("PARTITION BY k", "k IN (1, 2)", 28572),
         ("PARTITION BY id % 10", "id % 10 = 3", 10000),
@@ -450,6 +457,9 @@ DAMAGE = {
     "newer": (lambda db: (db / "weir-format").write_text("weir database, format 2\n"), "has format 2"),
     "no format": (lambda db: (db / "weir-format").unlink(), "not a Weir database"),
     "odd format": (lambda db: (db / "weir-format").write_text("hello"), "not a Weir database"),
+    "empty format": (lambda db: (db / "weir-format").write_text(""), "damaged"),
+    "only data": (lambda db: ((db / "weir-format").write_text(""), (db / "catalog.sqlite").unlink()), "damaged"),
+    "other words": (lambda db: edit_catalog(db, "UPDATE definitions SET sql = replace(sql, '7', '8')"), "checksum"),
     "no catalog": (lambda db: (db / "catalog.sqlite").unlink(), "damaged"),
     "empty catalog": (lambda db: (db / "catalog.sqlite").write_bytes(b""), "damaged"),
     "odd catalog": (lambda db: flip_byte(db / "catalog.sqlite", 3), "damaged"),
@@ -472,6 +482,54 @@ def test_damage_is_told_and_left_alone(kind, db, run, tmp_path):
     for sql in ["SELECT sum(id), sum(k), sum(noise), max(name), max(ts) FROM t", "UPDATE t SET k = 1"]:
         assert re.search(message, run(sql, fails=True))
     assert fingerprint(tmp_path / "db") == before
+
+
+def test_a_damaged_table_is_not_backed_up(db, run, tmp_path):
+    load(db, 40_000)
+    db.close()
+    flip_byte(pack(tmp_path / "db"), 50_000)
+    assert '"t" is damaged' in run("BACKUP TO 'copy'", fails=True)
+    assert [path.name for path in tmp_path.iterdir()] == ["db"]
+    run("DROP TABLE t; BACKUP TO 'copy'")
+
+
+@pytest.mark.parametrize("locked", [".", "catalog.sqlite", "weir-format"])
+def test_a_database_that_cannot_be_written_is_read(locked, weir, run, tmp_path):
+    run("CREATE TABLE t AS SELECT 1 AS a")
+    path = tmp_path / "db" / locked
+    path.chmod(path.stat().st_mode & ~0o222)
+    before = fingerprint(tmp_path / "db")
+    obeying = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+    words = [*obeying, weir, "run", "--db", tmp_path / "db", "-c", "SELECT * FROM t; DELETE FROM t"]
+    done = subprocess.run(words, capture_output=True, text=True, timeout=120)
+    assert done.stdout == "a\n1\n" and "Permission denied" in done.stderr
+    assert fingerprint(tmp_path / "db") == before
+
+
+def test_cubes_and_partitions_follow_a_change_of_tzdata(run, tmp_path, monkeypatch):
+    (tmp_path / "Here").mkdir()
+    monkeypatch.setenv("TZDIR", str(tmp_path))
+    shutil.copy("/usr/share/zoneinfo/Europe/Berlin", tmp_path / "Here/Town")
+    day, since = "utc_to_local(ts, 'Here/Town')::DATE", "ts >= local_to_utc('2026-01-02', 'Here/Town')"
+    run(
+        f"CREATE TABLE t (ts TIMESTAMP) PARTITION BY {day};"
+        "INSERT INTO t VALUES ('2026-01-01 10:00'), ('2026-01-01 20:00');"
+        f"CREATE CUBE days ON t AS SELECT {day}, count(*) GROUP BY 1;"
+        f"CREATE CUBE late ON t AS SELECT count(*) WHERE {since}"
+    )
+    days = f"SELECT {day} AS day, count(*) FROM t GROUP BY 1 ORDER BY 1"
+    assert "cube days" in run(f"EXPLAIN {days}")
+    assert "from its rows" in run("CREATE CUBE c ON t AS SELECT max(utc_to_local(ts, ts::TEXT))", fails=True)
+    shutil.copy("/usr/share/zoneinfo/Asia/Tokyo", tmp_path / "Here/Town")
+    assert run(days) == "day,count\n2026-01-01,1\n2026-01-02,1\n"
+    assert run(f"SELECT count(*) FROM t WHERE {since}") == "count\n1\n"
+    assert run(f"SELECT ts FROM t WHERE {day} = '2026-01-02'") == "ts\n2026-01-01 20:00:00\n"
+    assert "time zone have changed" in run(f"EXPLAIN {days}")
+    run("INSERT INTO t VALUES ('2026-01-01 21:00')")
+    assert "cube days" in run(f"EXPLAIN {days}")
+    assert run(days) == "day,count\n2026-01-01,1\n2026-01-02,2\n"
+    (tmp_path / "Here/Town").unlink()
+    assert re.search("does not open here.*unknown time zone", run(days, fails=True))
 
 
 def test_only_a_new_folder_becomes_a_database(run, tmp_path):

@@ -37,6 +37,7 @@ static bool put_words(const Encoder *e, const int64_t *words, size_t count) {
 }
 
 static bool put_count(const Encoder *e, size_t count) {
+    if (count > UINT32_MAX) FAIL(e->cx, WEIR_ERROR_MEMORY, "one segment cannot hold more than 4 GB of a column's text");
     return bytes_append(e->cx, e->out, &(uint32_t){(uint32_t)count}, sizeof(uint32_t));
 }
 

@@ -99,7 +99,8 @@ Cubes *cubes_offer(Context *cx, Binding *binding, const Relation *table) {
         if (!is_cube_of(*cube, table)) continue;
         Input *cells = binding_add_cube(cx, binding, *cube);
         TRY(cells && list_push(cx, &cubes->list,
-                               (Cube){(*cube)->name.text, (*cube)->shape, cells->version->rows, &cells->source}));
+                               (Cube){(*cube)->name.text, (*cube)->shape, cells->version->rows,
+                                      cells->version->zone_rules, &cells->source}));
     }
     return cubes;
 }

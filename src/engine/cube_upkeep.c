@@ -5,6 +5,7 @@
 #include "engine/cube_upkeep.h"
 
 #include "engine/cube_cells.h"
+#include "io/order_sort.h"
 
 /* Up to so many cells, merging at every change costs about as much as appending. */
 enum { SMALL_CUBE = 256 };
@@ -15,6 +16,7 @@ typedef struct Upkeep {
     Upkept cube;
     CubeTerms terms;
     Cells *added, *removed; /* NULL while there are none */
+    bool starts_over;       /* it is made anew from the table, whatever the change */
 } Upkeep;
 
 static bool append(Context *cx, const Upkeep *upkeep, const Batch *cells) {
@@ -32,10 +34,14 @@ static bool flush(Context *cx, const Upkeep *upkeep, Cells **cells) {
     return append(cx, upkeep, batch);
 }
 
-/* A key may have several cells, so they need not all fit in memory at once. Writing them takes as much again. */
+/* Writing them takes as much again. */
+static bool is_large(const Context *cx, const Cells *cells) {
+    return cells_count(cells) >= SEGMENT_ROWS && memory_used(cx->memory) > memory_budget(cx->memory) / 4;
+}
+
+/* A key may have several cells, so they need not all fit in memory at once. */
 static bool flush_if_large(Context *cx, const Upkeep *upkeep, Cells **cells) {
-    bool is_large = cells_count(*cells) >= SEGMENT_ROWS && memory_used(cx->memory) > memory_budget(cx->memory) / 4;
-    return !is_large || flush(cx, upkeep, cells);
+    return !is_large(cx, *cells) || flush(cx, upkeep, cells);
 }
 
 static bool pulse(Context *cx, const Upkeep *upkeep, const Version *version, Segment *const *segment) {
@@ -69,7 +75,8 @@ static Batch *load_cells(Context *cx, const Upkeep *upkeep, const Segment *segme
 
 static bool note_merged(Context *cx, const Upkeep *upkeep) {
     AUTO_VERSION Version *version = pin(cx, upkeep, upkeep->cube.cells);
-    return version && transaction_set_note(cx, upkeep->edit->transaction, upkeep->cube.cells, (int64_t)version->rows);
+    return version && transaction_set_notes(cx, upkeep->edit->transaction, upkeep->cube.cells, (int64_t)version->rows,
+                                            upkeep->cube.shape->zone_rules);
 }
 
 static bool fill(Context *cx, Upkeep *upkeep) {
@@ -122,7 +129,49 @@ static bool key_bounds(Context *cx, Expr *key, const Segment *segment, SegmentCo
     return !bounds->has_bounds || cube_key_bounds(cx, key, &bounds->min, &bounds->max, &bounds->is_present);
 }
 
-static bool may_hold(Context *cx, const Upkeep *upkeep, const Segment *segment, bool has_rows, const Batch *cells,
+/* The keys of some cells, in the order of the first. */
+static Batch *sorted_keys(Context *cx, const Upkeep *upkeep, const Batch *cells) {
+    AUTO_BATCH Batch *keys = batch_new(cx, upkeep->cube.shape->keys.count, cells->count);
+    TRY(keys);
+    for (size_t k = 0; k < keys->width; k++) keys->columns[k] = column_retain(cells->columns[k]);
+    return batch_sort(cx, keys, &(SortKey){0}, MIN(keys->width, 1));
+}
+
+/* How many values of a sorted key are below the bound, or up to it. With no bound, how many are not NULL. */
+static size_t count_below(const Column *key, size_t count, const Value *bound, bool takes_equal) {
+    size_t low = 0;
+    while (low < count) {
+        size_t middle = low + (count - low) / 2;
+        Value value = column_value(key, middle);
+        if (!column_is_null(key, middle) &&
+            (!bound || values_compare(type_storage(key->type), &value, bound) < takes_equal)) {
+            low = middle + 1;
+        } else {
+            count = middle;
+        }
+    }
+    return low;
+}
+
+static bool admits_any(const SegmentColumn *bounds, const Batch *keys, size_t first, size_t end) {
+    for (size_t row = first; row < end; row++) {
+        size_t k = 0;
+        while (k < keys->width && admits(&bounds[k], keys->columns[k], row)) k++;
+        if (k == keys->width) return true;
+    }
+    return false;
+}
+
+static bool admits_some(const SegmentColumn *bounds, const Batch *keys) {
+    if (!keys->width || !bounds->is_present || !bounds->has_bounds) return admits_any(bounds, keys, 0, keys->count);
+    const Column *key = keys->columns[0];
+    return admits_any(bounds, keys, count_below(key, keys->count, &bounds->min, false),
+                      count_below(key, keys->count, &bounds->max, true)) ||
+           (bounds->null_count && admits_any(bounds, keys, count_below(key, keys->count, NULL, false), keys->count));
+}
+
+/* `wanted` comes from sorted_keys. */
+static bool may_hold(Context *cx, const Upkeep *upkeep, const Segment *segment, bool has_rows, const Batch *wanted,
                      bool *holds) {
     Exprs keys = upkeep->cube.shape->keys;
     AUTO_FREE SegmentColumn *bounds = mem_alloc(cx, keys.count * sizeof *bounds);
@@ -134,11 +183,7 @@ static bool may_hold(Context *cx, const Upkeep *upkeep, const Segment *segment, 
             bounds[k] = segment_column(&segment->head, k);
         }
     }
-    *holds = false;
-    for (size_t row = 0; !*holds && row < cells->count; row++) {
-        *holds = true;
-        for (size_t k = 0; *holds && k < keys.count; k++) *holds = admits(&bounds[k], cells->columns[k], row);
-    }
+    *holds = admits_some(bounds, wanted);
     return true;
 }
 
@@ -161,11 +206,12 @@ static bool withdraw(Context *cx, const Upkeep *upkeep, const Segment *segment, 
 
 static bool withdraw_all(Context *cx, const Upkeep *upkeep, const Batch *removed, Cells *touched) {
     AUTO_VERSION Version *version = pin(cx, upkeep, upkeep->cube.cells);
-    TRY(version && cells_open(cx, touched, removed));
+    AUTO_BATCH Batch *keys = version ? sorted_keys(cx, upkeep, removed) : NULL;
+    TRY(keys && cells_open(cx, touched, removed));
     cells_seal(touched, true);
     FOR_EACH (segment, version->segments) {
         bool holds;
-        TRY(may_hold(cx, upkeep, *segment, false, removed, &holds) && pulse(cx, upkeep, version, segment));
+        TRY(may_hold(cx, upkeep, *segment, false, keys, &holds) && pulse(cx, upkeep, version, segment));
         if (holds) TRY(withdraw(cx, upkeep, *segment, touched));
     }
     cells_seal(touched, false);
@@ -189,11 +235,12 @@ static bool recompute(Context *cx, Upkeep *upkeep, const Batch *stale) {
     if (!stale->count) return true;
     AUTO_VERSION Version *version = pin(cx, upkeep, upkeep->cube.table);
     AUTO_CELLS Cells *cells = version ? cells_for_rows(cx, upkeep->cube.shape) : NULL;
-    TRY(cells && cells_open(cx, cells, stale));
+    AUTO_BATCH Batch *keys = cells ? sorted_keys(cx, upkeep, stale) : NULL;
+    TRY(keys && cells_open(cx, cells, stale));
     cells_seal(cells, true);
     FOR_EACH (segment, version->segments) {
         bool holds;
-        TRY(may_hold(cx, upkeep, *segment, true, stale, &holds) && pulse(cx, upkeep, version, segment));
+        TRY(may_hold(cx, upkeep, *segment, true, keys, &holds) && pulse(cx, upkeep, version, segment));
         if (!holds) continue;
         AUTO_BATCH Batch *rows = load_rows(cx, upkeep, *segment);
         TRY(add_rows(cx, upkeep, &cells, rows));
@@ -211,7 +258,7 @@ static bool write_back(Context *cx, Upkeep *upkeep, const Batch *merged, const B
     Row *stale = sound + merged->count;
     size_t sound_count = 0, stale_count = 0;
     for (Row slot = 0; slot < merged->count; slot++) {
-        /* The rows' keys are no longer those of their cells: the rules of a time zone have changed. */
+        /* The cells were made where a function gave other keys, as another C library's may. */
         if (counts[slot] < 0) return fill(cx, upkeep);
         if (counts[slot] == 0) continue;
         if (slot < removed->count && loses_extreme(shape, merged, removed, slot, added, added_rows[slot])) {
@@ -242,16 +289,22 @@ static bool exchange(Context *cx, Upkeep *upkeep, const Batch *removed, const Ba
 
 static bool upkeep_see(Watcher *watcher, Context *cx, const Batch *rows, int diff) {
     Upkeep *upkeep = (Upkeep *)watcher;
-    if (!upkeep->cube.cells->is_listed) return true;
+    if (!upkeep->cube.cells->is_listed || upkeep->starts_over) return true;
     AUTO_BATCH Batch *read = batch_project(cx, rows, upkeep->terms.fields.items, upkeep->terms.fields.count);
-    if (diff < 0) return add_rows(cx, upkeep, &upkeep->removed, read);
-    return add_rows(cx, upkeep, &upkeep->added, read) && flush_if_large(cx, upkeep, &upkeep->added);
+    if (diff > 0) return add_rows(cx, upkeep, &upkeep->added, read) && flush_if_large(cx, upkeep, &upkeep->added);
+    TRY(add_rows(cx, upkeep, &upkeep->removed, read));
+    upkeep->starts_over = is_large(cx, upkeep->removed);
+    if (!upkeep->starts_over) return true;
+    cells_free(MOVE(upkeep->added));
+    cells_free(MOVE(upkeep->removed));
+    return true;
 }
 
 static bool upkeep_prepare(Watcher *watcher, Context *cx, Edit *edit) {
     (void)edit;
     Upkeep *upkeep = (Upkeep *)watcher;
     if (!upkeep->cube.cells->is_listed) return true;
+    if (upkeep->starts_over) return fill(cx, upkeep);
     AUTO_BATCH Batch *added = take(cx, upkeep, &upkeep->added);
     TRY(added);
     if (!upkeep->removed || !cells_count(upkeep->removed)) return !added->count || append_or_merge(cx, upkeep, added);
@@ -272,6 +325,8 @@ Watcher *upkeep_new(Context *cx, Edit *edit, Upkept cube) {
     Upkeep *upkeep = mem_alloc(cx, sizeof *upkeep);
     TRY(upkeep);
     *upkeep = (Upkeep){.watcher = {upkeep_see, upkeep_prepare, upkeep_close}, .edit = edit, .cube = cube};
+    AUTO_VERSION Version *cells = table_pin(cube.cells);
+    upkeep->starts_over = cells->zone_rules != cube.shape->zone_rules;
     if (cube_terms_init(cx, &upkeep->terms, cube.shape)) return &upkeep->watcher;
     upkeep_close(&upkeep->watcher, false);
     return NULL;

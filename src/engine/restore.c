@@ -144,9 +144,12 @@ static Relation *current_relation(Context *cx, WeirConnection *connection, const
         restore_relation(cx, connection, definition, store_table(connection->database->store, definition->name));
     if (!relation && cx->error.status != WEIR_ERROR_MEMORY) {
         Error cause = cx->error;
-        FAIL_HINT(cx, WEIR_ERROR_IO, (Span){0}, "restore it from a backup",
-                  "the database '%s' is damaged: \"%s\" cannot be restored: %s",
-                  store_folder(connection->database->store), definition->name, cause.message);
+        /* The text has matched its checksum, so a fault in it lies with this machine, such as a zone that it lacks. */
+        bool is_damaged = cause.status == WEIR_ERROR_IO;
+        FAIL_HINT(cx, WEIR_ERROR_IO, (Span){0},
+                  is_damaged ? "restore it from a backup" : "install what it needs, or drop it where it still opens",
+                  "the database '%s' %s: \"%s\" cannot be restored: %s", store_folder(connection->database->store),
+                  is_damaged ? "is damaged" : "does not open here", definition->name, cause.message);
     }
     if (relation && relation->table && old && old->input) relation->input = relation_retain(old->input);
     return relation;

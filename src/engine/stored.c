@@ -1,6 +1,7 @@
 #include "engine/stored.h"
 
 #include "engine/conform.h"
+#include "expr/zone_rules.h"
 
 /* The names of hidden columns. */
 static const char PARTITION[] = "(partition)", ROW_ID[] = "(row of the table)";
@@ -101,8 +102,10 @@ Relation *stored_with_row_ids(Context *cx, const Relation *relation) {
 
 static ScanFilter filter_of(const WeirConnection *connection, const Relation *relation, const Scan *scan) {
     if (!scan || !connection->settings.optimizer) return (ScanFilter){0};
-    return (ScanFilter){scan->conjuncts, scan->first_column,
-                        has_partition_column(relation) ? relation->partition : NULL};
+    const Expr *partition = relation->partition;
+    /* A zone may have had other rules when the column was computed. */
+    bool is_current = has_partition_column(relation) && !expr_zone_rules(partition) && !expr_varying_zone(partition);
+    return (ScanFilter){scan->conjuncts, scan->first_column, is_current ? partition : NULL};
 }
 
 static void name_stored_columns(const Relation *relation, Columns columns, size_t *stored) {

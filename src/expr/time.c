@@ -7,6 +7,7 @@
 #include "expr/grain.h"
 #include "expr/number.h"
 #include "expr/time_field.h"
+#include "expr/zone_rules.h"
 
 static void set_timestamp(Call *call, size_t row, Int128 ticks) {
     call->out->ints[row] = (Tick)ticks;
@@ -70,7 +71,8 @@ static Expr *bind_date_part(Context *cx, Expr *call) {
 
 static inline double epoch_seconds(const TimeParts *parts) {
     /* As in PostgreSQL, a year has 365.25 days here, and a month 30. */
-    double month_days = parts->months ? trunc((double)parts->months / 12) * 365.25 + (double)(parts->months % 12) * 30 : 0;
+    double month_days =
+        parts->months ? trunc((double)parts->months / 12) * 365.25 + (double)(parts->months % 12) * 30 : 0;
     double whole = (double)time_field(parts, FIELD_EPOCH) + month_days * 86400;
     double fraction = (double)time_field(parts, FIELD_NANOSECOND);
     /* One division rounds correctly wherever its operands are exact. */
@@ -100,7 +102,8 @@ VECTOR_KERNEL(extract_date_field) {
         size_t count = MIN(call->count - first, COUNT_OF(days));
         const int64_t *values = call->args[1]->ints + first;
         double *out = call->out->doubles + first;
-        for (size_t i = 0; i < count; i++) days[i] = (int32_t)(is_date ? values[i] : floor_div(values[i], TICKS_PER_DAY));
+        for (size_t i = 0; i < count; i++)
+            days[i] = (int32_t)(is_date ? values[i] : floor_div(values[i], TICKS_PER_DAY));
         switch (field) {
         case FIELD_DAY: map_days(days, count, FIELD_DAY, out); break;
         case FIELD_WEEK: map_days(days, count, FIELD_WEEK, out); break;
@@ -115,7 +118,8 @@ VECTOR_KERNEL(extract_date_field) {
 
 static bool date_part(Call *call) {
     TimeField field = *(TimeField *)call->prepared;
-    if (field >= FIELD_DAY && field != FIELD_EPOCH && call->args[1]->type.id != TYPE_INTERVAL) return extract_date_field(call);
+    if (field >= FIELD_DAY && field != FIELD_EPOCH && call->args[1]->type.id != TYPE_INTERVAL)
+        return extract_date_field(call);
     switch (field) { /* the cheap fields get loops of their own */
     case FIELD_MINUTE: extract_field(call, FIELD_MINUTE); break;
     case FIELD_HOUR: extract_field(call, FIELD_HOUR); break;
@@ -518,6 +522,12 @@ bool expr_grain(Context *cx, const Expr *call, Grain *grain) {
     bool has_whole_days = grain_nests(&(Grain){.width.ticks = TICKS_PER_DAY}, grain);
     grain->zone = call->args[2];
     return has_whole_days;
+}
+
+const Expr *expr_zone(const Expr *call) {
+    const Preparation *preparation = call->function->preparation;
+    if (preparation == &zone_second) return call->args[1];
+    return (preparation == &zone_third || preparation == &unit_and_zone) && call->arg_count > 2 ? call->args[2] : NULL;
 }
 
 // clang-format off

@@ -17,13 +17,14 @@ typedef struct CubeShape {
     Expr *condition; /* all of those, or NULL */
     Exprs keys;
     List(CubeMeasure) measures; /* the first is count(*) */
+    uint64_t zone_rules;        /* as expr_zone_rules gives them; cells made under others are out of date */
     Schema schema;              /* of a cell: the keys, then the partial of each measure */
 } CubeShape;
 
 typedef struct Cube {
     const char *name;
     const CubeShape *shape;
-    uint64_t rows;
+    uint64_t rows, zone_rules;
     Source *cells;
 } Cube;
 

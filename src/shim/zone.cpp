@@ -30,6 +30,12 @@ int64_t shim_zone_offset(const Zone *zone, int64_t utc) {
     return unwrap(zone).lookup(cctz::time_point<cctz::seconds>(cctz::seconds(utc))).offset;
 }
 
+int64_t shim_zone_next_jump(const Zone *zone, int64_t utc) {
+    cctz::time_zone::civil_transition jump;
+    if (!unwrap(zone).next_transition(cctz::time_point<cctz::seconds>(cctz::seconds(utc)), &jump)) return INT64_MAX;
+    return jump.from - cctz::civil_second() - shim_zone_offset(zone, utc);
+}
+
 ZoneInstants shim_zone_instants(const Zone *zone, int64_t local) {
     auto found = unwrap(zone).lookup(cctz::civil_second() + local);
     return {found.pre.time_since_epoch().count(), found.trans.time_since_epoch().count(),

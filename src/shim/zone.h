@@ -18,6 +18,8 @@ typedef struct ZoneInstants {
 /* NULL if there is no such zone. cctz keeps every zone until the process ends. */
 const Zone *shim_zone_load(const char *name);
 int64_t shim_zone_offset(const Zone *zone, int64_t utc);
+/* The first change of its rules after `utc`, or INT64_MAX. */
+int64_t shim_zone_next_jump(const Zone *zone, int64_t utc);
 ZoneInstants shim_zone_instants(const Zone *zone, int64_t local);
 
 #ifdef __cplusplus

@@ -98,6 +98,30 @@ static bool copy_file(Context *cx, const Backup *backup, const StoreFile *file, 
     return fsync(copy) == 0 || fail(cx, backup);
 }
 
+/* A copy of a damaged table must not take the place of an older backup unnoticed. */
+static bool check_table(Context *cx, const Backup *backup, const Table *table, const _Atomic bool *cancelled) {
+    FOR_EACH (segment, table->version->segments) {
+        if (*cancelled) FAIL(cx, WEIR_ERROR_CANCELLED, "cancelled");
+        for (size_t column = 0; column < table->layout.schema.count; column++) {
+            AUTO_BATCH Batch *values = segment_load(cx, *segment, &column, 1);
+            if (values) continue;
+            TRY(cx->error.status == WEIR_ERROR_IO);
+            FAIL_HINT(cx, WEIR_ERROR_IO, (Span){0}, "restore the database from an earlier backup, or drop that",
+                      "cannot back up to '%s': \"%s\" is damaged", backup->path, table->name);
+        }
+    }
+    return true;
+}
+
+static bool check_copy(Context *cx, const Backup *backup, const _Atomic bool *cancelled) {
+    Store *copy = store_open(cx, backup->partial);
+    bool is_sound = copy != NULL;
+    for (size_t i = 0; is_sound && i < copy->contents.tables.count; i++)
+        is_sound = check_table(cx, backup, copy->contents.tables.items[i], cancelled);
+    store_close(copy);
+    return is_sound;
+}
+
 bool backup_finish(Context *cx, Backup *backup, const _Atomic bool *cancelled) {
     AUTO_CLOSE int root = open(backup->partial, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (root < 0 || mkdirat(root, DATA_FOLDER, 0777) != 0) return fail(cx, backup);
@@ -105,10 +129,9 @@ bool backup_finish(Context *cx, Backup *backup, const _Atomic bool *cancelled) {
     if (data < 0) return fail(cx, backup);
     FOR_EACH (file, backup->files) TRY(copy_file(cx, backup, *file, data, cancelled));
     AUTO_CLOSE int format = openat(root, FORMAT_FILE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (format < 0 || fsync(data) != 0 || !format_write(format) || fsync(root) != 0 ||
-        rename(backup->partial, backup->path) != 0) {
-        return fail(cx, backup);
-    }
+    if (format < 0 || fsync(data) != 0 || !format_write(format)) return fail(cx, backup);
+    TRY(check_copy(cx, backup, cancelled));
+    if (fsync(root) != 0 || rename(backup->partial, backup->path) != 0) return fail(cx, backup);
     backup->is_started = false;
     return sync_parent(backup->path) || fail(cx, backup);
 }

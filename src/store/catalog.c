@@ -17,9 +17,9 @@ struct StoreCatalog {
 static const char SCHEMA[] =
     "PRAGMA journal_mode = WAL; BEGIN;"
     "CREATE TABLE IF NOT EXISTS definitions (position INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE,"
-    " sql TEXT NOT NULL, folder TEXT, reads BLOB NOT NULL);"
+    " sql TEXT NOT NULL, folder TEXT, reads BLOB NOT NULL, checksum INTEGER NOT NULL);"
     "CREATE TABLE IF NOT EXISTS tables (id INTEGER PRIMARY KEY, name TEXT NOT NULL, is_partitioned INTEGER NOT NULL,"
-    " version INTEGER NOT NULL, row_count INTEGER NOT NULL, note INTEGER NOT NULL);"
+    " version INTEGER NOT NULL, row_count INTEGER NOT NULL, note INTEGER NOT NULL, zone_rules INTEGER NOT NULL);"
     "CREATE TABLE IF NOT EXISTS columns (table_id INTEGER, position INTEGER, name TEXT NOT NULL, type INTEGER NOT NULL,"
     " precision INTEGER NOT NULL, scale INTEGER NOT NULL, sort_key INTEGER NOT NULL,"
     " PRIMARY KEY (table_id, position)) WITHOUT ROWID;"
@@ -34,26 +34,26 @@ static const char *const QUERIES[CATALOG_QUERY_COUNT] = {
     [CATALOG_COMMIT] = "COMMIT",
     [CATALOG_CHANGES] = "PRAGMA data_version",
     [CATALOG_FILES] = "SELECT id, size FROM files ORDER BY id",
-    [CATALOG_TABLES] = "SELECT id, name, is_partitioned, version, row_count, note FROM tables ORDER BY id",
+    [CATALOG_TABLES] = "SELECT id, name, is_partitioned, version, row_count, note, zone_rules FROM tables ORDER BY id",
     [CATALOG_COLUMNS] =
         "SELECT name, type, precision, scale, sort_key FROM columns WHERE table_id = ? ORDER BY position",
     [CATALOG_SEGMENTS] =
         "SELECT position, table_id, partition_hash, file_id, file_offset, bytes FROM segments ORDER BY position",
-    [CATALOG_DEFINITIONS] = "SELECT name, sql, folder, reads FROM definitions ORDER BY position",
+    [CATALOG_DEFINITIONS] = "SELECT name, sql, folder, reads, checksum FROM definitions ORDER BY position",
     [CATALOG_GET_BLOB] = "SELECT bytes FROM blobs WHERE name = ?",
     [CATALOG_LIST_BLOBS] = "SELECT name FROM blobs WHERE name >= ?1 AND name < ?1 || x'FF' ORDER BY name",
     [CATALOG_GET_FILE] = "SELECT id FROM files WHERE name = ?",
     [CATALOG_LIST_FILES] = "SELECT name FROM files WHERE name >= ?1 AND name < ?1 || x'FF' ORDER BY name",
     [CATALOG_PUT_FILE] = "INSERT INTO files VALUES (?, ?, ?)",
     [CATALOG_DROP_FILE] = "DELETE FROM files WHERE id = ?",
-    [CATALOG_ADD_TABLE] = "INSERT INTO tables VALUES (?, ?, ?, 0, 0, 0)",
-    [CATALOG_SET_TABLE] = "UPDATE tables SET version = ?2, row_count = ?3, note = ?4 WHERE id = ?1",
+    [CATALOG_ADD_TABLE] = "INSERT INTO tables VALUES (?, ?, ?, 0, 0, 0, 0)",
+    [CATALOG_SET_TABLE] = "UPDATE tables SET version = ?2, row_count = ?3, note = ?4, zone_rules = ?5 WHERE id = ?1",
     [CATALOG_DROP_TABLE] = "DELETE FROM tables WHERE id = ?",
     [CATALOG_ADD_COLUMN] = "INSERT INTO columns VALUES (?, ?, ?, ?, ?, ?, ?)",
     [CATALOG_DROP_COLUMNS] = "DELETE FROM columns WHERE table_id = ?",
     [CATALOG_PUT_SEGMENT] = "INSERT OR REPLACE INTO segments VALUES (?, ?, ?, ?, ?, ?)",
     [CATALOG_DROP_SEGMENT] = "DELETE FROM segments WHERE position = ?",
-    [CATALOG_PUT_DEFINITION] = "INSERT OR REPLACE INTO definitions (name, sql, folder, reads) VALUES (?, ?, ?, ?)",
+    [CATALOG_PUT_DEFINITION] = "INSERT OR REPLACE INTO definitions VALUES (NULL, ?, ?, ?, ?, ?)",
     [CATALOG_DROP_DEFINITION] = "DELETE FROM definitions WHERE name = ?",
     [CATALOG_PUT_BLOB] = "INSERT OR REPLACE INTO blobs VALUES (?, ?)",
     [CATALOG_DROP_BLOB] = "DELETE FROM blobs WHERE name = ?",

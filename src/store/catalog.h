@@ -9,10 +9,10 @@ typedef enum CatalogQuery {
     CATALOG_CHANGES, /* -> a number that differs after another process has committed */
 
     CATALOG_FILES,       /* -> id, size; by id */
-    CATALOG_TABLES,      /* -> id, name, is_partitioned, version, rows, note; by id */
+    CATALOG_TABLES,      /* -> id, name, is_partitioned, version, rows, note, zone rules; by id */
     CATALOG_COLUMNS,     /* table -> name, type, precision, scale, sort key from 1 or else 0 */
     CATALOG_SEGMENTS,    /* -> position, table, partition, file or 0, offset, bytes; by position */
-    CATALOG_DEFINITIONS, /* -> name, sql, folder, reads */
+    CATALOG_DEFINITIONS, /* -> name, sql, folder, reads, checksum */
     CATALOG_GET_BLOB,    /* name -> bytes */
     CATALOG_LIST_BLOBS,  /* prefix -> name */
     CATALOG_GET_FILE,    /* name -> id */
@@ -21,7 +21,7 @@ typedef enum CatalogQuery {
     CATALOG_PUT_FILE,        /* id, size, name or NULL */
     CATALOG_DROP_FILE,       /* id */
     CATALOG_ADD_TABLE,       /* id, name, is_partitioned */
-    CATALOG_SET_TABLE,       /* id, version, rows, note */
+    CATALOG_SET_TABLE,       /* id, version, rows, note, zone rules */
     CATALOG_DROP_TABLE,      /* id */
     CATALOG_ADD_COLUMN,      /* table, position, then as CATALOG_COLUMNS gives them */
     CATALOG_DROP_COLUMNS,    /* table */

@@ -121,7 +121,7 @@ static bool record_draft(Context *cx, StoreCatalog *catalog, const Draft *draft)
     if (draft->is_dropped)
         return CATALOG_DO(cx, catalog, CATALOG_DROP_COLUMNS, id) && CATALOG_DO(cx, catalog, CATALOG_DROP_TABLE, id);
     return CATALOG_DO(cx, catalog, CATALOG_SET_TABLE, id, INTEGER_DATUM(version->number), INTEGER_DATUM(version->rows),
-                      INTEGER_DATUM(version->note));
+                      INTEGER_DATUM(version->note), INTEGER_DATUM(version->zone_rules));
 }
 
 static bool record_file(Context *cx, StoreCatalog *catalog, const StoreFile *file, const char *name) {

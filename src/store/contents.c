@@ -2,6 +2,7 @@
 #include "store/contents.h"
 
 #include <stdlib.h>
+#include <xxhash.h>
 
 enum { MOST_DIGITS = 38 };
 
@@ -90,6 +91,7 @@ static bool take_table(Context *cx, void *taker, const Datum *row) {
     table->is_listed = true;
     table->version->number = (uint64_t)row[3].integer;
     table->version->note = row[5].integer;
+    table->version->zone_rules = (uint64_t)row[6].integer;
     return true;
 }
 
@@ -123,6 +125,16 @@ static bool take_segment(Context *cx, void *taker, const Datum *row) {
     return version_put(cx, table->version, table->version->segments.count, MOVE(segment));
 }
 
+static uint64_t hash_text(const char *text, uint64_t seed) {
+    return XXH3_64bits_withSeed(text, text ? strlen(text) : 0, seed);
+}
+
+uint64_t definition_checksum(const Definition *definition) {
+    uint64_t hash = hash_text(definition->folder, hash_text(definition->sql, hash_text(definition->name, 0)));
+    for (size_t i = 0; i < definition->read_count; i++) hash = hash_text(definition->reads[i], hash);
+    return hash;
+}
+
 /* The names that it reads each end with a NUL. */
 static bool take_definition(Context *cx, void *taker, const Datum *row) {
     const char *texts[4];
@@ -131,6 +143,8 @@ static bool take_definition(Context *cx, void *taker, const Datum *row) {
     for (const char *read = texts[3]; read < texts[3] + row[3].size; read += strlen(read) + 1)
         TRY(list_push(cx, &reads, read));
     Definition definition = {texts[0], texts[1], row[2].size ? texts[2] : NULL, reads.items, reads.count};
+    bool is_sound = definition_checksum(&definition) == (uint64_t)row[4].integer;
+    TRY(require(cx, taker, is_sound, "a definition does not match its checksum"));
     return list_push(cx, &((Loader *)taker)->contents->definitions, definition);
 }
 

@@ -28,6 +28,7 @@ struct Store {
 /* `contents` starts as {0}, and is to be freed after a failure too. */
 bool contents_load(Context *cx, const Store *store, Contents *contents);
 void contents_free(Contents *contents);
+uint64_t definition_checksum(const Definition *definition);
 StoreFile *contents_file(const Contents *contents, int64_t id);
 
 /* With an empty version. */

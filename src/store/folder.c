@@ -121,6 +121,11 @@ static bool open_format(Context *cx, Folder *folder) {
         folder->write_errno = errno;
         folder->format = openat(folder->root, FORMAT_FILE, O_RDONLY | O_CLOEXEC);
     }
+    /* SQLite makes its log beside the catalog, and with the catalog's permissions. */
+    static const char *const written[] = {".", CATALOG_FILE};
+    for (size_t i = 0; folder->format >= 0 && i < COUNT_OF(written); i++) {
+        if (faccessat(folder->root, written[i], W_OK, AT_EACCESS) != 0 && errno != ENOENT) folder->write_errno = errno;
+    }
     if (folder->format >= 0) return true;
     if (errno != ENOENT) return fail(cx, "open", folder->path);
     FAIL_HINT(cx, WEIR_ERROR_IO, (Span){0}, "name a database, or a folder that is new or empty",

@@ -1,6 +1,7 @@
 /* Rules out segments by the bounds of their columns. A comparison with a constant can do that where its other side is
  * a column, the partition, or a function of one of those that never decreases. */
 #include "expr/program.h"
+#include "plan/cube.h"
 #include "store/scan.h"
 
 typedef struct Selector {
@@ -54,15 +55,19 @@ static Expr *rising_argument(const Expr *call) {
     return is_bucket ? call->args[1] : NULL;
 }
 
+static void set_bounds(Column *bounds, size_t segment, const SegmentColumn *about) {
+    size_t width = type_width(bounds->type);
+    memcpy((char *)bounds->values + 2 * segment * width, &about->min, width);
+    memcpy((char *)bounds->values + (2 * segment + 1) * width, &about->max, width);
+    for (size_t side = 0; side < 2 && !about->has_bounds; side++) column_set_null(bounds, 2 * segment + side);
+}
+
 /* The least and then the greatest value of each segment; NULL where it is not known. */
 static Column *stored_bounds(const Selector *s, size_t column, Type type) {
     Column *bounds = column_new(s->cx, type, 2 * s->count);
-    size_t width = type_width(type);
     for (size_t i = 0; bounds && i < s->count; i++) {
         SegmentColumn about = segment_column(&s->version->segments.items[i]->head, column);
-        memcpy((char *)bounds->values + 2 * i * width, &about.min, width);
-        memcpy((char *)bounds->values + (2 * i + 1) * width, &about.max, width);
-        for (size_t side = 0; side < 2 && !about.has_bounds; side++) column_set_null(bounds, 2 * i + side);
+        set_bounds(bounds, i, &about);
     }
     return bounds;
 }
@@ -86,6 +91,19 @@ static Column *bounds_of(const Selector *s, const Expr *expr) {
     return bounds;
 }
 
+/* The same for any slope of a column, such as year(ts). That takes longer, so it is only done where a flag is set. */
+static Column *slope_bounds(const Selector *s, Expr *slope, size_t column, const uint8_t *flags) {
+    AUTO_COLUMN Column *bounds = column_new(s->cx, slope->type, 2 * s->count);
+    TRY(bounds);
+    for (size_t i = 0; i < s->count; i++) {
+        SegmentColumn about = segment_column(&s->version->segments.items[i]->head, column);
+        about.has_bounds &= flags[i];
+        if (about.has_bounds) TRY(cube_key_bounds(s->cx, slope, &about.min, &about.max, &about.has_bounds));
+        set_bounds(bounds, i, &about);
+    }
+    return MOVE(bounds);
+}
+
 static bool may_compare(const Column *bounds, size_t segment, unsigned accepts, const Expr *constant) {
     if (constant->is_null) return false;
     int orders[2] = {-1, 1};
@@ -98,16 +116,17 @@ static bool may_compare(const Column *bounds, size_t segment, unsigned accepts, 
            (accepts & EQUAL && orders[0] <= 0 && orders[1] >= 0);
 }
 
-static bool narrow_by_comparison(const Selector *s, const Expr *subject, unsigned accepts, Expr *const *others,
-                                 size_t count, uint8_t *flags) {
+static bool narrow_by_comparison(const Selector *s, Expr *subject, unsigned accepts, Expr *const *others, size_t count,
+                                 uint8_t *flags) {
     for (size_t i = 0; i < count; i++) {
         if (others[i]->kind != EXPR_CONSTANT || !type_equal(others[i]->type, subject->type)) return true;
     }
     const Expr *leaf = subject;
     while (leaf && stored_column(s, leaf) == s->width) leaf = rising_argument(leaf);
-    if (!leaf) return true;
-    size_t column = stored_column(s, leaf);
-    AUTO_COLUMN Column *bounds = bounds_of(s, subject);
+    ptrdiff_t field = leaf ? -1 : cube_key_field(s->cx, subject);
+    size_t column = leaf ? stored_column(s, leaf) : (size_t)field + 1 - s->filter->first_column;
+    if (!leaf && (field < 0 || column >= s->width)) return true;
+    AUTO_COLUMN Column *bounds = leaf ? bounds_of(s, subject) : slope_bounds(s, subject, column, flags);
     TRY(bounds);
     for (size_t i = 0; i < s->count; i++) {
         const SegmentHead *head = &s->version->segments.items[i]->head;

@@ -62,10 +62,19 @@ static bool sweep_if_idle(Context *cx, Store *store) {
     return reload(cx, store);
 }
 
+static bool refuse_empty_format(Context *cx, void *folder, const Datum *definition) {
+    (void)definition;
+    FAIL_HINT(cx, WEIR_ERROR_IO, (Span){0}, "restore it from a backup",
+              "the database '%s' is damaged: its '" FORMAT_FILE "' is empty", ((const Folder *)folder)->path);
+}
+
+/* A database whose making was cut short holds nothing yet. */
 static bool open_stored(Context *cx, Store *store, const char *path) {
     bool is_new;
     TRY(store->folder = folder_open(cx, path, &is_new));
+    if (is_new && files_have_strays(store->folder, NULL, 0)) return refuse_empty_format(cx, store->folder, NULL);
     TRY(store->catalog = catalog_open(cx, store->folder, is_new));
+    if (is_new) TRY(catalog_query(cx, store->catalog, CATALOG_DEFINITIONS, NULL, refuse_empty_format, store->folder));
     return (!is_new || folder_finish(cx, store->folder)) && reload(cx, store) && sweep_if_idle(cx, store);
 }
 

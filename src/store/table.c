@@ -68,7 +68,8 @@ Version *version_copy(Context *cx, const Version *version) {
                       .number = version->number,
                       .rows = version->rows,
                       .bytes = version->bytes,
-                      .note = version->note};
+                      .note = version->note,
+                      .zone_rules = version->zone_rules};
     TRY(vec_reserve(cx, &copy->segments, version->segments.count + 1));
     FOR_EACH (segment, version->segments) {
         (*segment)->references++;

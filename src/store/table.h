@@ -28,7 +28,9 @@ typedef struct Version {
     _Atomic size_t references;
     uint64_t number; /* grows with each commit that changes the table, also from one opening to the next */
     uint64_t rows, bytes;
-    int64_t note; /* for whoever writes the table; 0 at first */
+    /* For whoever writes the table; 0 at first. */
+    int64_t note;
+    uint64_t zone_rules;
     Vec(Segment *) segments;
 } Version;
 

@@ -156,10 +156,11 @@ bool transaction_replace(Context *cx, Transaction *transaction, Table *table, co
     return segment_encode(cx, rows, SEGMENT_SMALL, &bytes) && draft_rewrite(cx, draft, index, &bytes);
 }
 
-bool transaction_set_note(Context *cx, Transaction *transaction, Table *table, int64_t note) {
+bool transaction_set_notes(Context *cx, Transaction *transaction, Table *table, int64_t note, uint64_t zone_rules) {
     Version *version = open_table(cx, transaction, table);
     TRY(version);
     version->note = note;
+    version->zone_rules = zone_rules;
     return true;
 }
 
@@ -202,7 +203,7 @@ bool transaction_put_definition(Context *cx, Transaction *transaction, const Def
         TRY(bytes_append(cx, &reads, definition->reads[i], strlen(definition->reads[i]) + 1));
     return add_naming(cx, transaction, CATALOG_PUT_DEFINITION,
                       DATA(TEXT_DATUM(definition->name), TEXT_DATUM(definition->sql), TEXT_DATUM(definition->folder),
-                           BLOB_DATUM(reads.items, reads.count)),
+                           BLOB_DATUM(reads.items, reads.count), INTEGER_DATUM(definition_checksum(definition))),
                       NULL);
 }
 

@@ -33,7 +33,7 @@ Version *transaction_pin(Context *cx, Transaction *transaction, Table *table);
  * table's columns and should not be many more than SEGMENT_ROWS. */
 bool transaction_replace(Context *cx, Transaction *transaction, Table *table, const Segment *segment,
                          const Batch *rows);
-bool transaction_set_note(Context *cx, Transaction *transaction, Table *table, int64_t note);
+bool transaction_set_notes(Context *cx, Transaction *transaction, Table *table, int64_t note, uint64_t zone_rules);
 /* Removes every segment. */
 bool transaction_truncate(Context *cx, Transaction *transaction, Table *table);
 /* Appends any number of rows, through a TableWriter of its own. */

@@ -135,6 +135,11 @@ static bool consider(Builder *b, const Plan *scan, const Rollup *rollup, const C
     *candidate = (Candidate){.cells = plan_scan(b, cube->cells, scan->span), .rows = (double)cube->rows};
     Match *match = &candidate->match;
     TRY(candidate->cells);
+    if (cube->zone_rules != cube->shape->zone_rules) {
+        match->misfit = "the rules of its time zone have changed; CREATE OR REPLACE CUBE, or any change to the table, "
+                        "makes it anew";
+        return true;
+    }
     TRY(cube_match(b->cx, rollup, cube->shape, candidate->cells->created, match) || forgive(b->cx, &match->misfit));
     for (size_t i = 0; !match->misfit && i < match->end_count; i++) {
         candidate->rows += scan->source->cubes->rows_between(scan->source, match->ragged_column->column - 1,

@@ -1,4 +1,5 @@
 /* What the query of CREATE CUBE means. The columns of a cell follow from it, so they are part of the stored format. */
+#include "expr/zone_rules.h"
 #include "plan/bind/binder.h"
 #include "plan/cube/rollup.h"
 #include "plan/cube/slope.h"
@@ -101,12 +102,21 @@ static bool add_keys(Context *cx, CubeShape *shape, Exprs keys) {
     return true;
 }
 
-static bool list_columns(Context *cx, CubeShape *shape) {
-    if (shape->condition) TRY(expr_list_columns(cx, shape->condition, &shape->columns));
-    FOR_EACH (key, shape->keys) TRY(expr_list_columns(cx, *key, &shape->columns));
+static bool note_inputs(Context *cx, CubeShape *shape, Expr *expr) {
+    const Expr *zone = expr_varying_zone(expr);
+    if (zone) {
+        FAIL_HINT(cx, WEIR_ERROR_QUERY, zone->span, "name the zone, or keep the local time in a column of the table",
+                  "a cube cannot take a time zone from its rows, as it could not tell when that zone's rules change");
+    }
+    shape->zone_rules += expr_zone_rules(expr);
+    return expr_list_columns(cx, expr, &shape->columns);
+}
+
+static bool list_inputs(Context *cx, CubeShape *shape) {
+    if (shape->condition) TRY(note_inputs(cx, shape, shape->condition));
+    FOR_EACH (key, shape->keys) TRY(note_inputs(cx, shape, *key));
     FOR_EACH (measure, shape->measures) {
-        for (size_t i = 0; i < measure->call.arg_count; i++)
-            TRY(expr_list_columns(cx, measure->args[i], &shape->columns));
+        for (size_t i = 0; i < measure->call.arg_count; i++) TRY(note_inputs(cx, shape, measure->args[i]));
     }
     return true;
 }
@@ -147,5 +157,5 @@ CubeShape *cube_shape(Context *cx, const AstQuery *query, const char *table, Sch
     TRY(add_measure(cx, shape, (CubeMeasure){.call = {.function = aggregate_find("count"), .span = query->span}}));
     FOR_EACH (measure, rollup.measures) TRY(add_measure(cx, shape, *measure));
     TRY(expr_join_and(cx, shape->where, &shape->condition));
-    return list_columns(cx, shape) && list_fields(cx, shape) ? shape : NULL;
+    return list_inputs(cx, shape) && list_fields(cx, shape) ? shape : NULL;
 }
