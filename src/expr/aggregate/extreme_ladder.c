@@ -115,7 +115,8 @@ ALWAYS_INLINE void fetch_ahead(const Work *work, size_t i) {
     if (i + 2 * RING_AHEAD >= work->count) return;
     const Step *later = &work->steps[i + 2 * RING_AHEAD - 1];
     const Ladder *ladder = work_state(work, later[later[1].actions & STEP_ADD].slot);
-    __builtin_prefetch((const void *)((uintptr_t)ladder->end - PEEKED * sizeof(uint64_t)));
+    uintptr_t peeked = (uintptr_t)ladder->end - PEEKED * sizeof(uint64_t);
+    __builtin_prefetch((const void *)peeked); // NOLINT(performance-no-int-to-ptr)
     __builtin_prefetch(ladder->end, 1);
 }
 
