@@ -347,6 +347,17 @@ def test_copy_reads_json_lines(db):
     assert rows(db, "SELECT * FROM t") == [(1, "x")]
 
 
+def test_a_long_copy_keeps_its_order_its_end_mark_and_the_line_of_its_first_error(db):
+    db.execute("CREATE TABLE long (n BIGINT)")
+    lines = [f"{n}\n" for n in range(300_000)]
+    with db.cursor().copy("COPY long FROM STDIN") as copy:
+        copy.write("".join([*lines[:200_000], "\\.\n", "no number\n" * 100_000]))
+    assert db.execute("SELECT n FROM long").fetchall() == [(n,) for n in range(200_000)]
+    lines[150_000] = lines[160_000] = "no number\n"
+    with pytest.raises(psycopg.Error, match="line 150001:"), db.cursor().copy("COPY long FROM STDIN") as copy:
+        copy.write("".join(lines))
+
+
 def test_a_failed_or_cancelled_copy_stores_nothing(db):
     db.execute("CREATE TABLE t (a INTEGER, b TEXT)")
     good = b"1\tx\n" * 50000

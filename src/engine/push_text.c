@@ -63,8 +63,9 @@ static bool look_up(Context *cx, WeirConnection *connection, TextPush *push) {
     TRY(relation);
     USE_ARENA(cx, &push->arena);
     push->memory = cx->memory;
-    push->spec =
-        (TextSpec){.name = push->text->label ? push->text->label : "the text", .cancelled = &connection->cancelled};
+    push->spec = (TextSpec){.name = push->text->label ? push->text->label : "the text",
+                            .cancelled = &connection->cancelled,
+                            .threads = connection->settings.threads};
     return choose_columns(cx, push, relation) && choose_options(cx, push->text, relation, &push->spec);
 }
 

@@ -142,10 +142,23 @@ static Fault judge_row(const LiveRules *rules, const Arrivals *arrivals, size_t 
     return FAULT_NONE;
 }
 
+/* Most batches are in order, on time, and of points; the last row then decides all. */
+static bool are_plain(const Live *live, const Arrivals *arrivals, const LiveMarks *marks) {
+    size_t count = arrivals->count;
+    if (count == 0 || live->rules.arrival || arrivals->ends) return false;
+    uint8_t faults = 0;
+    for (size_t row = 0; row < count; row++) faults |= arrivals->faults[row];
+    const Tick *times = arrivals->times;
+    return !faults && times[0] >= MAX(marks->watermark, marks->newest) && times_ascend(times, count) &&
+           times[count - 1] <= tick_add(arrivals->now, arrivals->max_future);
+}
+
 LiveMarks live_judge(const Live *live, size_t partition, const Arrivals *arrivals) {
     LiveMarks marks = live_partition(live, partition).marks;
     marks.arrived = arrivals->now;
-    for (size_t row = 0; row < arrivals->count; row++) {
+    size_t first = are_plain(live, arrivals, &marks) ? arrivals->count - 1 : 0;
+    if (first) memcpy(arrivals->starts, arrivals->times, first * sizeof(Tick));
+    for (size_t row = first; row < arrivals->count; row++) {
         if (!arrivals->faults[row]) arrivals->faults[row] = (uint8_t)judge_row(&live->rules, arrivals, row, &marks);
         if (arrivals->faults[row] && arrivals->stop_at_fault) break;
     }

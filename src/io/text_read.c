@@ -154,8 +154,7 @@ static bool take_piece(Context *cx, CopyChunk *copy, Message *rest) {
     for (size_t wanted = PIECE_BYTES; !size; wanted *= 2) {
         if (wanted > RECORD_LIMIT) {
             FAIL_HINT(cx, WEIR_ERROR_DATA, (Span){0}, "look there for a quote that is never closed",
-                      "%s, line %" PRIu64 ": the row is longer than the limit of 64 MiB", copy->chunk.part->path,
-                      copy->chunk.part->line);
+                      "the row is longer than the limit of 64 MiB");
         }
         size_t taken = MIN(wanted, rest->length);
         text->count = 0;
@@ -167,30 +166,84 @@ static bool take_piece(Context *cx, CopyChunk *copy, Message *rest) {
     return true;
 }
 
+/* The pieces of a COPY go round a ring of decoders, which work side by side. */
+typedef struct Ring {
+    ThreadPool *pool;
+    Decoder *decoders;
+    size_t size, submitted, collected;
+    uint64_t line;
+    bool has_ended;
+} Ring;
+
+static void ring_free(Ring *ring) {
+    for (size_t i = 0; ring->decoders && i < ring->size; i++) {
+        thread_pool_wait(ring->pool, &ring->decoders[i].copy.chunk.task);
+        decoder_free(&ring->decoders[i]);
+    }
+    mem_free(ring->decoders);
+    thread_pool_free(ring->pool);
+}
+
+static bool ring_init(Context *cx, Ring *ring, const TextSpec *spec, size_t length) {
+    size_t threads = MIN(spec->threads, length / (2 * PIECE_BYTES));
+    ring->size = threads > 1 ? 2 * threads : 1;
+    if (threads > 1) TRY(ring->pool = thread_pool_new(cx, threads));
+    TRY(ring->decoders = mem_zalloc(cx, ring->size * sizeof(Decoder)));
+    for (Decoder *decoder = ring->decoders; decoder < ring->decoders + ring->size; decoder++) {
+        decoder->copy.chunk.task.run = chunk_run;
+        decoder->copy.chunk.read = copy_read_chunk;
+        decoder->copy.has_escapes = spec->dialect == DIALECT_COPY_TEXT;
+        TRY(decoder_init(cx, decoder, spec, SYNTAX_CSV));
+        if (!decoder->options.has_null && decoder->copy.has_escapes) memcpy(decoder->options.null, "\\N", sizeof "\\N");
+        decoder->options.has_null = true;
+        decoder->part.has_header = spec->options.header == CHOICE_YES;
+    }
+    return true;
+}
+
+static bool collect(Context *cx, Ring *ring, Batches *parts) {
+    CopyChunk *copy = &ring->decoders[ring->collected++ % ring->size].copy;
+    Chunk *chunk = &copy->chunk;
+    thread_pool_wait(ring->pool, &chunk->task);
+    if (chunk->has_failed) {
+        cx->error = chunk->cx.error;
+        return false;
+    }
+    const BadRow *bad = chunk->bad_rows.items;
+    if (chunk->bad_rows.count) {
+        FAIL_HINT(cx, WEIR_ERROR_DATA, (Span){0}, bad->hint, "%s, line %" PRIu64 ": %s", chunk->part->path,
+                  ring->line + chunk_lines_before(chunk, bad->extent.start), bad->reason);
+    }
+    ring->line += chunk->line_count;
+    ring->has_ended = copy->has_ended;
+    TRY(vec_push(cx, parts, chunk->batch));
+    chunk->batch = NULL;
+    return true;
+}
+
 static bool read_copy(Context *cx, const TextSpec *spec, Message text, Batches *parts) {
     AUTO_VEC Bytes converted = {0};
     if (*spec->options.encoding) {
         TRY(convert(cx, spec, text, &converted));
         text = (Message){converted.items, converted.count};
     }
-    CLEANUP(decoder_free)
-    Decoder decoder = {.copy = {.chunk = {.read = copy_read_chunk, .is_first = true},
-                                .has_escapes = spec->dialect == DIALECT_COPY_TEXT}};
-    TRY(decoder_init(cx, &decoder, spec, SYNTAX_CSV));
-    if (!decoder.options.has_null && decoder.copy.has_escapes) memcpy(decoder.options.null, "\\N", sizeof "\\N");
-    decoder.options.has_null = true;
-    decoder.part.has_header = spec->options.header == CHOICE_YES;
-    Chunk *chunk = &decoder.copy.chunk;
-    for (text = without_mark(text); text.length && !decoder.copy.has_ended; chunk->is_first = false) {
-        TRY(check_cancelled(cx, spec->cancelled) && take_piece(cx, &decoder.copy, &text) && decode(cx, chunk));
-        const BadRow *bad = chunk->bad_rows.items;
-        if (chunk->bad_rows.count) {
-            FAIL_HINT(cx, WEIR_ERROR_DATA, (Span){0}, bad->hint, "%s, line %" PRIu64 ": %s", spec->name,
-                      decoder.part.line + chunk_lines_before(chunk, bad->extent.start), bad->reason);
+    CLEANUP(ring_free) Ring ring = {.line = 1};
+    TRY(ring_init(cx, &ring, spec, text.length));
+    for (text = without_mark(text); !ring.has_ended && (text.length || ring.collected < ring.submitted);) {
+        CopyChunk *copy = &ring.decoders[ring.submitted % ring.size].copy;
+        bool has_room = text.length && ring.submitted < ring.collected + ring.size;
+        TRY(check_cancelled(cx, spec->cancelled));
+        if (has_room && take_piece(cx, copy, &text)) {
+            TRY(pad(cx, &copy->chunk.text));
+            copy->chunk.is_first = ring.submitted++ == 0;
+            thread_pool_submit(ring.pool, &copy->chunk.task);
+        } else if (ring.collected < ring.submitted) {
+            TRY(collect(cx, &ring, parts));
+        } else {
+            if (cx->error.status != WEIR_ERROR_DATA) return false;
+            FAIL_HINT(cx, WEIR_ERROR_DATA, (Span){0}, cx->error.hint, "%s, line %" PRIu64 ": %s", spec->name, ring.line,
+                      cx->error.message);
         }
-        decoder.part.line += chunk->line_count;
-        TRY(vec_push(cx, parts, chunk->batch));
-        chunk->batch = NULL;
     }
     return true;
 }

@@ -1,4 +1,4 @@
-/* Text in memory to one batch of declared columns, through the readers of files. It uses only the calling thread. */
+/* Text in memory to one batch of declared columns, through the readers of files. */
 #pragma once
 
 #include "io/reader.h"
@@ -15,6 +15,7 @@ typedef struct TextSpec {
     FileOptions options;
     Dialect dialect;
     const _Atomic bool *cancelled; /* or NULL */
+    size_t threads;                /* that may decode a long COPY */
 } TextSpec;
 
 /* The first malformed row is the error. The batch may have no rows. */
