@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain, count
+from itertools import chain, count, islice
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +22,7 @@ PIECE_BYTES = 16 << 20
 # A block travels as several rows, of which only the last is shorter than this. Spark's limit on the rows of a batch
 # then bounds its bytes too.
 SLICE_BYTES = 8 << 10
+PARCEL_SLICES = 512
 
 
 @dataclass(frozen=True)
@@ -93,12 +94,13 @@ def _give(job: Job, index: int, task: Task, number: int, positions: Iterator[int
         for batch in task.batches():
             yield pa.record_batch(list(map(_for_spark, batch.columns, job.schema.types)), schema=job.schema)
         return
-    for part, block in task.blocks():
-        edges = np.append(np.arange(0, len(block) + 1, SLICE_BYTES), len(block)).astype(np.int32)
-        rows = len(edges) - 1
-        labels = [pa.repeat(pa.scalar(label, pa.int32()), rows) for label in (part, index, number)]
-        slices = pa.Array.from_buffers(pa.binary(), rows, [None, pa.py_buffer(edges), pa.py_buffer(block)])
-        yield pa.record_batch([*labels, np.fromiter(positions, np.int64, rows), slices], schema=BLOCKS)
+    rows = (
+        (part, index, number, next(positions), block[at : at + SLICE_BYTES])
+        for part, block in task.blocks()
+        for at in range(0, len(block) + 1, SLICE_BYTES)
+    )
+    while parcel := list(islice(rows, PARCEL_SLICES)):
+        yield pa.record_batch(list(zip(*parcel, strict=True)), schema=BLOCKS)
 
 
 def _join_slices(batches: Iterable[pa.RecordBatch], part: int) -> Iterator[bytes]:
