@@ -181,6 +181,34 @@ static WeirStatus drafts(WeirConnection *db, Seen *seen, WeirError *error) {
     return ask(db, "SELECT * FROM w", seen, error);
 }
 
+static void task_cleanup(WeirTask **task) {
+    weir_task_free(*task);
+}
+
+/* The stages are a chain, and one task takes all the parts of each. */
+static WeirStatus stages(WeirConnection *db, Seen *seen, WeirError *error) {
+    AUTO(query) WeirQuery *query = NULL;
+    AUTO(task) WeirTask *giver = NULL, *taker = NULL;
+    AUTO(result) WeirResult *result = NULL;
+    const WeirSplit *split;
+    CHECK(weir_prepare(db, "SELECT max(n) AS n FROM (SELECT sum(v) AS n FROM 'small.csv' [TUMBLE 1 DAY] GROUP BY k)",
+                       &query, error));
+    CHECK(weir_query_split(query, &split, error));
+    assert_int_equal(split->stage_count, 3);
+    for (size_t stage = split->stage_count; stage-- > 0;) {
+        weir_task_free(giver);
+        giver = MOVE(taker);
+        CHECK(weir_task_new(query, &(WeirTaskSpec){.stage = stage, .parts = 5, .now = split->now}, &taker, error));
+        for (WeirBlock block; giver;) {
+            CHECK(weir_task_next(giver, &block, error));
+            if (!block.bytes) break;
+            CHECK(weir_task_add(taker, block.bytes, block.size, error));
+        }
+    }
+    CHECK(weir_task_result(taker, &result, error));
+    return drain(result, WEIR_FOREVER, seen, error);
+}
+
 static const Scenario scenarios[] = {
     {files, "the second of the names,2;first,5;", NULL, 1, 0},
     {tables, "t,memory,3,237;k,TEXT,NULL;v,INTEGER,NULL;10;", NULL, 1, 0},
@@ -191,6 +219,7 @@ static const Scenario scenarios[] = {
     {texts, "a,1;NULL,2;a\tb\",3; a\"b,4;,5;NULL,6;NULL,NULL;", NULL, 1, 0},
     {statements, "IT'S,-9;it's,9;", NULL, 1, 0},
     {cubes, "24,16;", NULL, 1, 0},
+    {stages, "2026-01-01 00:00:00,2026-01-02 00:00:00,5;", NULL, 1, 0},
     {drafts, "4;", NULL, 3, 0},
 };
 
@@ -295,8 +324,9 @@ static void survives(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        CASE("files", 0),  CASE("tables", 1), CASE("pushes", 2),     CASE("arrow", 3), CASE("sinks", 4),
-        CASE("spills", 5), CASE("texts", 6),  CASE("statements", 7), CASE("cubes", 8), CASE("drafts", 9),
+        CASE("files", 0), CASE("tables", 1), CASE("pushes", 2),  CASE("arrow", 3),
+        CASE("sinks", 4), CASE("spills", 5), CASE("texts", 6),   CASE("statements", 7),
+        CASE("cubes", 8), CASE("stages", 9), CASE("drafts", 10),
     };
     return cmocka_run_group_tests(tests, make_inputs, NULL);
 }
