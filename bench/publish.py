@@ -82,17 +82,45 @@ def summary(label: str, group: Sequence[Comparison]) -> list[str]:
 def many_cases(results: Results) -> str:
     shapes = {name: [each for each in results.of("shapes") if each.name.endswith(name)] for name in VARIANTS}
     return table(
-        "The suites with many cases. For `shapes` the figure is Weir's lead, and for the others its growth:",
+        "The suites with many cases. For `live` and `scaling` the figure is Weir's growth, and else its lead:",
         ["suite", "met", "median", "worst"],
         [
             *(summary(f"`shapes`: {name}", group) for name, group in shapes.items()),
-            *(summary(f"`{suite}`", results.of(suite)) for suite in ("live", "scaling")),
+            *(summary(f"`{suite}`", results.of(suite)) for suite in ("breadth", "clients", "live", "scaling")),
         ],
     )
 
 
+def worst_of_sweep(results: Results) -> str:
+    worst = sorted(results.of("breadth", "clients"), key=lambda each: each.margin)[:10]
+    return table(
+        "The ten worst cases of `breadth` and `clients`:",
+        ["case", "Weir, s", "DuckDB, s", "ratio"],
+        (
+            [f"`{each.name}`".replace("|", r"\|"), f"{each.cost:.3g}", f"{each.peer_cost:.3g}", ratio(each)]
+            for each in worst
+        ),
+    )
+
+
+def nexmark(results: Results) -> str:
+    def cells(found: Comparison) -> list[str]:
+        return [f"{found.cost:.3f}", f"{found.peer_cost:.2f}", ratio(found)]
+
+    rows = results.of("nexmark")
+    caption = f"Seconds for {results.plan['rows'] // 5:,} events. {results.setting}. Figures in **bold** are under 20x."
+    return table(
+        textwrap.fill(caption, 120),
+        ["query", "Weir, CPU", "Flink, CPU", "lead", "Weir, wall", "Flink, wall", "lead"],
+        (
+            [cpu.name.removesuffix(", CPU"), *cells(cpu), *cells(wall)]
+            for cpu, wall in zip(rows[::2], rows[1::2], strict=True)
+        ),
+    )
+
+
 def other_suites(results: Results) -> str:
-    shown = results.of("peers", "loops", "threads", "shapes", "live", "scaling")
+    shown = results.of("peers", "loops", "threads", "shapes", "live", "scaling", "breadth", "clients", "nexmark")
     return table(
         "All other rows:",
         ["suite", "work", "Weir", "beside", "ratio", "target"],
@@ -117,7 +145,7 @@ def figures(results: Results) -> str:
         " Figures in **bold** miss their target."
     )
     chart = "![How many times as fast Weir is as the quicker of DuckDB and Polars](performance.svg)"
-    tables: list[Callable[[Results], str]] = [peers, loops_and_threads, many_cases, other_suites]
+    tables: list[Callable[[Results], str]] = [peers, loops_and_threads, many_cases, worst_of_sweep, other_suites]
     return "\n\n".join(filter(None, [textwrap.fill(opening, 120), chart, *(make(results) for make in tables)]))
 
 
@@ -149,6 +177,8 @@ def main() -> None:
     save_chart(results.of("peers", "files"), caption, arguments.root / "docs/performance.svg")
     rewrite(arguments.root / "docs/performance.md", figures(results))
     rewrite(arguments.root / "README.md", headline(results))
+    if results.of("nexmark"):
+        rewrite(arguments.root / "docs/nexmark.md", nexmark(results))
 
 
 if __name__ == "__main__":

@@ -67,7 +67,11 @@ def test_a_map_is_an_array_of_entries():
     assert through_weir(column) == ['[{"key":"a","value":1}]']
 
 
-@pytest.mark.parametrize("column", [pa.array([b"bytes"]), pa.array([datetime(9999, 12, 31)])], ids=["type", "range"])
+@pytest.mark.parametrize(
+    "column",
+    [pa.array([b"bytes"]), pa.array([datetime(9999, 12, 31)]), pa.array([2**31 - 1], pa.date32())],
+    ids=["type", "range", "date range"],
+)
 def test_a_column_that_cannot_be_read_fails_only_the_query_that_needs_it(column):
     with weir.connect() as db:
         db.table("t", pa.table({"odd": column, "v": [1]}))

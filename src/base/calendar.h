@@ -8,6 +8,9 @@ typedef struct CivilDate {
     int32_t year, month, day; /* month and day count from 1 */
 } CivilDate;
 
+/* The range of DATE: the years 1 to 9999. */
+enum { FIRST_DATE = -719162, LAST_DATE = 2932896 };
+
 /* Years are counted from March, so that the leap day comes last, in eras of 400 years that all look alike. The count
  * starts a million years ago, so that all of it is unsigned, fits 32 bits, and vectorises. */
 enum { DAYS_PER_ERA = 146097, ERAS_BEFORE_0 = 2500, DAY_COUNT_AT_1970 = 719468 + ERAS_BEFORE_0 * DAYS_PER_ERA };

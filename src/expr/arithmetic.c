@@ -184,6 +184,10 @@ static Expr *bind_decimal_quotient(Context *cx, Expr *call) {
 static bool add_decimals(Call *call) {
     UInt128 most = (UInt128)powers_of_ten[call->out->type.precision] - 1;
     bool subtracts = call->variant;
+    if (call->out->type.precision < DECIMAL_DIGITS) { /* it has a digit more than its arguments */
+        MAP(UInt128, UInt128, UInt128, subtracts ? a - b : a + b);
+        return true;
+    }
     MAP_CHECKED(UInt128, UInt128, UInt128, subtracts ? a - b : a + b, r + most > 2 * most, call_overflow);
     return true;
 }
@@ -228,7 +232,11 @@ static bool divide_decimals(Call *call) {
 }
 
 static bool remainder_decimals(Call *call) {
-    MAP_CHECKED(Int128, Int128, Int128, b == 0 || b == -1 ? 0 : fits_word(a) && fits_word(b) ? (int64_t)a % (int64_t)b : a % b, b == 0, call_division_by_zero);
+    MAP_CHECKED(Int128, Int128, Int128,
+                b == 0 || b == -1              ? 0
+                : fits_word(a) && fits_word(b) ? (int64_t)a % (int64_t)b
+                                               : a % b,
+                b == 0, call_division_by_zero);
     return true;
 }
 

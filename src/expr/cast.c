@@ -85,6 +85,12 @@ static bool exact_to_decimal(Call *call) {
 
 static bool decimal_to_integer(Call *call) {
     int64_t max = integer_max(call->out->type);
+    if (source_type(call).precision <= WORD_DIGITS) {
+        Divisor unit = divisor_new((int64_t)powers_of_ten[source_type(call).scale]);
+        MAP_CHECKED(Int128, Int128, int64_t, divisor_round(unit, (int64_t)a, NEAREST), integer_exceeds(r, max),
+                    call_overflow);
+        return true;
+    }
     FOR_ROWS (call, row) {
         Int128 whole = 0;
         decimal_shift(call->args[0]->decimals[row], -source_type(call).scale, &whole);
@@ -110,9 +116,14 @@ static bool decimal_to_float(Call *call) {
 }
 
 static bool float_to_decimal(Call *call) {
+    Type from = source_type(call), to = call->out->type;
+    double unit = from.id == TYPE_DOUBLE && to.scale <= WORD_DIGITS ? (double)powers_of_ten[to.scale] : NAN;
+    int64_t limit = (int64_t)powers_of_ten[MIN(to.precision, WORD_DIGITS)], nearest;
     FOR_ROWS (call, row) {
-        if (!decimal_from_double(call->args[0]->doubles[row], source_type(call), call->out->type,
-                                 &call->out->decimals[row])) {
+        double value = call->args[0]->doubles[row];
+        if (round_scaled(value * unit, &nearest) && nearest < limit && nearest > -limit) {
+            call->out->decimals[row] = nearest;
+        } else if (!decimal_from_double(value, from, to, &call->out->decimals[row])) {
             call_overflow(call, row);
         }
     }

@@ -37,14 +37,10 @@ static bool sign_double(Call *call) {
 
 /* Rounding */
 
-typedef enum Rounding { NEAREST, TOWARDS_ZERO, DOWN, UP } Rounding;
-
 /* `value` less its last `digits` digits, of which there is at least one. */
 static inline Int128 drop_digits(Int128 value, int64_t digits, Rounding rounding) {
     if (digits > DECIMAL_DIGITS) return 0;
-    Int128 unit = powers_of_ten[digits], half = unit >> 1;
-    Int128 whole = fits_word(value) && digits <= WORD_DIGITS ? (int64_t)value / (int64_t)unit : value / unit;
-    Int128 rest = value - whole * unit;
+    Int128 unit = powers_of_ten[digits], half = unit >> 1, whole = value / unit, rest = value - whole * unit;
     switch (rounding) {
     case NEAREST: return whole + ((rest >= half) - (rest <= -half));
     case DOWN: return whole - (rest < 0);
@@ -62,6 +58,14 @@ static int64_t places_at(const Call *call, size_t row) {
 static bool round_exact(Call *call) {
     Type to = call->out->type;
     int scale = call->args[0]->type.scale;
+    bool has_fixed_places =
+        call->expr->arg_count == 1 || (constant_arg(call->expr, 1) && constant_arg(call->expr, 1)->integer == to.scale);
+    if (to.id == TYPE_DECIMAL && has_fixed_places && to.scale < scale && call->args[0]->type.precision <= WORD_DIGITS) {
+        Divisor unit = divisor_new((int64_t)powers_of_ten[scale - to.scale]);
+        Rounding rounding = (Rounding)call->variant;
+        MAP(Int128, int64_t, Int128, divisor_round(unit, (int64_t)a, rounding));
+        return true;
+    }
     FOR_ROWS (call, row) {
         Int128 value = to.id == TYPE_DECIMAL ? call->args[0]->decimals[row] : call->args[0]->ints[row];
         int places = (int)MIN(places_at(call, row), scale);

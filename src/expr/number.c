@@ -112,15 +112,6 @@ double decimal_to_double(Int128 value, int scale) {
 
 bool decimal_from_double(double value, Type from, Type to, Int128 *result) {
     if (!isfinite(value)) return false;
-    if (from.id == TYPE_DOUBLE && to.scale < COUNT_OF(exact_powers)) {
-        /* The product is off by a few parts in 2^53, which matters only next to a tie. */
-        double scaled = value * exact_powers[to.scale];
-        if (fabs(scaled) < 1e14) {
-            int64_t nearest = (int64_t)(scaled + copysign(0.5, scaled));
-            *result = nearest;
-            if (fabs(scaled - (double)nearest) < 0.5 - fabs(scaled) * 0x1p-50) return decimal_fits(*result, to);
-        }
-    }
     Value parsed;
     TRY(convert_through_text(from, (Value){.real = value}, to, &parsed));
     *result = parsed.decimal;

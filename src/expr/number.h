@@ -1,6 +1,7 @@
 /* Exact arithmetic on single integers and decimals. Rounding is half away from zero. */
 #pragma once
 
+#include "base/calendar.h"
 #include "column/type.h"
 
 __extension__ typedef unsigned __int128 UInt128;
@@ -8,9 +9,6 @@ __extension__ typedef unsigned __int128 UInt128;
 enum { DECIMAL_DIGITS = 38 };
 
 extern const Int128 powers_of_ten[DECIMAL_DIGITS + 1];
-
-/* The range of DATE: the years 1 to 9999. */
-enum { FIRST_DATE = -719162, LAST_DATE = 2932896 };
 
 static inline Type decimal_type(int whole_digits, int scale) {
     return (Type){TYPE_DECIMAL, (uint8_t)MIN(MAX(whole_digits + scale, 1), DECIMAL_DIGITS), (uint8_t)scale};
@@ -84,6 +82,19 @@ static inline int64_t divisor_floor(Divisor divisor, int64_t dividend) {
     return (int64_t)(divisor_apply(divisor, (uint64_t)dividend ^ sign) ^ sign);
 }
 
+typedef enum Rounding { NEAREST, TOWARDS_ZERO, DOWN, UP } Rounding;
+
+/* The dividend and the divisor are at most 10^18 in size. */
+static inline int64_t divisor_round(Divisor divisor, int64_t dividend, Rounding rounding) {
+    int64_t unit = (int64_t)divisor.value, sign = dividend >> 63;
+    switch (rounding) {
+    case NEAREST: return divisor_truncate(divisor, wrapping_add(dividend, (unit / 2 ^ sign) - sign));
+    case DOWN: return divisor_floor(divisor, dividend);
+    case UP: return divisor_floor(divisor, wrapping_add(dividend, unit - 1));
+    default: return divisor_truncate(divisor, dividend);
+    }
+}
+
 /* a * b / divisor, rounded once. False if that needs more than 127 bits. The divisor is not zero. */
 bool decimal_multiply_divide(Int128 a, Int128 b, Int128 divisor, Int128 *result);
 /* The most digits that 64 bits always hold. Most decimals are that short, and cost far less when treated so. */
@@ -104,5 +115,13 @@ static inline bool decimal_shift(Int128 value, int shift, Int128 *result) {
 
 /* Correctly rounded. */
 double decimal_to_double(Int128 value, int scale);
+/* The integer nearest to a double times an exact power of ten. That product is off by a few parts in 2^53, so this is
+ * false next to a tie. */
+static inline bool round_scaled(double scaled, int64_t *nearest) {
+    TRY(__builtin_fabs(scaled) < 1e14);
+    *nearest = (int64_t)(scaled + __builtin_copysign(0.5, scaled));
+    return __builtin_fabs(scaled - (double)*nearest) < 0.5 - __builtin_fabs(scaled) * 0x1p-50;
+}
+
 /* Rounds the digits that the REAL or DOUBLE is written with, so 1.005 gives 1.01. False if it does not fit `to`. */
 bool decimal_from_double(double value, Type from, Type to, Int128 *result);

@@ -183,7 +183,8 @@ static char *write_name(const Item *item, int64_t value, char *out) {
     enum { LONGEST_NAME = 9, NAME_ROOM = 16 };
     static const char months[][NAME_ROOM] = {"JANUARY", "FEBRUARY", "MARCH",     "APRIL",   "MAY",      "JUNE",
                                              "JULY",    "AUGUST",   "SEPTEMBER", "OCTOBER", "NOVEMBER", "DECEMBER"};
-    static const char weekdays[][NAME_ROOM] = {"SUNDAY", "MONDAY", "TUESDAY", "WEDNESDAY", "THURSDAY", "FRIDAY", "SATURDAY"};
+    static const char weekdays[][NAME_ROOM] = {"SUNDAY",   "MONDAY", "TUESDAY", "WEDNESDAY",
+                                               "THURSDAY", "FRIDAY", "SATURDAY"};
     const char *name = item->code->field == FIELD_MONTH ? months[value - 1] : weekdays[value];
     char written[NAME_ROOM], lowering = item->letters == LETTERS_UPPER ? 0 : 0x20;
     for (size_t i = 0; i < NAME_ROOM; i++) written[i] = (char)(MAX(name[i], ' ') | lowering);
@@ -246,6 +247,28 @@ static int64_t finest_unit(unsigned fields) {
     return fields & 1U << FIELD_MINUTE ? TICKS_PER_MINUTE : fields & 1U << FIELD_HOUR ? TICKS_PER_HOUR : TICKS_PER_DAY;
 }
 
+static bool write_parts(Call *call, size_t row, const TimeParts *parts) {
+    char *end = call->scratch->items;
+    FOR_EACH (item, ((const Format *)call->prepared)->items) end = write_item(item, parts, end);
+    return column_set_text(call->cx, call->out, row, call->scratch->items, (size_t)(end - call->scratch->items));
+}
+
+/* A format that shows only the month, or only the weekday, has so few texts that each is written once. */
+ALWAYS_INLINE bool write_few(Call *call, TimeField field) {
+    const Text *known[13] = {0};
+    FOR_ROWS (call, row) {
+        TimeParts parts = time_parts(call->args[0], row);
+        const Text **text = &known[date_field((int32_t)parts.days, field)];
+        if (*text) {
+            call->out->texts[row] = **text;
+        } else {
+            TRY(write_parts(call, row, &parts));
+            *text = &call->out->texts[row];
+        }
+    }
+    return true;
+}
+
 /* Rows come in time order, so most have the text of the row before. */
 static bool write_time(Call *call) {
     const Format *format = call->prepared;
@@ -253,6 +276,8 @@ static bool write_time(Call *call) {
     bool days_are_hours = call->args[0]->type.id == TYPE_INTERVAL && !(fields & 1U << FIELD_DAY);
     Divisor unit = divisor_new(finest_unit(fields));
     TRY(vec_reserve(call->cx, call->scratch, (format->items.count + 1) * ITEM_ROOM));
+    if (fields == 1U << FIELD_WEEKDAY) return write_few(call, FIELD_WEEKDAY);
+    if (fields == 1U << FIELD_MONTH && call->args[0]->type.id != TYPE_INTERVAL) return write_few(call, FIELD_MONTH);
     const Text *before = NULL;
     int64_t day_before = 0, units_before = 0;
     FOR_ROWS (call, row) {
@@ -264,9 +289,7 @@ static bool write_time(Call *call) {
         }
         before = &call->out->texts[row], day_before = parts.days, units_before = units;
         if (days_are_hours) parts.ticks += parts.days * TICKS_PER_DAY, parts.days = 0;
-        char *end = call->scratch->items;
-        FOR_EACH (item, format->items) end = write_item(item, &parts, end);
-        TRY(column_set_text(call->cx, call->out, row, call->scratch->items, (size_t)(end - call->scratch->items)));
+        TRY(write_parts(call, row, &parts));
     }
     return true;
 }

@@ -3,6 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/calendar.h"
+
 /* The rows to convert: those that `rows` lists, or else those from `first` on. Neither counts the array's offset. */
 typedef struct Pick {
     const struct ArrowArray *array;
@@ -229,7 +231,17 @@ static void read_nulls(Pick pick, Column *to, uint8_t *restrict nulls) {
 
 static bool out_of_range(Context *cx, Type type) {
     FAIL(cx, WEIR_ERROR_DATA, "a value is outside the range of %s, %s", type_name(type).text,
-         type.id == TYPE_TIMESTAMP ? "the years 1678 to 2261" : "292 years");
+         type.id == TYPE_TIMESTAMP ? "the years 1678 to 2261"
+         : type.id == TYPE_DATE    ? "the years 1 to 9999"
+                                   : "292 years");
+}
+
+static bool check_dates(Context *cx, const Column *column) {
+    for (size_t i = 0; i < column->length; i++) {
+        bool is_outside = column->ints[i] < FIRST_DATE || column->ints[i] > LAST_DATE;
+        if (UNLIKELY(is_outside) && !column_is_null(column, i)) return out_of_range(cx, column->type);
+    }
+    return true;
 }
 
 /* Multiplies every `stride`-th value by `scale`, which is positive. `to` may be `from`, or NULL just to check. */
@@ -298,6 +310,7 @@ static Column *read_values(Context *cx, const ArrowField *field, Pick pick, size
     }
     field->format->convert(pick, column);
     if (scale) TRY(scale_ticks(cx, column, column->ints, column->ints, type_width(field->type) / 8, scale));
+    if (field->type.id == TYPE_DATE) TRY(check_dates(cx, column));
     if (field->type.id == TYPE_TEXT) TRY(column_borrow(cx, column, holder));
     return MOVE(column);
 }

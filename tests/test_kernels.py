@@ -1,0 +1,117 @@
+"""Functions whose short or common values take a quicker way, against Python, on both sides of each border."""
+
+import calendar
+import datetime
+import decimal
+import math
+import random
+
+import pytest
+
+pytest.importorskip("weir", reason="the package is not built; `make test` builds it")
+
+import pyarrow as pa
+
+import weir
+
+EXACT = decimal.Context(prec=80, rounding=decimal.ROUND_HALF_UP)
+
+
+def rows_of(sql, **columns):
+    with weir.connect() as db:
+        db.table("t", pa.table(columns))
+        return list(db.sql(sql))
+
+
+@pytest.mark.parametrize(
+    ("precision", "scale"), [(9, 2), (15, 15), (18, 3), (18, 18), (19, 4), (38, 2), (38, 27), (38, 30)]
+)
+def test_decimals(precision, scale):
+    rng = random.Random(precision + scale)
+    digits = [rng.randrange(10 ** rng.randint(1, precision)) for _ in range(1500)] + [0, 10**precision - 1]
+    digits += [n // 10**scale * 10**scale + 5 * 10 ** (scale - 1) for n in digits[:100]]
+    ties = [((2**53 + 1) << shift) * 10**scale + nudge for shift in (0, 9, 40) for nudge in (-1, 0, 1)]
+    digits += [n for n in ties if n < 10**precision]
+    values = [decimal.Decimal(rng.choice((n, -n))).scaleb(-scale, EXACT) for n in digits]
+    sql = "SELECT x::DOUBLE, round(x, 1), floor(x), ceil(x), trunc(x), try_cast(x AS BIGINT) FROM t"
+
+    def expected(x):
+        whole = int(x.quantize(1, context=EXACT))
+        tenths = x.quantize(decimal.Decimal("0.1"), context=EXACT)
+        return float(x), tenths, math.floor(x), math.ceil(x), int(x), whole if -(2**63) <= whole < 2**63 else None
+
+    assert rows_of(sql, x=pa.array(values, pa.decimal128(precision, scale))) == [expected(x) for x in values]
+
+
+def test_a_double_rounds_as_it_is_written():
+    rng = random.Random(1)
+    values = [
+        float(f"{rng.randrange(-(10**size), 10**size)}.{rng.randrange(100):02}5")
+        for size in range(14)
+        for _ in range(200)
+    ]
+    values += [math.nextafter(value, end) for value in values for end in (-math.inf, math.inf)]
+    expected = [(decimal.Decimal(repr(value)).quantize(decimal.Decimal("0.01"), context=EXACT),) for value in values]
+    assert rows_of("SELECT x::DECIMAL(20, 2) FROM t", x=values) == expected
+
+
+def test_the_calendar():
+    ordinals = [*range(1, 800), *range(800, 3_652_059, 499), *range(3_651_259, 3_652_060)]
+    dates = [datetime.date.fromordinal(n) for n in ordinals]
+    sql = """SELECT year(d), month(d), day(d), week(d), dayofweek(d), dayofyear(d), make_date(year(d), month(d), day(d)),
+                    strftime(d, '%A'), strftime(d, '%b') FROM t"""
+
+    def expected(d):
+        fields = d.year, d.month, d.day, d.isocalendar().week, d.isoweekday() % 7, d.timetuple().tm_yday
+        return *fields, d, calendar.day_name[d.weekday()], calendar.month_abbr[d.month]
+
+    assert rows_of(sql, d=dates) == [expected(d) for d in dates]
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%d", "%d %I%p", "%H:%M", "%B %M:%S", "%S.%f"])
+def test_a_format_follows_close_times(form):
+    rng = random.Random(1)
+    times = [datetime.datetime(1969, 12, 30)]
+    for _ in range(2000):
+        times.append(times[-1] + datetime.timedelta(microseconds=rng.randrange(10 ** rng.randint(0, 10))))
+    assert rows_of(f"SELECT strftime(ts, '{form}') FROM t", ts=times) == [(each.strftime(form),) for each in times]
+
+
+@pytest.mark.parametrize("letters", ["ab", "aZ`{@[", "abcdeféЖȺ東😀"])
+def test_text_of_every_length(letters):
+    rng = random.Random(1)
+    texts = ["".join(rng.choices(letters, k=length)) for length in [*range(40), 255, 256, 257] * 20]
+    parts = ["".join(rng.choices(letters, k=rng.randint(1, 5))) for _ in texts]
+    starts = [rng.randrange(30) for _ in texts]
+    sql = """SELECT length(s), strpos(s, p), replace(s, p, '-'), s LIKE p || '%', reverse(s), upper(s), lower(s),
+                    substring(s, n + 1, n) FROM t"""
+    assert rows_of(sql, s=texts, p=parts, n=starts) == [
+        (len(s), s.find(p) + 1, s.replace(p, "-"), s.startswith(p), s[::-1], s.upper(), s.lower(), s[n : 2 * n])
+        for s, p, n in zip(texts, parts, starts, strict=True)
+    ]
+
+
+@pytest.mark.parametrize("limit", ["LIMIT 1", "LIMIT 7", "LIMIT 5 OFFSET 3", "FETCH FIRST 4 ROWS WITH TIES"])
+@pytest.mark.parametrize("order", ["v", "v DESC", "v DESC NULLS LAST"])
+def test_the_top_of_many_rows(order, limit):
+    rng = random.Random(1)
+    rows = [(rng.randrange(3), rng.randrange(5000) if rng.random() < 0.9998 else None, n) for n in range(40_000)]
+    null = -math.inf if "LAST" in order else math.inf
+    expected = []
+    for key in range(3):
+        ranked = sorted(
+            ((null if v is None else v) * (-1 if "DESC" in order else 1), n) for k, v, n in rows if k == key
+        )
+        kept = {"LIMIT 1": ranked[:1], "LIMIT 7": ranked[:7], "LIMIT 5 OFFSET 3": ranked[3:8]}
+        expected += [(key, n) for _, n in kept.get(limit, [each for each in ranked if each[0] <= ranked[3][0]])]
+    sql = f"SELECT * FROM t GROUP APPLY (k) AS g (SELECT n FROM g ORDER BY {order} {limit})"
+    assert sorted(rows_of(sql, **dict(zip("kvn", zip(*rows, strict=True), strict=True)))) == sorted(expected)
+
+
+@pytest.mark.parametrize("spread", [0, 12, 300])
+def test_one_long_sum_is_exact(spread):
+    rng = random.Random(1)
+    values = [
+        rng.uniform(-1, 1) * 10 ** rng.randint(-spread, spread) if rng.random() < 0.9 else None for _ in range(9000)
+    ]
+    assert rows_of("SELECT sum(x) FROM t", x=values) == [(math.fsum(filter(None, values)),)]
