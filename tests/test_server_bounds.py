@@ -6,6 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 from random import Random
+from statistics import median
 
 import psycopg
 import pytest
@@ -117,6 +118,6 @@ def test_a_soak_shows_flat_memory_disk_and_descriptors(server, request):
         done.set()
         watcher.join()
     assert {view["status"] for view in server.sql("SHOW VIEWS")} == {"running"}
-    early, late = (tuple(map(max, zip(*part, strict=True))) for part in (samples[15:40], samples[-25:]))
-    print(f"most resident bytes, disk bytes and descriptors: early {early}, late {late}")
+    early, late = (tuple(map(median, zip(*part, strict=True))) for part in (samples[15:40], samples[-25:]))
+    print(f"median resident bytes, disk bytes and descriptors: early {early}, late {late}")
     assert all(now <= 1.25 * then + 4 for then, now in zip(early, late, strict=True))
