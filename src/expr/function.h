@@ -129,7 +129,7 @@ void call_overflow(Call *call, size_t row);
 void call_division_by_zero(Call *call, size_t row);
 
 #define FOR_ROWS(call, row)                                                                                            \
-    for (size_t row = (call)->first, end_ = (call)->count; row < end_; row++)                                                       \
+    for (size_t row = (call)->first, end_ = (call)->count; row < end_; row++)                                          \
         if (column_is_null((call)->out, row)) {                                                                        \
         } else
 
@@ -201,19 +201,22 @@ static inline Slice slice_from(Slice text, size_t offset) {
 /* Where `part` first occurs, or NULL. memmem builds a table first, which pays only in long text. In short text, the
  * first and the last byte of `part` are looked for in eight places at a time. */
 static inline const char *slice_find(Slice text, Slice part) {
+    if (part.length == 1) return memchr(text.bytes, part.bytes[0], text.length);
     if (text.length > 256 || part.length == 0) return memmem(text.bytes, text.length, part.bytes, part.length);
     if (text.length < part.length) return NULL;
     size_t last = part.length - 1, places = text.length - last;
     for (size_t at = 0; places < 8; at++) {
         if (at == places) return NULL;
-        if (text.bytes[at] == part.bytes[0] && (!last || !memcmp(text.bytes + at, part.bytes, part.length))) return text.bytes + at;
+        if (text.bytes[at] == part.bytes[0] && !memcmp(text.bytes + at, part.bytes, part.length))
+            return text.bytes + at;
     }
     uint64_t firsts = EACH_BYTE(part.bytes[0]), lasts = EACH_BYTE(part.bytes[last]);
     for (size_t next = 0; next < places; next += 8) {
         const char *at = text.bytes + MIN(next, places - 8);
-        for (uint64_t hits = word_zero_bytes((word_load(at) ^ firsts) | (word_load(at + last) ^ lasts)); hits; hits &= hits - 1) {
+        for (uint64_t hits = word_zero_bytes((word_load(at) ^ firsts) | (word_load(at + last) ^ lasts)); hits;
+             hits &= hits - 1) {
             const char *found = at + __builtin_ctzll(hits) / 8;
-            if (last < 2 || !memcmp(found, part.bytes, part.length)) return found;
+            if (last == 1 || !memcmp(found, part.bytes, part.length)) return found;
         }
     }
     return NULL;

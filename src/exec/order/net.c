@@ -6,23 +6,35 @@ enum { FEW_CHANGES = 8 };
 
 typedef struct Net {
     Operator op;
-    KeyTable values;
+    uint64_t seed;
+    uint64_t *hashes; /* of the batch, once an instant has needed them */
+    Row *table;       /* of one instant: one more than the first of each set of equal rows, by hash */
+    Row *leaders;     /* for each row of the instant, the first that equals it */
+    int64_t *balance; /* of each such first row */
     Row *rows;
     uint8_t *cancelled;
     uint8_t *differs; /* from the next row */
 } Net;
 
 static bool net_init(Context *cx, Operator *op) {
-    const PlanInput *input = &op->plan->inputs[0];
-    return input_init_keys(cx, input, input->carried, input->keys.count, &((Net *)op)->values);
+    (void)cx;
+    ((Net *)op)->seed = hash_seed();
+    return true;
 }
 
 static void net_free(Operator *op) {
     Net *self = (Net *)op;
-    key_table_free(&self->values);
+    mem_free(self->hashes);
+    mem_free(self->table);
+    mem_free(self->leaders);
+    mem_free(self->balance);
     mem_free(self->rows);
     mem_free(self->cancelled);
     mem_free(self->differs);
+}
+
+static size_t key_count(const Net *self) {
+    return self->op.plan->inputs[0].keys.count;
 }
 
 static void cancel_few(Net *self, const Batch *batch, size_t first, size_t end) {
@@ -30,28 +42,44 @@ static void cancel_few(Net *self, const Batch *batch, size_t first, size_t end) 
     const int64_t *diffs = batch->diff->ints;
     for (size_t a = first; a < end; a++) {
         for (size_t b = a + 1; b < end && !self->cancelled[a]; b++) {
-            if (diffs[a] == diffs[b] || self->cancelled[b] || !rows_equal(keys, a, keys, b, self->values.keys.width))
-                continue;
+            if (diffs[a] == diffs[b] || self->cancelled[b] || !rows_equal(keys, a, keys, b, key_count(self))) continue;
             self->cancelled[a] = self->cancelled[b] = 1;
         }
     }
 }
 
-static bool cancel_many(Context *cx, Net *self, const Batch *batch, size_t first, size_t end) {
+static bool find_leaders(Context *cx, Net *self, Column *const *keys, size_t first, size_t count) {
+    size_t mask = ((size_t)4 << (63 - __builtin_clzll(count))) - 1;
+    TRY(mem_grow(cx, &self->table, mask + 1) && mem_grow(cx, &self->leaders, count));
+    Row *table = memset(self->table, 0, (mask + 1) * sizeof *table);
+    const uint64_t *hashes = self->hashes + first;
+    for (size_t i = 0; i < count; i++) {
+        size_t at = (hashes[i] ^ hashes[i] >> 32) & mask;
+        while (table[at] && (hashes[table[at] - 1] != hashes[i] ||
+                             !rows_equal(keys, first + table[at] - 1, keys, first + i, key_count(self))))
+            at = (at + 1) & mask;
+        if (!table[at]) table[at] = (Row)i + 1;
+        self->leaders[i] = table[at] - 1;
+    }
+    return true;
+}
+
+static bool cancel_many(Context *cx, Net *self, const Batch *batch, size_t first, size_t end, bool *is_hashed) {
     const int64_t *diffs = batch->diff->ints + first;
     size_t count = end - first, like_first = 0;
     while (like_first < count && diffs[like_first] == diffs[0]) like_first++;
     if (like_first == count) return true;
-    AUTO_BATCH Batch *instant = batch_slice(cx, batch, first, count);
-    AUTO_FREE Slot *slots = mem_alloc(cx, count * sizeof *slots);
-    AUTO_FREE int64_t *balance = mem_zalloc(cx, count * sizeof *balance);
-    TRY(instant && slots && balance);
-    TRY(key_table_intern(cx, &self->values, instant->columns + self->op.plan->inputs[0].carried, count, slots));
-    key_table_clear(&self->values);
-    for (size_t i = 0; i < count; i++) balance[slots[i]] += diffs[i];
+    Column *const *keys = batch->columns + self->op.plan->inputs[0].carried;
+    TRY(mem_grow(cx, &self->hashes, batch->count) && mem_grow(cx, &self->balance, count));
+    if (!*is_hashed) rows_hash(keys, key_count(self), batch->count, self->seed, self->hashes);
+    *is_hashed = true;
+    TRY(find_leaders(cx, self, keys, first, count));
+    const Row *leaders = self->leaders;
+    int64_t *balance = memset(self->balance, 0, count * sizeof *balance);
+    for (size_t i = 0; i < count; i++) balance[leaders[i]] += diffs[i];
     for (size_t i = 0; i < count; i++) {
-        bool stays = balance[slots[i]] * diffs[i] > 0;
-        balance[slots[i]] -= stays ? diffs[i] : 0;
+        bool stays = balance[leaders[i]] * diffs[i] > 0;
+        balance[leaders[i]] -= stays ? diffs[i] : 0;
         self->cancelled[first + i] = !stays;
     }
     return true;
@@ -60,7 +88,7 @@ static bool cancel_many(Context *cx, Net *self, const Batch *batch, size_t first
 static void compare_neighbours(Net *self, const Batch *batch) {
     Column *const *keys = batch->columns + self->op.plan->inputs[0].carried;
     memset(self->differs, 0, batch->count);
-    for (size_t c = 0; c < self->values.keys.width; c++) {
+    for (size_t c = 0; c < key_count(self); c++) {
         Column next = {.type = keys[c]->type,
                        .values = (char *)keys[c]->values + type_width(keys[c]->type),
                        .nulls = keys[c]->nulls ? keys[c]->nulls + 1 : NULL};
@@ -81,6 +109,7 @@ static bool net_step(Context *cx, Operator *op) {
     size_t count = 0;
     TRY(mem_grow(cx, &self->differs, batch->count));
     compare_neighbours(self, batch);
+    bool is_hashed = false;
     for (size_t first = 0, end; first < batch->count; first = end) {
         end = instant_end(batch->time->ints, first, batch->count);
         /* One row replacing another is by far the commonest instant. */
@@ -94,7 +123,7 @@ static bool net_step(Context *cx, Operator *op) {
         if (end - first <= FEW_CHANGES) {
             cancel_few(self, batch, first, end);
         } else {
-            TRY(cancel_many(cx, self, batch, first, end));
+            TRY(cancel_many(cx, self, batch, first, end, &is_hashed));
         }
         for (int64_t diff = -1; diff <= 1; diff += 2) {
             if (diff == dropped) continue;
