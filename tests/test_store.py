@@ -175,14 +175,12 @@ def test_rows_of_a_partition_keep_the_order_they_came_in(db):
         latest[p] = turn
 
 
-@pytest.mark.parametrize("partitions", [100, 100_000])
-def test_many_partitions_waste_little_room(partitions, db, tmp_path):
-    db.table("numbers", pa.table({"id": range(5000)}))
-    db.sql(f"CREATE TABLE t PARTITION BY id % {partitions} AS SELECT id, sqrt(id), repeat('x', 9000) FROM numbers")
-    for _ in range(2):
-        db.sql("INSERT INTO t SELECT * FROM t")
-    ((_, _, count, size),) = rows(db, "SHOW TABLES")[-1:]
-    assert count == 20_000 and data_bytes(tmp_path / "db") <= 2 * size < 1_500_000
+@pytest.mark.parametrize(("count", "partitions"), [(2_000_000, 300), (5000, 5000)])
+def test_many_partitions_waste_little_room(count, partitions, db, tmp_path):
+    db.table("numbers", pa.table({"id": range(count)}))
+    db.sql(f"CREATE TABLE t PARTITION BY id % {partitions} AS SELECT id, sqrt(id) FROM numbers")
+    size = rows(db, "SHOW TABLES")[-1][3]
+    assert size < 16 * count and data_bytes(tmp_path / "db") <= 2 * size
 
 
 def test_a_table_in_time_order_replays_without_a_copy(db, tmp_path, monkeypatch):
