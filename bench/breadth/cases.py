@@ -18,6 +18,10 @@ class Case:
     weir: str
     duckdb: str
 
+    @property
+    def reads_stream(self) -> bool:
+        return self.family in ("tumbling", "sliding", "stream")
+
 
 SCALARS: dict[str, list[Entry]] = {
     "logic": [

@@ -11,7 +11,7 @@ import psycopg
 import pyarrow as pa
 
 import weir
-from bench.breadth.suite import chosen_families, digested, total_of
+from bench.breadth.suite import TOTALS, chosen_families, digested, total_of
 from bench.breadth.table import TYPED, make_table
 from bench.engines import connect_duckdb
 from bench.file_suites import COMMAND
@@ -20,7 +20,6 @@ from bench.postgres_suite import start_weir
 from bench.timing import Answer, Comparison, beside_best_peer, race
 
 Server = psycopg.Connection[tuple[float, ...]]
-STREAM_FAMILIES = ("tumbling", "sliding", "stream")
 
 
 def compare(
@@ -81,9 +80,7 @@ def one_family(
     plan: Plan, family: str, pairs: list[tuple[str, str]], folder: Path, server: Server
 ) -> Iterator[Comparison]:
     """All its queries in a row. The answer is their rows in all, and each one's total."""
-    ours, theirs = (
-        [f"SELECT count(*), sum(x)::DOUBLE FROM ({sql})" for sql in side] for side in zip(*pairs, strict=True)
-    )
+    ours, theirs = ([TOTALS.format(sql) for sql in side] for side in zip(*pairs, strict=True))
 
     def combined(rows: list[tuple[float, ...]]) -> Answer:
         return (sum(row[0] for row in rows), *(row[1] for row in rows))
@@ -127,5 +124,5 @@ def clients(plan: Plan) -> Iterator[Comparison]:
             for kind, column in TYPED.items() if plan.chosen(["types"]) else ():
                 yield from one_type(plan, kind, pa.table({"few": table["few"], "x": table[column]}), folder, server)
             for family, cases in chosen_families(plan):
-                if family not in (*STREAM_FAMILIES, "order"):
+                if family != "order" and not cases[0].reads_stream:
                     yield from one_family(plan, family, [digested(describer, case) for case in cases], folder, server)

@@ -16,6 +16,7 @@ from bench.plan import Plan
 from bench.timing import Answer, Comparison, beside_best_peer, race
 
 SMALL_ROWS = 1000
+TOTALS = "SELECT count(*) AS n, sum(x::DOUBLE) AS total FROM ({})"
 # A number that stands for a value of each type, as Weir and as DuckDB write it. Other types are numbers.
 DIGESTS = {
     "BOOLEAN": ("x::INTEGER::BIGINT", "x::INTEGER"),
@@ -50,11 +51,13 @@ class Contest:
     def on_totals(self, case: Case, repeats: int) -> dict[str, float]:
         """Each engine gives the number of rows and the sum of their digests."""
         ours, theirs = digested(self.duckdb, case)
-        contestants = {
-            "Weir": lambda: total_result(self.weir.sql(ours), ["x"]),
-            "DuckDB": partial(total_in_duckdb, self.duckdb, theirs, ["x"]),
-        }
-        return race(contestants, repeats)
+
+        def in_weir() -> Answer:
+            if case.reads_stream:  # An aggregate would give a running total, so the rows are summed as they leave.
+                return total_result(self.weir.sql(ours), ["x"])
+            return total_result(self.weir.sql(TOTALS.format(ours)), ["n", "total"])[1:]
+
+        return race({"Weir": in_weir, "DuckDB": partial(total_in_duckdb, self.duckdb, theirs, ["x"])}, repeats)
 
 
 def digests(relation: duckdb.DuckDBPyRelation) -> tuple[str, str]:

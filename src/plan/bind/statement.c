@@ -37,30 +37,44 @@ static bool emit_changes(Binder *binder, Rel *rel, Span span) {
     return prepend_names(binder, rel, rel->plan->created.items[0], rel->plan->created.items[2]);
 }
 
-/* The window under a chain of aggregates, filters and projections whose points all stay for ever; else NULL. */
-static Plan *find_accumulation(Plan *plan) {
+/* The window under a chain of aggregates, filters and projections, if it keeps each point for ever or until a number
+ * of others have come; else NULL. */
+static Plan *find_timeless_window(Plan *plan) {
     bool aggregates = false;
     for (;; plan = plan->inputs[0].plan) {
         bool is_snapshot = plan->op == PLAN_AGGREGATE && plan->grouping == GROUPING_SNAPSHOT;
         if (!is_snapshot && plan->op != PLAN_FILTER && plan->op != PLAN_COMPUTE) break;
         aggregates |= is_snapshot;
     }
+    RowsRule rule = plan->inputs[0].rows;
+    bool counts = plan->op == PLAN_ROWS && !rule.keeps_ends && !rule.has_clears;
     bool stays = plan->op == PLAN_LIFETIME && plan->lifetime == LIFETIME_FIXED && plan->duration == TICK_MAX;
-    return aggregates && stays && plan->inputs[0].plan->kind == KIND_POINTS ? plan : NULL;
+    return (counts || (aggregates && stays)) && plan->inputs[0].plan->kind == KIND_POINTS ? plan : NULL;
 }
 
-/* Only the last totals are wanted, so the points up to the horizon are aggregated as one table. */
-static bool aggregate_once(Binder *binder, Plan *top, Plan *window, Span span) {
-    Rel points = {.plan = window->inputs[0].plan};
+/* The points that such a window holds at the horizon. */
+static Plan *held_as_table(Binder *binder, const Plan *window, Span span) {
+    const PlanInput *input = &window->inputs[0];
+    Rel points = {.plan = input->plan};
     TRY(rel_stop_at_horizon(binder->b, &points, span));
-    Plan *table = plan_always(binder->b, points.plan, span);
-    TRY(table);
-    for (Plan *plan = top; plan != table; plan = plan->inputs[0].plan) {
-        plan_set_kind(plan, KIND_TABLE, TICK_MAX);
-        plan->grouping = GROUPING_INSTANT;
-        if (plan->inputs[0].plan == window) plan->inputs[0].plan = table;
+    if (window->op != PLAN_ROWS) return plan_always(binder->b, points.plan, span);
+    Exprs by = {0};
+    Expr *position = rel_number(binder->b, &points, NO_EXPRS, span);
+    SortKey *latest_first = NEW(binder->cx, SortKey);
+    TRY(position && latest_first && list_push(binder->cx, &by, position));
+    *latest_first = (SortKey){.descending = true};
+    return plan_sort(binder->b, PLAN_SORT, plan_always(binder->b, points.plan, span), input->keys, by, latest_first,
+                     (Limit){.count = input->rows.count}, span);
+}
+
+/* Only the last state is wanted, so the chain runs once, over a table, and no change is worked out. */
+static bool run_once(Binder *binder, Rel *rel, const Plan *window, Span span) {
+    Plan **link = &rel->plan;
+    for (; *link != window; link = &(*link)->inputs[0].plan) {
+        plan_set_kind(*link, KIND_TABLE, TICK_MAX);
+        (*link)->grouping = GROUPING_INSTANT;
     }
-    return true;
+    return (*link = held_as_table(binder, window, span));
 }
 
 /* What is alive at the horizon is what stays open once later changes are left out. */
@@ -71,8 +85,8 @@ bool bind_final(Binder *binder, Exprs order, Rel *rel, Span span) {
         BIND_FAIL(binder, span, "leave it out: each of these rows is final already",
                   "EMIT FINAL is for relations and intervals, and this query gives %s", kind_name(kind));
     }
-    Plan *window = find_accumulation(rel->plan);
-    if (window) return aggregate_once(binder, rel->plan, window, span);
+    Plan *window = find_timeless_window(rel->plan);
+    if (window) return run_once(binder, rel, window, span);
     size_t written = rel->names.count;
     FOR_EACH (column, order) TRY(!*column || rel_add_name(binder->b, rel, NULL, "", *column, RANK_PLAIN));
     TRY((rel->plan = plan_changes(binder->b, rel->plan)) && rel_stop_at_horizon(binder->b, rel, span) &&
