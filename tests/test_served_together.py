@@ -75,9 +75,20 @@ def test_those_who_change_one_table_take_turns(server):
     assert server.sql("SELECT sum(n) AS n FROM t") == [{"n": 6}]
 
 
-@pytest.mark.parametrize("is_killed", [False, True])
-def test_a_view_that_would_never_end_fails_and_the_others_go_on(serve, is_killed):
-    server = serve("--set", "max_stall=1 SECOND")
+def test_a_select_sees_all_that_a_sink_had_to_hold_back(server):
+    server.sql(f"CREATE STREAM s (n BIGINT); {NUMBERS}; CREATE SINK keep INTO numbers AS SELECT n FROM s")
+    with ThreadPoolExecutor() as threads:
+        with running(server, f"DELETE FROM numbers WHERE n = ({ENDLESS})"):
+            for count in (1 << 20, 1):
+                server.push("s", "1\n" * count, header="false")
+            counted = threads.submit(server.sql, "SELECT count(*) AS n FROM numbers")
+        assert counted.result() == [{"n": 2000 + (1 << 20) + 1}]
+
+
+@pytest.mark.parametrize("fate", ["running", "stopped", "killed"])
+def test_a_view_that_would_never_end_fails_and_the_others_go_on(serve, fate):
+    """A stop must outwait the time that answers are given to leave."""
+    server = serve("--set", f"max_stall={3 if fate == 'stopped' else 1} SECONDS")
     server.sql(
         "CREATE STREAM s (ts TIMESTAMP); CREATE VIEW beats AS RSTREAM [1 MS] (SELECT count(*) AS n FROM s);"
         "CREATE VIEW total AS SELECT count(*) AS n FROM s"
@@ -86,8 +97,8 @@ def test_a_view_that_would_never_end_fails_and_the_others_go_on(serve, is_killed
         before = processor_ticks(server)
         threads.submit(server.push, "s", "ts\n1970-01-01 00:00:00\n2026-01-01 00:00:00\n")
         wait_until(lambda: processor_ticks(server) > before + 10 or "has failed" in server.log, "the view to work")
-        if is_killed:
-            server.restart(kill=True)
+        if fate != "running":
+            server.restart(kill=fate == "killed")
     assert server.sql("FLUSH; SELECT * FROM total") == [{"n": 2}]
     assert "held up all other views" in server.sql_error("SELECT * FROM beats")
 

@@ -60,6 +60,22 @@ def test_rows_that_are_kept_do_not_keep_the_pushes_that_they_came_in(server):
     wait_until(lambda: server.resident_bytes() < before + 40 * MEGABYTE, "memory to be given back")
 
 
+def test_retained_rows_leave_the_clients_their_memory(serve):
+    server = serve("--memory", "16MB")
+    server.sql("CREATE STREAM s (k TEXT);" + "".join(f"CREATE VIEW v{n} AS SELECT k FROM s;" for n in range(2)))
+    for _ in range(50):
+        server.push("s", f"{'x' * 5000}\n" * 100, header="false")
+    assert server.sql("SELECT count(*) AS n FROM v1") == [{"n": 800}]
+    assert server.sql("SHOW STREAMS")[0]["state_bytes"] > 4_000_000
+
+
+def test_memory_is_given_back_after_a_large_push(server):
+    server.sql("CREATE STREAM s (k TEXT); CREATE VIEW counts AS SELECT k, count(*) AS n FROM s GROUP BY k")
+    before = server.resident_bytes()
+    server.push("s", "".join(f"meter-number-{n}\n" for n in range(100)) * 5000, header="false")
+    wait_until(lambda: server.resident_bytes() < before + 25 * MEGABYTE, "memory to be given back")
+
+
 def test_a_stalled_subscriber_is_dropped_and_slows_no_other(server):
     server.sql(WIDE + "CREATE VIEW seconds AS SELECT count(*) AS n FROM wide [TUMBLE 1 SECOND]")
     with psycopg.connect(server.dsn, autocommit=True) as client, server.subscribe("seconds") as keen:

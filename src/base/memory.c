@@ -1,5 +1,6 @@
 #include "base/memory.h"
 
+#include <malloc.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -76,6 +77,10 @@ Memory *memory_new_local(Memory *whole) {
 void memory_trim(Memory *memory) {
     shelves_empty(memory->shelves);
     pages_empty(memory->pages);
+#ifdef __GLIBC__
+    /* By itself it gives back only the end of each heap. */
+    malloc_trim(0);
+#endif
 }
 
 static void destroy(Memory *memory) {

@@ -28,18 +28,22 @@ static bool create_cells(Context *cx, Edit *edit, Relation *cube) {
 
 bool cube_build(Context *cx, Edit *edit, Relation *cube) {
     AstName name = cube->declaration->table;
-    const Relation *table = relation_get(cx, edit->connection, name);
+    Relation *table = relation_get(cx, edit->connection, name);
     TRY(table);
     if (table->object != AST_OBJECT_TABLE) {
         FAIL_HINT(cx, WEIR_ERROR_QUERY, name.span, "keep its rows with CREATE TABLE … AS, or CREATE SINK … INTO",
                   "\"%s\" is a %s, and only a table can have a cube", name.text, object_name(table->object));
     }
     TRY(table = writable_relation(cx, edit->connection, cube->document, name));
+    if (edit->connection->database->service) TRY(edit_table(cx, edit, table));
     USE_ARENA(cx, &cube->arena);
     const char *read = arena_printf(cx, "%s", table->name.text);
     TRY(read && list_push(cx, &cube->reads, read) && bind_shape(cx, cube, table->table) &&
         create_cells(cx, edit, cube));
-    return (cube->document->flags & WEIR_SCRIPT_CHECK) || upkeep_fill(cx, edit, upkept(cube, table));
+    TRY((cube->document->flags & WEIR_SCRIPT_CHECK) || upkeep_fill(cx, edit, upkept(cube, table)));
+    if (relation_find(edit->connection, name.text) != table)
+        FAIL_AT(cx, WEIR_ERROR_QUERY, name.span, "table \"%s\" has been dropped or replaced meanwhile", name.text);
+    return true;
 }
 
 bool cube_attach(Context *cx, const Store *store, Relation *cube, Table *cells) {

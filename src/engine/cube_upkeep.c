@@ -46,6 +46,7 @@ static bool flush_if_large(Context *cx, const Upkeep *upkeep, Cells **cells) {
 
 static bool pulse(Context *cx, const Upkeep *upkeep, const Version *version, Segment *const *segment) {
     double fraction = (double)(segment - version->segments.items) / (double)version->segments.count;
+    if (segment > version->segments.items) edit_yield(upkeep->edit);
     return connection_progress(cx, upkeep->edit->connection, "updating cubes", fraction,
                                (uint64_t)(fraction * (double)version->rows));
 }

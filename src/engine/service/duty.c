@@ -12,6 +12,7 @@ static bool open_output(Outlet *outlet, Context *cx, Schema schema, bool is_live
     bool is_relation = duty->run->job->outputs.items[0].kind == KIND_RELATION;
     Retention retention;
     TRY(retention_of(cx, statement_option(duty->relation->declaration, "retain"), &retention));
+    if (!is_relation) retention.bytes = duty->connection->settings.memory / 4;
     /* No SELECT reaches a member. */
     if (duty->service->share) retention.rows = 0;
     return (duty->channel = channel_new(cx, schema, is_relation, retention)) != NULL;

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "base/name.h"
-#include "engine/service/tight.h"
 #include "engine/settings.h"
 #include "io/order_spool.h"
 
@@ -125,14 +124,27 @@ static bool apply_final(Context *cx, Holding *holding) {
     return true;
 }
 
+/* As they came, rows keep their whole push alive, and count against the budget of the clients. */
+static bool own_fresh(Context *cx, Holding *holding) {
+    Batches *recent = &holding->recent;
+    for (holding->fresh = MIN(holding->fresh, recent->count - holding->head); holding->fresh; holding->fresh--) {
+        Batch **place = &recent->items[recent->count - holding->fresh];
+        Batch *copy = batch_concat(cx, place, 1);
+        TRY(copy);
+        batch_free(*place);
+        *place = copy;
+    }
+    return true;
+}
+
 bool holding_reach(Context *cx, Holding *holding, Tick now) {
     holding->now = MAX(holding->now, now);
-    if (holding->is_relation) TRY(apply_final(cx, holding));
-    if (!holding->is_relation) trim(holding);
-    Batches *recent = &holding->recent;
-    for (holding->fresh = MIN(holding->fresh, recent->count - holding->head); holding->fresh; holding->fresh--)
-        TRY(batch_tighten(cx, recent->items[recent->count - holding->fresh]));
-    return true;
+    if (holding->is_relation) {
+        TRY(apply_final(cx, holding));
+    } else {
+        trim(holding);
+    }
+    return own_fresh(cx, holding);
 }
 
 bool holding_list(Context *cx, const Holding *holding, bool with_later, Batches *rows) {

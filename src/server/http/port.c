@@ -74,7 +74,7 @@ static bool port_open(Port *port, int descriptor) {
 bool http_serve(Server *server, int listener) {
     Port port = {.server = server};
     TAILQ_INIT(&port.clients);
-    bool has_served = port_open(&port, listener) && event_base_dispatch(port.base) == 0;
+    bool has_served = port_open(&port, listener) && event_base_loop(port.base, EVLOOP_NO_EXIT_ON_EMPTY) == 0;
     if (!has_served) server_log("cannot serve HTTP: %s", strerror(errno));
     workers_close(&port.workers);
     if (port.http) evhttp_free(port.http);
