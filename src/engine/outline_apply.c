@@ -5,6 +5,7 @@
 
 #include "engine/outline_draft.h"
 #include "engine/relation.h"
+#include "engine/service/service.h"
 
 /* ---- Fates ---- */
 
@@ -110,6 +111,33 @@ static bool write_statements(Context *cx, Bytes *out, const Draft *draft, const 
     return bytes_append(cx, out, "", 1);
 }
 
+static uint64_t undelivered_rows(WeirConnection *connection, const char *name) {
+    const Service *service = service_of(connection);
+    const Relation *sink = service ? relation_find(connection, name) : NULL;
+    if (!sink) return 0;
+    Outbox *outbox = service_outbox(service, sink);
+    /* A group's sink has an outbox in each member. */
+    uint64_t rows = outbox ? outbox_burden(outbox).rows : service_figures(service, sink).waiting;
+    outbox_release(outbox);
+    return rows;
+}
+
+/* Dropping a sink discards what it has yet to deliver, which only a sink that is listed as dropped may lose. */
+static bool check_delivered(Context *cx, const Draft *draft) {
+    WeirConnection *connection = draft->connection;
+    FOR_EACH (sink, draft->running.parts) {
+        if (sink->object != AST_OBJECT_SINK || !sink->is_rebuilt || sink->fate == FATE_DROP) continue;
+        TRY(service_catch_up(cx, connection));
+        uint64_t rows = undelivered_rows(connection, sink->name.text);
+        if (!rows) continue;
+        FAIL_HINT(cx, WEIR_ERROR_QUERY, (Span){0}, "apply again once they are delivered; DROP SINK discards them",
+                  "these changes make sink \"%s\" anew, and it has yet to deliver %" PRIu64
+                  " %s, so nothing was applied",
+                  sink->name.text, rows, rows == 1 ? "row" : "rows");
+    }
+    return true;
+}
+
 WeirStatus weir_draft_apply(WeirConnection *connection, const char *sql, size_t length, const char *fingerprint,
                             char **shown, WeirError *error) {
     AUTO_DRAFT Draft draft;
@@ -119,6 +147,7 @@ WeirStatus weir_draft_apply(WeirConnection *connection, const char *sql, size_t 
     if (!status) status = draft_check(&draft, error);
     if (status) return status;
     if (!write_statements(&draft.cx, &statements, &draft, fingerprint)) return error_publish(&draft.cx, error);
-    status = weir_execute(connection, statements.items, error);
+    status = CALL(connection, error, check_delivered(cx, &draft));
+    if (!status) status = weir_execute(connection, statements.items, error);
     return status ? status : draft_finish(&draft, append_hidden(&draft.cx, &draft.answer, &draft.edited), shown, error);
 }

@@ -48,7 +48,7 @@ typedef struct CatalogCopy {
 /* Only the first of these two needs the lock. */
 bool copy_catalog(Context *cx, Draft *draft, CatalogCopy *copy);
 bool read_definitions(Context *cx, Draft *draft, const CatalogCopy *copy);
-/* Appends the text with its secrets hidden. A query has none: a URL there is data. */
+/* Appends the text with its secrets hidden. A query or an expression has none: a URL there is data. */
 bool append_hidden(Context *cx, Bytes *out, const Outline *outline);
 /* Appends the part from `start` on, with the secrets back that the running script hides. */
 bool append_revealed(Context *cx, Bytes *out, const Draft *draft, const Part *part, size_t start);

@@ -13,21 +13,50 @@ static bool append_span(Context *cx, Bytes *out, Span span) {
     return bytes_append(cx, out, span_text(span), span.length);
 }
 
-static bool append_redacted(Context *cx, Bytes *out, Span span) {
-    const char *text = redact(cx, span_text(span), span.length);
-    return text && bytes_append(cx, out, text, strlen(text));
+static bool append_redacted(Context *cx, Bytes *out, Span span, bool is_option) {
+    SecretScan scan = {.text = span_text(span), .length = span.length, .is_in_options = is_option};
+    size_t done = 0;
+    for (Secret secret; secret_next(&scan, &secret); done = secret.end)
+        TRY(bytes_append(cx, out, scan.text + done, secret.start - done) &&
+            bytes_printf(cx, out, "%s", secret_mask(secret)));
+    return bytes_append(cx, out, scan.text + done, scan.length - done);
+}
+
+/* Only the address, the options and the comments can have a mask, since revealing puts back nothing else. */
+static bool append_hidden_statement(Context *cx, Bytes *out, const Part *part) {
+    const Script *script = part->span.script;
+    const AstStatement *ast = part->ast;
+    size_t options_done = 0;
+    for (size_t done = part->span.offset; done < span_end(part->span);) {
+        Token token = token_at(script, done);
+        const AstOption *option = options_done < ast->options.count ? &ast->options.items[options_done] : NULL;
+        bool is_option = option && token.offset >= option->name.span.offset;
+        bool is_address = ast->path.text && token.offset == ast->path.span.offset;
+        size_t end = token_end(token);
+        if (is_option) {
+            end = MAX(end, span_end(option->value.span));
+            options_done++;
+        } else if (ast->query && token.offset == ast->query->span.offset) {
+            end = MAX(end, span_end(ast->query->span));
+        }
+        Span piece = span_between(script, token.offset, end);
+        TRY(append_redacted(cx, out, span_between(script, done, token.offset), false));
+        TRY(is_option || is_address ? append_redacted(cx, out, piece, is_option) : append_span(cx, out, piece));
+        done = end;
+    }
+    return true;
 }
 
 bool append_hidden(Context *cx, Bytes *out, const Outline *outline) {
     const Script *script = &outline->script;
     size_t done = 0;
     FOR_EACH (part, outline->parts) {
-        if (!part->ast || !part->ast->query) continue;
-        Span query = part->ast->query->span;
-        TRY(append_redacted(cx, out, span_between(script, done, query.offset)) && append_span(cx, out, query));
-        done = span_end(query);
+        if (!part->ast) continue;
+        TRY(append_redacted(cx, out, span_between(script, done, part->span.offset), false));
+        TRY(append_hidden_statement(cx, out, part));
+        done = span_end(part->span);
     }
-    return append_redacted(cx, out, span_between(script, done, script->length));
+    return append_redacted(cx, out, span_between(script, done, script->length), false);
 }
 
 /* ---- Reading the catalog ---- */
@@ -130,17 +159,55 @@ static bool is_current(const Draft *draft) {
     return true;
 }
 
+static bool uses_dropped(const Draft *draft, const Part *saved) {
+    FOR_EACH (reference, saved->references) {
+        const char *name = reference->name.text;
+        if (outline_find(&draft->edited, name) && !outline_find(&draft->running, name)) return true;
+    }
+    return false;
+}
+
+/* What now stands in the place of a saved part: itself, the definition that has replaced it, or NULL. */
+static const Part *successor_of(const Draft *draft, const Part *saved) {
+    /* An open quote would swallow all that follows. */
+    if (!saved->name.text) return (saved->ast || saved->is_terminated) && !uses_dropped(draft, saved) ? saved : NULL;
+    const Part *running = outline_find(&draft->running, saved->name.text);
+    if (!running || outline_find(&draft->edited, saved->name.text) != saved) return NULL;
+    return parts_agree(saved, running) ? saved : running;
+}
+
+static bool append_terminated(Context *cx, Bytes *out, const Part *part) {
+    const Script *script = part->span.script;
+    size_t end = span_end(part->span);
+    return append_span(cx, out, span_between(script, part->block.offset, end)) &&
+           (part->is_terminated || bytes_printf(cx, out, ";")) &&
+           append_span(cx, out, span_between(script, end, span_end(part->block))) && bytes_printf(cx, out, "\n");
+}
+
+static bool append_closing_comments(Context *cx, Bytes *out, const Outline *saved) {
+    const Script *script = &saved->script;
+    size_t start = saved->parts.count ? span_end(saved->parts.items[saved->parts.count - 1].block) : 0;
+    start += strspn(script->text + start, " \t\r\n;");
+    if (start == script->length) return true;
+    return bytes_printf(cx, out, "\n") && append_span(cx, out, span_between(script, start, script->length));
+}
+
+/* The saved script, with what has been defined and dropped since. */
 static bool write_script(Context *cx, Draft *draft) {
     if (draft->edited.script.length && is_current(draft)) return append_hidden(cx, &draft->answer, &draft->edited);
     AUTO_VEC Bytes text = {0};
-    FOR_EACH (running, draft->running.parts) {
-        const Part *saved = outline_find(&draft->edited, running->name.text);
-        const Part *part = saved && saved->is_terminated && parts_agree(saved, running) ? saved : running;
-        TRY((!text.count || bytes_printf(cx, &text, "\n")) && append_span(cx, &text, part->block));
-        TRY(bytes_printf(cx, &text, "\n"));
+    FOR_EACH (saved, draft->edited.parts) {
+        const Part *part = successor_of(draft, saved);
+        if (part) TRY(append_terminated(cx, &text, part));
     }
-    Outline merged;
-    return parse_bytes(cx, &text, &merged) && append_hidden(cx, &draft->answer, &merged);
+    FOR_EACH (running, draft->running.parts) {
+        if (!outline_find(&draft->edited, running->name.text)) TRY(append_terminated(cx, &text, running));
+    }
+    Outline merged, ordered;
+    TRY(parse_bytes(cx, &text, &merged));
+    text.count = 0;
+    TRY(append_in_order(cx, &text, &merged) && append_closing_comments(cx, &text, &draft->edited));
+    return parse_bytes(cx, &text, &ordered) && append_hidden(cx, &draft->answer, &ordered);
 }
 
 WeirStatus weir_draft_script(WeirConnection *connection, const char *earlier, size_t length, char **script,

@@ -6,6 +6,7 @@
 #include "engine/define.h"
 #include "engine/outline_draft.h"
 #include "engine/script.h"
+#include "engine/service/group.h"
 
 enum { LIFETIME_COLUMNS = 2 };
 
@@ -88,8 +89,8 @@ static bool check_definition(Context *cx, const Draft *draft, Document *document
     const Original *original = part->object == AST_OBJECT_TABLE ? draft_unchanged(draft, part) : NULL;
     const AstStatement *ast =
         original && original->schema.count ? table_like(cx, part->name, original->schema) : part->ast;
-    return ast && statement_check(cx, draft->scratch, ast) && define_create(cx, draft->scratch, document, ast) &&
-           describe(cx, draft, document, part);
+    TRY(ast && statement_check(cx, draft->scratch, ast) && group_check(cx, draft->scratch, ast, &(bool){0}));
+    return define_create(cx, draft->scratch, document, ast) && describe(cx, draft, document, part);
 }
 
 static bool check_statement(Context *cx, const Draft *draft, Document *document, Part *part) {

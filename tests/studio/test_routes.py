@@ -158,6 +158,76 @@ def test_secrets_are_hidden_and_kept(start, receiver):
     assert "typed-anew" not in script_of(server) + (server.directory / "studio.sql").read_text()
 
 
+def test_the_script_keeps_its_other_statements_when_definitions_change_elsewhere(start):
+    table, seed = "CREATE TABLE t (a INT);", "-- Seeds.\nINSERT INTO t VALUES (1); -- One."
+    gone = "CREATE TABLE gone (a INT); INSERT INTO gone VALUES (2); SELECT * FROM t, gone;"
+    server = start()
+    view = "CREATE VIEW v AS SELECT a FROM t; SELECT * FROM v;"
+    apply(server, f"{table}\n{seed}\n{gone} {view} SELECT a FROM t -- Open.\n-- End.\n")
+    new, replaced = "CREATE TABLE u (a INT);", "CREATE OR REPLACE VIEW v AS SELECT a FROM u;"
+    server.sql(f"DROP TABLE gone; {new} {replaced}")
+    blocks = [table, seed, "SELECT a FROM t; -- Open.", new, replaced, "SELECT * FROM v;", "-- End.\n"]
+    assert script_of(server) == "\n\n".join(blocks)
+    apply(server, script_of(server))
+    assert server.sql("SELECT * FROM t") == [{"a": 1}]
+
+
+def test_only_addresses_options_and_comments_are_masked(start, receiver):
+    sql = f"""CREATE STREAM s (id INT, auth_time BIGINT, auth_state TEXT, "http://a?b" TEXT) WITH (retain = 1 HOUR)
+          EVENT TIME epoch_ms(auth_time * 1000) UNTIL epoch_ms(auth_time * 1000 + 1000) LATENESS 1 SECOND;
+        CREATE STREAM logins (ts TIMESTAMP, id INT, auth_state TEXT) WITH (retain = 1 HOUR) LATENESS 1 SECOND
+          PRIMARY KEY (id) DELETE WHEN (auth_state = 'revoked' OR auth_state = 'http://a?b');
+        CREATE TABLE t (link TEXT); UPDATE t SET link = 'http://a?b' WHERE link = 'http://u:p@a';
+        CREATE SINK hook TO '{receiver.url}?HIDDEN' /* {receiver.url}?HIDDEN */
+          WITH (authorization 'HIDDEN') AS SELECT id FROM s;"""
+    server = start()
+    apply(server, sql)
+    assert script_of(server) == sql.replace("HIDDEN", "***")
+    apply(server, script_of(server).replace("LATENESS 1", "LATENESS 0"))
+    server.sql("""INSERT INTO logins VALUES ('2026-01-01', 1, 'in'), ('2026-01-01', 2, 'in'),
+        ('2026-01-02', 1, 'revoked'); FLUSH""")
+    assert server.sql("SELECT id FROM logins") == [{"id": 2}]
+
+
+@pytest.mark.parametrize("last", ["v", "v + 0 AS v"], ids=["restart", "replace"])
+def test_a_sink_is_not_made_anew_while_it_has_rows_to_deliver(start, receiver, last):
+    def flow(column, last):
+        return f"""{STREAM} CREATE VIEW a AS SELECT v AS {column} FROM s; CREATE VIEW b AS SELECT {column} AS v FROM a;
+            CREATE SINK hook TO '{receiver.url}' AS SELECT {last} FROM b;"""
+
+    receiver.answer = lambda _request: 503
+    server = start(flow("x", "v"))
+    before = script_of(server)
+    server.sql("INSERT INTO s VALUES ('2026-01-01', 'x', 1); FLUSH")
+    assert "yet to deliver 1 row," in try_apply(server, flow("y", last)).text
+    assert script_of(server) == before
+    receiver.answer = lambda _request: 200
+    wait_until(lambda: try_apply(server, flow("y", last)).status == 200)
+    assert receiver.rows() == [{"v": 1}]
+
+    receiver.answer = lambda _request: 503
+    server.sql("INSERT INTO s VALUES ('2026-01-02', 'x', 2); FLUSH")
+    apply(server, STREAM)
+
+
+def test_a_draft_is_held_to_what_a_group_can_run(start, receiver):
+    server = start(STREAM)
+    (server.files / "rates.csv").write_text("k,rate\nx,2\n")
+    sql = f"""CREATE STREAM g (ts TIMESTAMP, k TEXT, v INT) FROM 'kafka://127.0.0.1:{receiver.server_port}/g'
+          LATENESS 1 SECOND WITH (group = 'all', key = 'k', checkpoints = 'state');
+        CREATE TABLE rates FROM 'rates.csv'; CREATE TABLE copied AS SELECT * FROM rates;
+        CREATE VIEW priced AS SELECT v * rates.rate AS n FROM g JOIN rates USING (k) JOIN copied USING (k);
+        CREATE VIEW by_key AS SELECT k, count(*) AS n FROM g [TUMBLE 1 HOUR] GROUP BY k;
+        CREATE VIEW unstored AS SELECT v FROM g JOIN 'rates.csv' USING (k);
+        CREATE VIEW by_value AS SELECT v, count(*) AS n FROM g [TUMBLE 1 HOUR] GROUP BY v;"""
+    *good, unstored, bad = post(server, "outline", sql)["statements"]
+    assert [part["error"] for part in good if "error" in part] == []
+    assert "does not split" in bad["error"]["message"]
+    assert "stored tables" in unstored["error"]["hint"]
+    assert "shared by a group" in try_apply(server, sql).text
+    assert script_of(server) == STREAM
+
+
 def test_a_draft_is_confined_and_starts_nothing(start, receiver):
     server = start()
     (server.folder / "outside.csv").write_text("a\n1\n")

@@ -91,7 +91,9 @@ static const Relation *grouped_input(const Binding *binding) {
 static bool check_inputs(Context *cx, const Binding *binding, const Relation *grouped, Span span) {
     FOR_EACH (each, binding->inputs) {
         const Relation *other = (*each)->relation;
-        if ((*each)->source.is_stream ? is_in(other, group_of(grouped)) : other->table != NULL) continue;
+        /* A server stores every declared table, though the check of a draft leaves one in its file. */
+        bool is_stored = other->table || (other->object == AST_OBJECT_TABLE && other->declaration);
+        if ((*each)->source.is_stream ? is_in(other, group_of(grouped)) : is_stored) continue;
         FAIL_HINT(cx, WEIR_ERROR_QUERY, span, "a group reads its own streams, and stored tables",
                   "\"%s\" is shared by a group of servers, and \"%s\" is not", grouped->name.text, other->name.text);
     }
