@@ -48,7 +48,7 @@ SUITES = {
     "scaling": (scaling, "each operator on a tenth of --rows, beside a hundredth"),
     "breadth": (breadth, "every operator, aggregate, function family and type on a fifth of --rows, beside DuckDB"),
     "clients": (clients, "each type and family on a twentieth, through the command, Python and the server"),
-    "nexmark": (nexmark, "Nexmark on a fifth of --rows, on one thread, beside Flink, which Maven fetches"),
+    "nexmark": (nexmark, "Nexmark on a tenth of --rows, on one thread, beside Flink, which Maven fetches"),
 }
 
 

@@ -45,7 +45,7 @@ def run_in_weir(db: weir.Connection, sql: str) -> Run:
 
 
 def nexmark(plan: Plan) -> Iterator[Comparison]:
-    tables = make_tables(plan.rows // 5, plan.seed)
+    tables = make_tables(plan.rows // 10, plan.seed)
     db = connect_weir(tables)
     with start_flink(tables) as run_in_flink:
         for name in plan.chosen(QUERIES):
