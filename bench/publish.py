@@ -108,9 +108,7 @@ def nexmark(results: Results) -> str:
         return [f"{found.cost:.3f}", f"{found.peer_cost:.2f}", ratio(found)]
 
     rows = results.of("nexmark")
-    caption = (
-        f"Seconds for {results.plan['rows'] // 10:,} events. {results.setting}. Figures in **bold** are under 20x."
-    )
+    caption = f"Seconds for {results.plan['rows'] // 10:,} events. {results.setting}. **Bold** is under 20x."
     return table(
         textwrap.fill(caption, 120),
         ["query", "Weir, CPU", "Flink, CPU", "lead", "Weir, wall", "Flink, wall", "lead"],

@@ -47,7 +47,7 @@ class Generator:
 
     def prices(self, count: int) -> np.ndarray:
         """Cents, spread evenly over six orders of magnitude."""
-        return np.rint(100 * 10 ** (6 * self.random.random(count))).astype(np.int64)
+        return np.asarray(np.rint(100 * 10 ** (6 * self.random.random(count))), np.int64)
 
     def recent_ids(self, newest: np.ndarray, span: int, hot_share: float, hot_offset: int = 0) -> np.ndarray:
         others = self.random.integers(np.maximum(newest - span, 0), newest + 1 + LEAD)
