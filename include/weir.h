@@ -553,7 +553,7 @@ typedef struct WeirConnector {
     const WeirOption *options; /* ends with one that has no name */
     bool has_topics;           /* a stream's column `topic` is the message's topic */
     bool has_keys;             /* a sink takes the option `key` */
-    bool has_groups;           /* a stream takes the options `group`, `key` and `checkpoints` */
+    bool has_groups;           /* a stream takes the option `group`, and those that go with it */
     bool wants_ids;            /* a sink's messages have ids */
     /* Checks the URL and options of a statement, on its thread, and touches no network. */
     bool (*check)(WeirLink *link);
@@ -572,6 +572,7 @@ typedef struct WeirLinkFacts {
     const char *id; /* 16 hexadecimal digits; in a served database they outlast a restart */
     bool is_sink;
     bool is_served;
+    bool has_key;           /* the option `key` is given, so a message with none has NULL in that column */
     const char *media_type; /* of a sink's messages */
     uint64_t last_position; /* a sink has delivered none after this one before, unless a copy of its database did */
     /* In a served database, for a stream with the option `group`: */

@@ -128,6 +128,33 @@ def test_a_row_in_the_wrong_partition_is_caught_and_so_is_a_folder_that_is_not_s
     assert kafka.rows(output) == [row]
 
 
+def test_other_definitions_need_a_higher_version(serve, kafka, tmp_path):
+    topic, output = kafka.create(1), kafka.create(1)
+    sink = f"CREATE SINK s TO '{kafka.url(output)}' AS SELECT v FROM a"
+
+    def send(value):
+        kafka.send(topic, [{"ts": str(START), "k": "key", "v": value}], 0)
+
+    def run(script):
+        return serve("--files", tmp_path, script=script)
+
+    def await_output(server, *values):
+        wait_until(lambda: len(kafka.rows(output)) >= len(values))
+        server.stop()
+        assert [row["v"] for row in kafka.rows(output)] == list(values)
+
+    stream = grouped("a", kafka.url(topic), topic)
+    send(1)
+    await_output(run(stream + sink), 1)
+    send(2)
+    await_output(run(stream.replace("CREATE STREAM", "create or replace\r\nstream").replace(", ", ",\n") + sink), 1, 2)
+    send(3)
+    changed = run(stream + sink + " WHERE v > 0")
+    wait_until(lambda: "has run other definitions" in changed.sql("SHOW STREAMS")[0]["status"])
+    changed.stop()
+    await_output(run(grouped("a", kafka.url(topic), topic, ", version = 2") + sink + " WHERE v > 0"), 1, 2, 3)
+
+
 @pytest.mark.parametrize(
     ("statement", "message"),
     [

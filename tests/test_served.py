@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from server import wait_until
+from support import ROOT
 
 READINGS = "CREATE STREAM r (ts TIMESTAMP, k TEXT, v BIGINT);"
 
@@ -331,3 +332,16 @@ def test_the_latest_rejects_are_kept_when_one_push_has_too_many(server):
     assert 50_000 < count <= 100_000
     assert len(server.sql("DESCRIBE weir_rejects")) == 5
     assert "keeps bad rows" in server.sql_error("CREATE TABLE weir_rejects (n BIGINT)")
+
+
+def test_format_1_goes_on_from_its_checkpoint_and_log(serve):
+    *before, rest = (ROOT / "tests/formats/1-served.sql").read_text().split("-- then")
+    old, anew = serve(), serve()
+    old.stop()
+    shutil.rmtree(old.directory)
+    shutil.copytree(ROOT / "tests/formats/1-served", old.directory)
+    old.start().sql(rest)
+    anew.sql("".join(before) + rest)
+    for name in ["history", *(view["name"] for view in anew.sql("SHOW VIEWS"))]:
+        assert table(old, f"SELECT * FROM {name}") == table(anew, f"SELECT * FROM {name}") != []
+    assert table(old, "SELECT count(*) FROM weir_rejects") == [(12,)]

@@ -218,7 +218,8 @@ static bool sink_open(Sink *sink) {
     snprintf(sink->name, sizeof sink->name, "weir-%s", weir_link_facts(link)->id);
     const KafkaSetting settings[] = {
         {"transactional.id", sink->name},
-        {"partitioner", "murmur2_random"}, /* as in Kafka's own client */
+        /* As in Kafka's own client, but rows whose key is NULL stay together. */
+        {"partitioner", weir_link_facts(link)->has_key ? "murmur2" : "murmur2_random"},
         {"compression.codec", weir_link_option(link, "compression", "lz4")},
         {"message.max.bytes", weir_link_option(link, "max_message_size", NULL)},
         {"queue.buffering.max.kbytes", "81920"},

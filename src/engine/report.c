@@ -4,7 +4,7 @@
 #include "engine/connector.h"
 #include "engine/run.h"
 #include "engine/secret.h"
-#include "engine/service/service.h"
+#include "engine/service/group.h"
 
 typedef struct Cell {
     Value value;
@@ -158,7 +158,9 @@ static const char *status_of(Context *cx, Figures figures, const char *link) {
 
 static bool show_running(Context *cx, Sheet *sheet, const Database *database, const Relation *relation) {
     Figures figures = service_figures(database->service, relation);
-    const char *status = status_of(cx, figures, link_status(cx, database, relation));
+    const char *link = link_status(cx, database, relation);
+    if (link && !*link && figures.is_grouped) link = group_link_status(cx, database->service, relation);
+    const char *status = status_of(cx, figures, link);
     Cell lag = time_cell(figures.watermark);
     lag.value = (Value){.interval.ticks = lag.is_null ? 0 : tick_add(clock_now(), -figures.watermark)};
     Cell cells[] = {time_cell(figures.watermark),

@@ -41,10 +41,17 @@ static bool save_duty(Context *cx, Duty *duty, Cut *cut) {
     return true;
 }
 
+static int64_t group_meaning(const Service *service) {
+    uint64_t sum = 0;
+    FOR_EACH (relation, service->connection->database->relations) sum += definition_hash(service, *relation, 0);
+    return (int64_t)sum;
+}
+
 static bool take_cut(Context *cx, Service *service, Cut *cut) {
     TRY(flow_settle(cx, service));
     LOCKED(&service->flow);
     TRY(log_rotate(cx, service->log, &cut->next_frame));
+    if (service->share) TRY(IMAGE_PUT(cx, &cut->image, service->share->version, group_meaning(service)));
     cut->number = ++service->cuts;
     service->wants_checkpoint = false;
     int64_t head[HEAD_COUNT] = {[VERSION] = FORMAT,
@@ -168,13 +175,26 @@ static bool begin_log(Context *cx, Service *service, uint64_t next_frame) {
     return checkpoint_write(cx, service, false) && (service->share || log_begin(cx, service->log));
 }
 
+/* Other definitions would drop the state that the partition has under these, so they must say that they are meant to.
+ */
+static bool check_version(Context *cx, const Service *service, ImageReader *reader) {
+    int64_t saved[2], version = service->share->version;
+    TRY(image_take_numbers(cx, reader, saved, 2));
+    if (version > saved[0] || (version == saved[0] && saved[1] == group_meaning(service))) return true;
+    FAIL_HINT(cx, WEIR_ERROR_QUERY, (Span){0},
+              "give every server the same script; to change it, raise the option version of a stream",
+              "partition %zu has run other definitions, of version %lld", service->share->partition,
+              (long long)saved[0]);
+}
+
 /* Its first checkpoint fences the partition's last owner. */
 static bool take_over(Context *cx, Service *service) {
-    Extent extent;
+    ImageReader reader = {0};
     uint64_t next_frame = 0;
-    bool is_restored = share_open_latest(cx, service->share, &extent) &&
-                       (!extent.spill || restore(cx, service, (ImageReader){.extent = extent}, &next_frame));
-    spill_release(extent.spill);
+    bool is_restored =
+        share_open_latest(cx, service->share, &reader.extent) &&
+        (!reader.extent.spill || (check_version(cx, service, &reader) && restore(cx, service, reader, &next_frame)));
+    spill_release(reader.extent.spill);
     return is_restored && begin_log(cx, service, next_frame);
 }
 

@@ -1,7 +1,9 @@
 #include <xxhash.h>
 
 #include "base/name.h"
+#include "engine/service/group.h"
 #include "engine/service/state.h"
+#include "sql/lexer.h"
 
 /* ---- Where its rows go ---- */
 
@@ -126,6 +128,8 @@ void duty_fail(Duty *duty, const Error *error) {
     error_hint(&cx, "%s%sCREATE OR REPLACE starts the %s again", error->hint, *error->hint ? "; " : "", object);
     if (duty->channel) channel_fail(duty->channel, &cx.error);
     service_log(duty->service, "%s", cx.error.message);
+    /* Only the rows would make it fail on every server. */
+    if (duty->service->share && error->status != WEIR_ERROR_DATA) duty->service->share->has_faltered = true;
     duty->service->wants_checkpoint = true;
     keeper_remind(duty->service, clock_steady());
 }
@@ -189,15 +193,34 @@ bool duty_reads(const Duty *duty, const char *name) {
     return false;
 }
 
-static uint64_t hash_definition(const Duty *duty, const char *name, uint64_t hash) {
-    const Relation *relation = relation_find(duty->connection, name);
-    Span span = relation && relation->declaration ? relation->declaration->span : (Span){0};
-    return XXH3_64bits_withSeed(span.script ? span.script->text + span.offset : "", span.length, hash);
+/* Of its words from the name on, so that servers whose scripts differ in layout agree. A member leaves out a stream's
+ * options, which hold the group's version. */
+uint64_t definition_hash(const Service *service, const Relation *relation, uint64_t hash) {
+    const AstStatement *statement = relation ? relation->declaration : NULL;
+    if (!statement) return hash + 1;
+    size_t skipped_from = 0, skipped_to = 0;
+    if (service->share && group_of(relation)) {
+        Span last = statement->options.items[statement->options.count - 1].value.span;
+        skipped_from = statement->options.items[0].name.span.offset;
+        skipped_to = last.offset + last.length;
+    }
+    const char *text = statement->span.script->text;
+    size_t end = statement->span.offset + statement->span.length;
+    for (Token token = token_from(text, end, statement->name.span.offset); token.kind != TOKEN_END;
+         token = token_from(text, end, token.offset + token.length)) {
+        if (token.offset >= skipped_from && token.offset < skipped_to) continue;
+        for (const char *at = text + token.offset; at < text + token.offset + token.length; at++) {
+            char letter = token.kind == TOKEN_WORD && *at >= 'A' && *at <= 'Z' ? (char)(*at - 'A' + 'a') : *at;
+            hash = XXH3_64bits_withSeed(&letter, 1, hash);
+        }
+        hash++;
+    }
+    return hash;
 }
 
 uint64_t duty_meaning(const Duty *duty) {
-    uint64_t hash = hash_definition(duty, duty->relation->name.text, 0);
-    FOR_EACH (read, duty->reads) hash = hash_definition(duty, *read, hash);
+    uint64_t hash = definition_hash(duty->service, relation_find(duty->connection, duty->relation->name.text), 0);
+    FOR_EACH (read, duty->reads) hash = definition_hash(duty->service, relation_find(duty->connection, *read), hash);
     return hash;
 }
 

@@ -74,6 +74,8 @@ void duty_add_figures(const Duty *duty, Figures *figures);
 /* Finds what it reads, as the names stand now. */
 bool duty_survey(Context *cx, Duty *duty, bool *is_live);
 bool duty_reads(const Duty *duty, const char *name);
+/* Accepts NULL. */
+uint64_t definition_hash(const Service *service, const Relation *relation, uint64_t hash);
 /* What `meaning` would be now. */
 uint64_t duty_meaning(const Duty *duty);
 

@@ -3,6 +3,7 @@
 #include "engine/service/group.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "engine/confinement.h"
 #include "engine/connector_link.h"
@@ -87,6 +88,11 @@ static bool copy_catalog(Context *outer, const Service *service, const char *gro
     TRY(service_is_running(outer, service) &&
         adopt_error(outer, weir_connect(NULL, &member->connection, &error), &error));
     member->meaning = meaning_of(service, group);
+    FOR_EACH (duty, service->duties) {
+        const AstOption *version =
+            belongs(*duty, group) ? statement_option((*duty)->relation->declaration, "version") : NULL;
+        if (version) member->share.version = MAX(member->share.version, strtoll(version->value.text, NULL, 10));
+    }
     member->on_log = service->on_log;
     member->log_user = service->log_user;
     WeirStatus status = CALL(member->connection, &error, furnish(cx, member->connection, service, group));
@@ -127,8 +133,11 @@ static bool start_member(WeirLink *link, size_t partition, size_t count) {
     TRY(member || link_trip(link, own));
     USE_ARENA(own, &member->arena);
     member->link = link;
-    member->share =
-        (Share){.spill_folder = service->folder.items, .partition = partition, .partition_count = count, .offset = -1};
+    member->share = (Share){.spill_folder = service->folder.items,
+                            .partition = partition,
+                            .partition_count = count,
+                            .version = 1,
+                            .offset = -1};
     const char *folder = group_folder(own, link);
     if (!folder || !(member->share.folder = share_folder(own, folder, partition))) return link_trip(link, own);
     TRY(LINK_CALL(link, copy_catalog(cx, service, link->endpoint.facts.group, member)));
@@ -154,8 +163,8 @@ static bool take_leaver(const WeirLink *link, const WeirAssignment *assignment, 
     uint64_t meaning = assignment->count && service->connection ? meaning_of(service, link->endpoint.facts.group) : 0;
     FOR_EACH (each, service->members) {
         const GroupMember *member = *each;
-        bool stays =
-            is_among(member->share.partition, assignment) && !member->share.is_fenced && member->meaning == meaning;
+        bool stays = is_among(member->share.partition, assignment) && !member->share.is_fenced &&
+                     !member->share.has_faltered && member->meaning == meaning;
         if (member->link != link || stays) continue;
         *leaver = *each;
         *each = service->members.items[--service->members.count];
@@ -185,9 +194,18 @@ static bool find_member(const WeirLink *link, size_t partition, const GroupMembe
     return true;
 }
 
+/* With no sink, members would only read past the rows that a later one is meant to get. */
+static bool find_sink(const WeirLink *link, bool *has_sink) {
+    FOR_EACH (duty, service_of_link(link)->duties)
+        *has_sink |= (*duty)->relation->object == AST_OBJECT_SINK && belongs(*duty, link->endpoint.facts.group);
+    return true;
+}
+
 bool weir_link_own(WeirLink *link, const WeirAssignment *assignment) {
+    bool has_sink = false;
     stop_leavers(link, assignment);
-    for (size_t i = 0; i < assignment->count; i++) {
+    TRY(LINK_CALL(link, find_sink(link, &has_sink)));
+    for (size_t i = 0; has_sink && i < assignment->count; i++) {
         const GroupMember *member = NULL;
         TRY(LINK_CALL(link, find_member(link, assignment->partitions[i], &member)));
         assignment->offsets[i] = member ? member->share.offset : WEIR_OFFSET_NONE;
@@ -217,6 +235,16 @@ void group_add_figures(const Service *service, const Relation *relation, Figures
         figures->partitions++;
         duty_add_figures(duty, figures);
     }
+}
+
+const char *group_link_status(Context *cx, const Service *service, const Relation *relation) {
+    FOR_EACH (member, service->members) {
+        const WeirConnection *own = (*member)->connection;
+        const Relation *copy = relation_find(own, relation->name.text);
+        const char *status = copy ? link_status(cx, own->database, copy) : "";
+        if (!status || (*status && strcmp(status, "connecting") != 0)) return status;
+    }
+    return "";
 }
 
 bool group_add_rejects(Context *cx, const Service *service, Cursor *tap) {

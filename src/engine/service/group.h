@@ -16,6 +16,8 @@ bool group_check(Context *cx, WeirConnection *connection, const AstStatement *st
 
 /* Adds what the members have of the relation. */
 void group_add_figures(const Service *service, const Relation *relation, Figures *figures);
+/* As link_status, for the first member whose link is in trouble. */
+const char *group_link_status(Context *cx, const Service *service, const Relation *relation);
 /* Appends the members' rejects to a tap of the database's own. */
 bool group_add_rejects(Context *cx, const Service *service, Cursor *tap);
 

@@ -82,6 +82,8 @@ static bool fence(Context *cx, Share *share) {
 /* A number is free again once it has been swept, but by then later ones are there. Whatever fails after the link leaves
  * it open who has the number, so the partition is started anew. */
 bool share_publish(Context *cx, Share *share, const Image *image) {
+    if (share->has_faltered)
+        FAIL(cx, WEIR_ERROR_IO, "partition %zu cannot run on this server, as its log tells", share->partition);
     AUTO_VEC Bytes draft = {0};
     AUTO_VEC Bytes path = {0};
     TRY(bytes_printf(cx, &draft, "%s/" UNPUBLISHED "XXXXXX", share->folder));

@@ -10,9 +10,11 @@ typedef struct Share {
     const char *folder; /* of its checkpoints */
     const char *spill_folder;
     size_t partition, partition_count;
-    uint64_t number;        /* of the checkpoint that it goes on from; 0 for none */
-    _Atomic int64_t offset; /* that the first of its streams had reached there; negative for none */
-    _Atomic bool is_fenced; /* another has published in its place */
+    int64_t version;           /* of the group's definitions */
+    uint64_t number;           /* of the checkpoint that it goes on from; 0 for none */
+    _Atomic int64_t offset;    /* that the first of its streams had reached there; negative for none */
+    _Atomic bool is_fenced;    /* another has published in its place */
+    _Atomic bool has_faltered; /* it has lost state that the last checkpoint has, and so must publish no other */
 } Share;
 
 /* Makes the folders, and gives the partition's in cx->arena. */
