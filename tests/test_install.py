@@ -118,10 +118,11 @@ def test_the_debian_package(build, shell, serve, tmp_path):
 
 
 def test_the_wheel(shell, serve, tmp_path):
-    # After `make test` has built the command, ccache has every file.
+    # With CMake's own choice of compilers, not Python's, ccache has every file from the build of the command.
+    compilers = {"CC": os.environ.get("CC", "cc"), "CXX": os.environ.get("CXX", "c++")}
     wheel = '"$PYTHON" -m pip wheel --no-build-isolation --no-deps --no-index "$ROOT"'
     install = '"$PYTHON" -m venv --without-pip env && "$PYTHON" -m pip --python env install --no-deps --no-index *.whl'
-    shell(f"{wheel} && {install}", PYTHON=sys.executable, ROOT=ROOT)
+    shell(f"{wheel} && {install}", PYTHON=sys.executable, ROOT=ROOT, **compilers)
     check_command(tmp_path / "env", shell, serve)
     assert list(tmp_path.glob("env/lib/*/site-packages/weir/py.typed"))
     program = "import sys, weir; print(len(list(weir.connect().sql(sys.argv[1]))))"

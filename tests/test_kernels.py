@@ -58,7 +58,8 @@ def test_a_double_rounds_as_it_is_written():
 def test_the_calendar():
     ordinals = [*range(1, 800), *range(800, 3_652_059, 499), *range(3_651_259, 3_652_060)]
     dates = [datetime.date.fromordinal(n) for n in ordinals]
-    sql = """SELECT year(d), month(d), day(d), week(d), dayofweek(d), dayofyear(d), make_date(year(d), month(d), day(d)),
+    sql = """SELECT year(d), month(d), day(d), week(d), dayofweek(d), dayofyear(d),
+                    make_date(year(d), month(d), day(d)),
                     strftime(d, '%A'), strftime(d, '%b') FROM t"""
 
     def expected(d):

@@ -52,7 +52,7 @@ class Generator:
     def recent_ids(self, newest: np.ndarray, span: int, hot_share: float, hot_offset: int = 0) -> np.ndarray:
         others = self.random.integers(np.maximum(newest - span, 0), newest + 1 + LEAD)
         is_hot = self.random.random(len(newest)) < hot_share
-        return FIRST_ID + np.where(is_hot, newest // HOT_SPAN * HOT_SPAN + hot_offset, others)
+        return np.asarray(FIRST_ID + np.where(is_hot, newest // HOT_SPAN * HOT_SPAN + hot_offset, others))
 
     def person(self) -> pa.Table:
         count = len(self.people)

@@ -55,7 +55,8 @@ static bool like_prepare(Context *cx, const Expr *call, const Slice *texts, void
 /* Where the match of the piece at `at` ends; NULL if there is none. */
 static inline const char *piece_match(const Like *like, const Piece *piece, const char *at, const char *end) {
     if (!piece->has_wildcard) {
-        bool is_there = piece->length <= (size_t)(end - at) && (!piece->length || !memcmp(at, like->bytes.items + piece->start, piece->length));
+        bool is_there = piece->length <= (size_t)(end - at) &&
+                        (!piece->length || !memcmp(at, like->bytes.items + piece->start, piece->length));
         return is_there ? at + piece->length : NULL;
     }
     for (const char *byte = like->bytes.items + piece->start, *last = byte + piece->length; byte < last; byte++) {

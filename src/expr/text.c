@@ -192,7 +192,8 @@ static Recased recase_character(Slice character, uint32_t bytes, bool is_upper) 
     enum { SHARP_S = 0xDF }; /* its capital is SS, which is not one character */
     int32_t code = code_point(character);
     utf8proc_category_t category = utf8proc_category(code);
-    Recased recased = {.from = bytes, .is_in_word = category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_ND};
+    Recased recased = {.from = bytes,
+                       .is_in_word = category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_ND};
     code = code == SHARP_S ? code : is_upper ? utf8proc_toupper(code) : utf8proc_tolower(code);
     recased.length = (uint8_t)utf8proc_encode_char(code, recased.to);
     return recased;

@@ -78,7 +78,8 @@ ALWAYS_INLINE int64_t time_field(const TimeParts *parts, TimeField field) {
     case FIELD_MINUTE: return parts->ticks / TICKS_PER_MINUTE % 60;
     case FIELD_HOUR: return parts->ticks / TICKS_PER_HOUR;
     case FIELD_EPOCH: return parts->days * (TICKS_PER_DAY / TICKS_PER_SECOND) + parts->ticks / TICKS_PER_SECOND;
-    default: return parts->is_interval ? interval_calendar_field(parts, field) : date_field((int32_t)parts->days, field);
+    default:
+        return parts->is_interval ? interval_calendar_field(parts, field) : date_field((int32_t)parts->days, field);
     }
 }
 

@@ -87,7 +87,9 @@ ALWAYS_INLINE bool add_in_lanes(Context *cx, Aggregate *aggregate, const Work *w
 #pragma GCC unroll 1
         for (size_t lane = 0; lane < LANES; lane++) {
             double term, carried, error;
-            word_put(&term, 0, word_at(work->values, first + lane) & (has_nulls ? (uint64_t)work->nulls[first + lane] - 1 : UINT64_MAX));
+            word_put(&term, 0,
+                     word_at(work->values, first + lane) &
+                         (has_nulls ? (uint64_t)work->nulls[first + lane] - 1 : UINT64_MAX));
             highs[lane] = two_sum(highs[lane], term, &carried);
             lows[lane] = two_sum(lows[lane], carried, &error);
             lost[lane] += fabs(error);
