@@ -152,7 +152,7 @@ def test_other_definitions_need_a_higher_version(serve, kafka, tmp_path):
     changed = run(stream + sink + " WHERE v > 0")
     wait_until(lambda: "has run other definitions" in changed.sql("SHOW STREAMS")[0]["status"])
     changed.stop()
-    await_output(run(grouped("a", kafka.url(topic), topic, ", version = 2") + sink + " WHERE v > 0"), 1, 2, 3)
+    await_output(run(grouped("a", kafka.url(topic), topic, ", group_version = 2") + sink + " WHERE v > 0"), 1, 2, 3)
 
 
 @pytest.mark.parametrize(

@@ -79,7 +79,7 @@ static const WeirOption own_options[] = {
     {"key", WEIR_OPTION_IN | WEIR_OPTION_OUT, NULL},
     {"group", WEIR_OPTION_IN, NULL},
     {"checkpoints", WEIR_OPTION_IN, NULL},
-    {"version", WEIR_OPTION_IN | WEIR_OPTION_COUNT, NULL},
+    {"group_version", WEIR_OPTION_IN | WEIR_OPTION_COUNT, NULL},
     {"rows_per_message", WEIR_OPTION_OUT | WEIR_OPTION_COUNT, NULL},
     {"retry_for", WEIR_OPTION_IN | WEIR_OPTION_OUT | WEIR_OPTION_DURATION, NULL},
     {0},
@@ -88,7 +88,7 @@ static const WeirOption own_options[] = {
 static bool applies(const Endpoint *endpoint, const WeirOption *option) {
     bool is_key = strcmp(option->name, "key") == 0;
     bool is_for_groups = strcmp(option->name, "group") == 0 || strcmp(option->name, "checkpoints") == 0 ||
-                         strcmp(option->name, "version") == 0 || (is_key && !endpoint->facts.is_sink);
+                         strcmp(option->name, "group_version") == 0 || (is_key && !endpoint->facts.is_sink);
     if (is_for_groups ? !endpoint->connector->has_groups : is_key && !endpoint->connector->has_keys) return false;
     return option->flags & (endpoint->facts.is_sink ? WEIR_OPTION_OUT : WEIR_OPTION_IN);
 }
@@ -178,7 +178,7 @@ static bool read_option(Context *cx, WeirConnection *connection, Endpoint *endpo
     } else if (strcmp(name, "retry_for") == 0) {
         endpoint->retry_for = strtoll(value, NULL, 10) * (TICKS_PER_SECOND / 1000);
     } else if (strcmp(name, "max_future") != 0 && strcmp(name, "retain") != 0 && strcmp(name, "checkpoints") != 0 &&
-               strcmp(name, "version") != 0) {
+               strcmp(name, "group_version") != 0) {
         return file_options_set(cx, &endpoint->format, name, value, given->name.span);
     }
     return true;

@@ -181,4 +181,5 @@ def test_the_demo_has_data_flowing(open_studio, weir):
             expect(studio.node("avg_temp").locator("footer.live")).to_contain_text(re.compile(r"/slag .*s\d.*B"))
         finally:
             demo.terminate()
+            demo.stdout.read()  # It logs its stop.
     assert demo.returncode == 0

@@ -182,7 +182,7 @@ static bool check_version(Context *cx, const Service *service, ImageReader *read
     TRY(image_take_numbers(cx, reader, saved, 2));
     if (version > saved[0] || (version == saved[0] && saved[1] == group_meaning(service))) return true;
     FAIL_HINT(cx, WEIR_ERROR_QUERY, (Span){0},
-              "give every server the same script; to change it, raise the option version of a stream",
+              "give every server the same script; to change it, raise group_version on a stream",
               "partition %zu has run other definitions, of version %lld", service->share->partition,
               (long long)saved[0]);
 }

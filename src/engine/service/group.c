@@ -90,7 +90,7 @@ static bool copy_catalog(Context *outer, const Service *service, const char *gro
     member->meaning = meaning_of(service, group);
     FOR_EACH (duty, service->duties) {
         const AstOption *version =
-            belongs(*duty, group) ? statement_option((*duty)->relation->declaration, "version") : NULL;
+            belongs(*duty, group) ? statement_option((*duty)->relation->declaration, "group_version") : NULL;
         if (version) member->share.version = MAX(member->share.version, strtoll(version->value.text, NULL, 10));
     }
     member->on_log = service->on_log;
