@@ -111,23 +111,6 @@ bool spool_add(Context *cx, Spool *spool, const Batch *batch) {
     return !is_full || spool_spill(cx, spool);
 }
 
-static void truncate_pieces(Pieces *pieces, size_t rows) {
-    while (pieces->count && pieces->items[pieces->count - 1].first >= rows) {
-        batch_free(pieces->items[--pieces->count].batch);
-    }
-    if (pieces->count == 0) return;
-    Piece *last = &pieces->items[pieces->count - 1];
-    last->count = MIN(last->count, rows - last->first);
-}
-
-void spool_truncate(Spool *spool, size_t rows) {
-    truncate_pieces(&spool->held, rows);
-    truncate_pieces(&spool->stored, rows);
-    spool->rows = rows;
-    spool->held_bytes = 0;
-    FOR_EACH (piece, spool->held) spool->held_bytes += batch_bytes(piece->batch);
-}
-
 static const Piece *find_piece(const Spool *spool, size_t row) {
     const Pieces *pieces = spool->held.count && spool->held.items[0].first <= row ? &spool->held : &spool->stored;
     size_t low = 0, high = pieces->count;

@@ -17,8 +17,6 @@ static inline void spool_cleanup(Spool **spool) {
 /* Shares the columns, and ignores the stamps. After a failure it may hold the rows or not. */
 bool spool_add(Context *cx, Spool *spool, const Batch *batch);
 size_t spool_rows(const Spool *spool);
-/* Forgets all but the first `rows`. No reader may be open on the others. */
-void spool_truncate(Spool *spool, size_t rows);
 /* Moves the rows to disk, and later ones too. */
 bool spool_spill(Context *cx, Spool *spool);
 

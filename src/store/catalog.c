@@ -43,7 +43,6 @@ static const char *const QUERIES[CATALOG_QUERY_COUNT] = {
     [CATALOG_GET_BLOB] = "SELECT bytes FROM blobs WHERE name = ?",
     [CATALOG_LIST_BLOBS] = "SELECT name FROM blobs WHERE name >= ?1 AND name < ?1 || x'FF' ORDER BY name",
     [CATALOG_GET_FILE] = "SELECT id FROM files WHERE name = ?",
-    [CATALOG_LIST_FILES] = "SELECT name FROM files WHERE name >= ?1 AND name < ?1 || x'FF' ORDER BY name",
     [CATALOG_PUT_FILE] = "INSERT INTO files VALUES (?, ?, ?)",
     [CATALOG_DROP_FILE] = "DELETE FROM files WHERE id = ?",
     [CATALOG_ADD_TABLE] = "INSERT INTO tables VALUES (?, ?, ?, 0, 0, 0, 0)",

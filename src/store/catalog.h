@@ -16,7 +16,6 @@ typedef enum CatalogQuery {
     CATALOG_GET_BLOB,    /* name -> bytes */
     CATALOG_LIST_BLOBS,  /* prefix -> name */
     CATALOG_GET_FILE,    /* name -> id */
-    CATALOG_LIST_FILES,  /* prefix -> name */
 
     CATALOG_PUT_FILE,        /* id, size, name or NULL */
     CATALOG_DROP_FILE,       /* id */

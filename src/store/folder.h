@@ -48,10 +48,6 @@ Lease *lease_take(Context *cx, const Folder *folder);
 void lease_narrow(const Lease *lease, int64_t last_id);
 void lease_release(Lease *lease); /* accepts NULL */
 
-static inline void lease_cleanup(Lease **lease) {
-    lease_release(*lease);
-}
-
 bool folder_is_leased(const Folder *folder, int64_t id);
 
 /* Calls `visit` with each name in the folder at `descriptor` until it returns false; sets errno on failure. */

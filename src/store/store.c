@@ -152,17 +152,10 @@ static bool take_name(Context *cx, void *names, const Datum *row) {
     return name && list_push(cx, (StoreNames *)names, name);
 }
 
-static bool list_names(Context *cx, Store *store, CatalogQuery query, const char *prefix, StoreNames *names) {
-    *names = (StoreNames){0};
-    return !store->catalog || catalog_query(cx, store->catalog, query, DATA(TEXT_DATUM(prefix)), take_name, names);
-}
-
 bool store_list_blobs(Context *cx, Store *store, const char *prefix, StoreNames *names) {
-    return list_names(cx, store, CATALOG_LIST_BLOBS, prefix, names);
-}
-
-bool store_list_files(Context *cx, Store *store, const char *prefix, StoreNames *names) {
-    return list_names(cx, store, CATALOG_LIST_FILES, prefix, names);
+    *names = (StoreNames){0};
+    return !store->catalog ||
+           catalog_query(cx, store->catalog, CATALOG_LIST_BLOBS, DATA(TEXT_DATUM(prefix)), take_name, names);
 }
 
 StoreFile *store_file_new(Context *cx, Store *store) {

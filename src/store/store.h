@@ -44,9 +44,8 @@ Definitions store_definitions(const Store *store);
 
 /* Appends the blob to `value`, if there is one. */
 bool store_get_blob(Context *cx, Store *store, const char *name, Bytes *value, bool *found);
-/* These list in ascending order, in cx->arena. */
+/* Lists in ascending order, in cx->arena. */
 bool store_list_blobs(Context *cx, Store *store, const char *prefix, StoreNames *names);
-bool store_list_files(Context *cx, Store *store, const char *prefix, StoreNames *names);
 
 /* A copy of the last commit, in a folder that is new or empty. It appears whole or not at all. */
 typedef struct Backup Backup;

@@ -223,7 +223,3 @@ bool transaction_put_file(Context *cx, Transaction *transaction, const char *nam
     if (!file->is_synced || file->is_listed) FAIL(cx, WEIR_ERROR_INTERNAL, "a file is named once, after its sync");
     return add_naming(cx, transaction, CATALOG_PUT_FILE, DATA(TEXT_DATUM(name)), file);
 }
-
-bool transaction_drop_file(Context *cx, Transaction *transaction, const char *name) {
-    return add_naming(cx, transaction, CATALOG_PUT_FILE, DATA(TEXT_DATUM(name)), NULL);
-}

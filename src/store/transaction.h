@@ -58,4 +58,3 @@ bool transaction_put_blob(Context *cx, Transaction *transaction, const char *nam
 bool transaction_drop_blob(Context *cx, Transaction *transaction, const char *name);
 /* The file is synced and has no name yet. The caller still releases it. */
 bool transaction_put_file(Context *cx, Transaction *transaction, const char *name, StoreFile *file);
-bool transaction_drop_file(Context *cx, Transaction *transaction, const char *name);
