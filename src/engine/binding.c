@@ -1,8 +1,8 @@
 #include "engine/binding.h"
 
 #include "base/name.h"
-#include "engine/connector.h"
-#include "engine/cube.h"
+#include "engine/connector/connector.h"
+#include "engine/cube/cube.h"
 #include "engine/define.h"
 #include "engine/service/service.h"
 

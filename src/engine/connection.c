@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "engine/confinement.h"
-#include "engine/connector.h"
+#include "engine/connector/connector.h"
 #include "engine/error_text.h"
 #include "engine/relation.h"
 #include "engine/service/service.h"

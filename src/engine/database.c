@@ -1,7 +1,7 @@
 #include "engine/database.h"
 
 #include "engine/confinement.h"
-#include "engine/connector.h"
+#include "engine/connector/connector.h"
 #include "engine/restore.h"
 #include "engine/service/service.h"
 

@@ -2,8 +2,8 @@
 
 #include "base/name.h"
 #include "engine/change.h"
-#include "engine/connector.h"
-#include "engine/cube.h"
+#include "engine/connector/connector.h"
+#include "engine/cube/cube.h"
 #include "engine/restore.h"
 #include "engine/service/service.h"
 #include "engine/sinks.h"

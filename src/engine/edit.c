@@ -1,6 +1,6 @@
 #include "engine/edit.h"
 
-#include "engine/cube.h"
+#include "engine/cube/cube.h"
 #include "engine/restore.h"
 #include "engine/service/service.h"
 #include "engine/stored.h"

@@ -1,6 +1,6 @@
 #include "engine/input.h"
 
-#include "engine/connector.h"
+#include "engine/connector/connector.h"
 #include "engine/push.h"
 #include "engine/stored.h"
 #include "io/order.h"

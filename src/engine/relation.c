@@ -4,7 +4,7 @@
 
 #include "base/name.h"
 #include "engine/confinement.h"
-#include "engine/connector.h"
+#include "engine/connector/connector.h"
 #include "engine/sinks.h"
 #include "io/name_table.h"
 

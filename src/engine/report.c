@@ -1,7 +1,7 @@
 #include "engine/report.h"
 
 #include "base/name.h"
-#include "engine/connector.h"
+#include "engine/connector/connector.h"
 #include "engine/run.h"
 #include "engine/secret.h"
 #include "engine/service/group.h"

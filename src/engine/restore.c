@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/name.h"
-#include "engine/cube.h"
+#include "engine/cube/cube.h"
 #include "engine/define.h"
 #include "engine/stored.h"
 #include "sql/lexer.h"

@@ -1,7 +1,7 @@
 #include "engine/result.h"
 
 #include "column/parse.h"
-#include "engine/connector.h"
+#include "engine/connector/connector.h"
 #include "engine/restore.h"
 #include "engine/service/service.h"
 #include "engine/sinks.h"

@@ -4,7 +4,7 @@
 #include "base/name.h"
 #include "engine/change.h"
 #include "engine/confinement.h"
-#include "engine/connector.h"
+#include "engine/connector/connector.h"
 #include "engine/define.h"
 #include "engine/insert_values.h"
 #include "engine/push.h"

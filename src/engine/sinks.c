@@ -2,7 +2,7 @@
 
 #include "base/name.h"
 #include "engine/change.h"
-#include "engine/connector.h"
+#include "engine/connector/connector.h"
 #include "engine/define.h"
 #include "engine/standing.h"
 

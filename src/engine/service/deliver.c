@@ -12,7 +12,7 @@
 #include "engine/change.h"
 #include "engine/confinement.h"
 #include "engine/conform.h"
-#include "engine/connector.h"
+#include "engine/connector/connector.h"
 #include "engine/edit.h"
 #include "engine/push.h"
 #include "engine/service/descriptors.h"

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #include "engine/confinement.h"
-#include "engine/connector_link.h"
+#include "engine/connector/link.h"
 #include "engine/restore.h"
 #include "engine/service/descriptors.h"
 #include "engine/service/state.h"

@@ -2,7 +2,7 @@
 #include "base/name.h"
 #include "engine/binding.h"
 #include "engine/confinement.h"
-#include "engine/connector.h"
+#include "engine/connector/connector.h"
 #include "engine/service/group.h"
 #include "plan/split.h"
 

@@ -1,7 +1,7 @@
 /* Makes the duties match the catalog. A definition commits on its own, and nothing is logged from then until a
  * checkpoint has the new duties. So no log holds a change of names, and after a crash in between, the same is done
  * again from the same state. */
-#include "engine/connector.h"
+#include "engine/connector/connector.h"
 #include "engine/service/group.h"
 #include "engine/service/state.h"
 

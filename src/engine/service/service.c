@@ -4,7 +4,7 @@
 #include <sys/random.h>
 
 #include "base/name.h"
-#include "engine/connector.h"
+#include "engine/connector/connector.h"
 #include "engine/define.h"
 #include "engine/edit.h"
 #include "engine/secret.h"

@@ -2,9 +2,9 @@
  * shrunk by half, which costs a constant for each appended cell.
  * Rows that go are subtracted from the cells of their keys. Only a cell that loses its min or max needs the table.
  * Both the cube and the table are read just in the segments whose bounds admit one of the keys. */
-#include "engine/cube_upkeep.h"
+#include "engine/cube/upkeep.h"
 
-#include "engine/cube_cells.h"
+#include "engine/cube/cells.h"
 #include "io/order_sort.h"
 
 /* Up to so many cells, merging at every change costs about as much as appending. */

@@ -1,5 +1,5 @@
 /* The links of a served database, which follow its catalog. */
-#include "engine/connector_link.h"
+#include "engine/connector/link.h"
 #include "engine/service/group.h"
 
 static bool has_link(const Links *links, const Relation *relation) {

@@ -1,4 +1,4 @@
-#include "engine/outline_draft.h"
+#include "engine/outline/draft.h"
 
 enum { DRAFT_LIMIT = 1 << 20 };
 

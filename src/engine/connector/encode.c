@@ -1,4 +1,4 @@
-#include "engine/connector_encode.h"
+#include "engine/connector/encode.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>

@@ -3,10 +3,10 @@
  * Only the definitions that the statement needs are made, and never a sink or a connector. */
 #include "column/format.h"
 #include "engine/change.h"
-#include "engine/connector.h"
+#include "engine/connector/connector.h"
 #include "engine/define.h"
-#include "engine/outline_draft.h"
-#include "engine/outline_json.h"
+#include "engine/outline/draft.h"
+#include "engine/outline/json.h"
 #include "engine/run.h"
 #include "sql/parser.h"
 

@@ -1,4 +1,4 @@
-#include "engine/outline.h"
+#include "engine/outline/outline.h"
 
 #include <stdlib.h>
 #include <strings.h>

@@ -2,9 +2,9 @@
 #include "engine/binding.h"
 #include "engine/change.h"
 #include "engine/confinement.h"
-#include "engine/connector.h"
+#include "engine/connector/connector.h"
 #include "engine/define.h"
-#include "engine/outline_draft.h"
+#include "engine/outline/draft.h"
 #include "engine/script.h"
 #include "engine/service/group.h"
 

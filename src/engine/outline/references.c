@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/name.h"
-#include "engine/outline.h"
+#include "engine/outline/outline.h"
 
 /* A name that WITH or GROUP APPLY gives, which hides any outer one. */
 typedef struct Local {

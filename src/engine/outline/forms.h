@@ -1,8 +1,8 @@
 /* The clauses of a statement as JSON, each with its place, for an editor that shows them as forms. */
 #pragma once
 
-#include "engine/outline.h"
-#include "engine/outline_json.h"
+#include "engine/outline/json.h"
+#include "engine/outline/outline.h"
 
 /* Starts an object with the members "from" and "to". */
 void json_open_span(Json *json, const char *key, Span span);

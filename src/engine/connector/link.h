@@ -5,8 +5,8 @@
  * until they have stopped. */
 #pragma once
 
-#include "engine/connector.h"
-#include "engine/connector_encode.h"
+#include "engine/connector/connector.h"
+#include "engine/connector/encode.h"
 #include "engine/service/service.h"
 
 /* A thread that has been told to stop. */

@@ -1,4 +1,4 @@
-#include "engine/outline_forms.h"
+#include "engine/outline/forms.h"
 
 #include "expr/aggregate.h"
 

@@ -1,4 +1,4 @@
-#include "engine/connector_link.h"
+#include "engine/connector/link.h"
 
 #include <stdarg.h>
 #include <stdio.h>

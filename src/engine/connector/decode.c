@@ -1,4 +1,4 @@
-#include "engine/connector_decode.h"
+#include "engine/connector/decode.h"
 
 enum { MESSAGE_LIMIT = 16 << 20, SHOWN_BYTES = 1024 };
 

@@ -1,4 +1,4 @@
-#include "engine/outline_json.h"
+#include "engine/outline/json.h"
 
 #include <inttypes.h>
 

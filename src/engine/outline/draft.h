@@ -3,7 +3,7 @@
 #pragma once
 
 #include "engine/connection.h"
-#include "engine/outline.h"
+#include "engine/outline/outline.h"
 
 /* A definition of the running database. */
 typedef struct Original {

@@ -1,5 +1,5 @@
 /* The way out: an outbox's parcels become messages. A run fills an outbox of its own, and waits while that is full. */
-#include "engine/connector_link.h"
+#include "engine/connector/link.h"
 #include "engine/push.h"
 #include "io/cell.h"
 

@@ -1,4 +1,4 @@
-#include "engine/cube_cells.h"
+#include "engine/cube/cells.h"
 
 #include "column/compare.h"
 

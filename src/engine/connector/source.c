@@ -3,8 +3,8 @@
 #include <stdio.h>
 
 #include "column/format.h"
-#include "engine/connector_decode.h"
-#include "engine/connector_link.h"
+#include "engine/connector/decode.h"
+#include "engine/connector/link.h"
 #include "engine/push.h"
 #include "io/cell.h"
 

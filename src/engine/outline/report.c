@@ -2,8 +2,8 @@
 #include <inttypes.h>
 
 #include "engine/error_text.h"
-#include "engine/outline_draft.h"
-#include "engine/outline_forms.h"
+#include "engine/outline/draft.h"
+#include "engine/outline/forms.h"
 #include "engine/relation.h"
 #include "expr/aggregate.h"
 #include "sql/parser.h"

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <xxhash.h>
 
-#include "engine/outline_draft.h"
+#include "engine/outline/draft.h"
 #include "engine/relation.h"
 #include "engine/service/service.h"
 

@@ -1,6 +1,6 @@
 /* The running database as a script, with its secrets hidden; and those secrets put back into a draft. */
 #include "base/name.h"
-#include "engine/outline_draft.h"
+#include "engine/outline/draft.h"
 #include "engine/relation.h"
 #include "engine/secret.h"
 #include "sql/parser.h"

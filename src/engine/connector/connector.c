@@ -8,7 +8,7 @@
 
 #include "base/name.h"
 #include "engine/confinement.h"
-#include "engine/connector_link.h"
+#include "engine/connector/link.h"
 #include "engine/secret.h"
 
 /* ---- Connectors ---- */
