@@ -9,8 +9,8 @@
 #include "engine/connector/connector.h"
 #include "engine/error_text.h"
 #include "engine/relation.h"
+#include "engine/run/standing.h"
 #include "engine/service/service.h"
-#include "engine/standing.h"
 
 #define TICKS_PER_MILLISECOND (TICKS_PER_SECOND / 1000)
 #define LONGEST_TURN (5 * TICKS_PER_MILLISECOND)

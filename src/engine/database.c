@@ -2,8 +2,8 @@
 
 #include "engine/confinement.h"
 #include "engine/connector/connector.h"
-#include "engine/restore.h"
 #include "engine/service/service.h"
+#include "engine/statement/restore.h"
 
 Database *database_open(Context *cx, WeirConnection *first, const char *directory) {
     AUTO_FREE Database *database = mem_zalloc(cx, sizeof *database);

@@ -5,7 +5,7 @@
 #include "base/name.h"
 #include "engine/confinement.h"
 #include "engine/connector/connector.h"
-#include "engine/sinks.h"
+#include "engine/statement/sinks.h"
 #include "io/name_table.h"
 
 Relation *relation_new(Context *cx, Document *document, AstName name, AstObject object) {

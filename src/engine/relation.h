@@ -1,7 +1,7 @@
 /* The names of a connection. A run holds on to those that it reads, so dropping or replacing one harms no run. */
 #pragma once
 
-#include "engine/intake.h"
+#include "engine/input/intake.h"
 #include "io/arrow_import.h"
 #include "store/table.h"
 

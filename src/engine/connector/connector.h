@@ -4,7 +4,7 @@
  * In a served database each has a link for as long as it exists. Elsewhere a link belongs to a run, like a pipe. */
 #pragma once
 
-#include "engine/outlet.h"
+#include "engine/run/outlet.h"
 
 bool path_is_url(const char *path);
 /* Gives a scratch database the connectors of `model`. */

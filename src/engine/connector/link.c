@@ -5,9 +5,9 @@
 #include <time.h>
 
 #include "column/hash.h"
+#include "engine/run/standing.h"
 #include "engine/service/group.h"
 #include "engine/service/locked.h"
-#include "engine/standing.h"
 
 enum { FIRST_PAUSE_MS = 100, LONGEST_PAUSE_MS = 10000, WIND_DOWN_MS = 3000, FAREWELL_S = 5 };
 

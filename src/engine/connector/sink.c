@@ -1,6 +1,6 @@
 /* The way out: an outbox's parcels become messages. A run fills an outbox of its own, and waits while that is full. */
 #include "engine/connector/link.h"
-#include "engine/push.h"
+#include "engine/push/push.h"
 #include "io/cell.h"
 
 enum { RUN_OUTBOX_BYTES = 8 << 20, PROGRESS_MS = 100 };

@@ -5,7 +5,7 @@
 #include "column/format.h"
 #include "engine/connector/decode.h"
 #include "engine/connector/link.h"
-#include "engine/push.h"
+#include "engine/push/push.h"
 #include "io/cell.h"
 
 #define WATCH_GAP (TICKS_PER_SECOND / 2)

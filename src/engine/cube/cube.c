@@ -1,7 +1,7 @@
 #include "engine/cube/cube.h"
 
-#include "engine/change.h"
 #include "engine/cube/upkeep.h"
+#include "engine/statement/change.h"
 
 static bool bind_shape(Context *cx, Relation *cube, const Table *table) {
     USE_ARENA(cx, &cube->arena);

@@ -1,8 +1,8 @@
 /* A cube as a name: a relation whose `table` holds the cells, and which reads its table. */
 #pragma once
 
-#include "engine/binding.h"
-#include "engine/edit.h"
+#include "engine/input/binding.h"
+#include "engine/table/edit.h"
 
 /* Makes and fills the cells of a cube that has its declaration. */
 bool cube_build(Context *cx, Edit *edit, Relation *cube);

@@ -1,7 +1,7 @@
 /* Keeps a cube's cells true to its table, within the edit that changes the table. */
 #pragma once
 
-#include "engine/edit.h"
+#include "engine/table/edit.h"
 #include "plan/cube.h"
 
 /* All of these outlive the edit. */

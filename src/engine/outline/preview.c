@@ -2,12 +2,12 @@
  * There a live stream replays a table of samples, so its rows may be in any order and all its windows close.
  * Only the definitions that the statement needs are made, and never a sink or a connector. */
 #include "column/format.h"
-#include "engine/change.h"
 #include "engine/connector/connector.h"
-#include "engine/define.h"
 #include "engine/outline/draft.h"
 #include "engine/outline/json.h"
-#include "engine/run.h"
+#include "engine/run/run.h"
+#include "engine/statement/change.h"
+#include "engine/statement/define.h"
 #include "sql/parser.h"
 
 enum { STREAM_SAMPLE = 1000, TABLE_SAMPLE = 100000, LANE_ROWS = 5000, LANE_LIMIT = 8, CELL_BYTES = 1000 };
@@ -233,7 +233,7 @@ static bool fill(Context *cx, Preview *preview, Document *document, const Part *
                                  "WHERE \"" ARRIVED "\" IS NULL",
                                  table, (size_t)(part - target))
                   : NULL);
-    return stamp && change_rewrite(cx, draft->scratch, document, stamp);
+    return stamp && change_update_or_delete(cx, draft->scratch, document, stamp);
 }
 
 static bool run_part(Context *cx, Preview *preview, Document *document, const Part *part) {

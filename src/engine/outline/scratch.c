@@ -1,12 +1,12 @@
 /* The scratch database of a draft, and checking the draft in it. */
-#include "engine/binding.h"
-#include "engine/change.h"
 #include "engine/confinement.h"
 #include "engine/connector/connector.h"
-#include "engine/define.h"
+#include "engine/input/binding.h"
 #include "engine/outline/draft.h"
-#include "engine/script.h"
 #include "engine/service/group.h"
+#include "engine/statement/change.h"
+#include "engine/statement/define.h"
+#include "engine/statement/script.h"
 
 enum { LIFETIME_COLUMNS = 2 };
 

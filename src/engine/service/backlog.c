@@ -2,7 +2,7 @@
  * one's rows. One that has spilled never changes, so a checkpoint copies its bytes. */
 #include "engine/service/backlog.h"
 
-#include "engine/service/tight.h"
+#include "engine/service/tighten.h"
 #include "io/order_spool.h"
 
 enum {

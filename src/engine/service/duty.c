@@ -131,7 +131,7 @@ void duty_fail(Duty *duty, const Error *error) {
     /* Only the rows would make it fail on every server. */
     if (duty->service->share && error->status != WEIR_ERROR_DATA) duty->service->share->has_faltered = true;
     duty->service->wants_checkpoint = true;
-    keeper_remind(duty->service, clock_steady());
+    housekeeper_remind(duty->service, clock_steady());
 }
 
 bool duty_hand_over(Context *cx, Duty *duty) {

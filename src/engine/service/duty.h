@@ -2,7 +2,7 @@
  * It is opened and closed under both the database's lock and the flow lock, and drained under the second alone. */
 #pragma once
 
-#include "engine/run.h"
+#include "engine/run/run.h"
 #include "engine/service/service.h"
 
 typedef enum DutyState {

@@ -72,7 +72,7 @@ void flow_apply_frame(Service *service, uint64_t frame, const LogRecord *records
         Duty *duty = *each;
         duty_drain(duty);
         if (duty->outbox && !service->share && outbox_seal(duty->outbox) && sink_is_local(duty))
-            keeper_remind(service, clock_steady() + DELIVERY_DELAY);
+            housekeeper_remind(service, clock_steady() + DELIVERY_DELAY);
     }
 }
 
@@ -162,7 +162,7 @@ void *runner_main(void *state) {
     while (await_frames(service)) {
         LOCKED(&service->flow);
         flow_apply_up_to(service, log_last_durable(service->log));
-        keeper_remind(service, clock_steady() + TICKS_PER_SECOND);
+        housekeeper_remind(service, clock_steady() + TICKS_PER_SECOND);
     }
     return NULL;
 }

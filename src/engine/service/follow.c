@@ -1,6 +1,6 @@
 #include "engine/service/follow.h"
 
-#include "engine/run.h"
+#include "engine/run/run.h"
 #include "plan/plan.h"
 
 static void versions_free(Versions *versions) {

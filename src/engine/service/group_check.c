@@ -1,8 +1,8 @@
 /* What a group can run: each partition's rows alone must give their share of the result. */
 #include "base/name.h"
-#include "engine/binding.h"
 #include "engine/confinement.h"
 #include "engine/connector/connector.h"
+#include "engine/input/binding.h"
 #include "engine/service/group.h"
 #include "plan/split.h"
 

@@ -1,5 +1,5 @@
 /* The way into the log: what is refused, what is remembered at once, and what must be logged first. */
-#include "engine/push.h"
+#include "engine/push/push.h"
 #include "engine/service/state.h"
 
 enum { MOST_PENDING_BYTES = 64 << 20, LONGEST_KEY = 255 };
@@ -137,10 +137,10 @@ bool service_move(Context *cx, WeirConnection *connection, Relation *stream, con
     if (service->pending_bytes > MOST_PENDING_BYTES) TRY(flow_settle(cx, service));
     TRY(head_append(cx, service, records.items, records.count));
     connection->awaited_frame = records.items[0].frame;
-    keeper_remind(service, clock_steady() + TICKS_PER_SECOND);
+    housekeeper_remind(service, clock_steady() + TICKS_PER_SECOND);
     if (!duty) return true;
     TRY(note_move(cx, duty, &records.items[0]));
-    keeper_plan_tick(service, duty);
+    housekeeper_plan_tick(service, duty);
     return true;
 }
 

@@ -107,7 +107,7 @@ bool reconcile(Context *cx, Service *service) {
     bool was_outdated = is_outdated(service);
     service->is_unreconciled |= was_outdated;
     if (!service->is_unreconciled) return true;
-    keeper_remind(service, clock_steady());
+    housekeeper_remind(service, clock_steady());
     TRY((!was_outdated || change_duties(cx, service)) && checkpoint_write(cx, service, false));
     if (service->thread_count && !service->is_stopping)
         TRY(links_follow_catalog(cx, service->connection, service->author));

@@ -5,11 +5,11 @@
 
 #include "base/name.h"
 #include "engine/connector/connector.h"
-#include "engine/define.h"
-#include "engine/edit.h"
 #include "engine/secret.h"
 #include "engine/service/group.h"
 #include "engine/service/state.h"
+#include "engine/statement/define.h"
+#include "engine/table/edit.h"
 
 #define LOG_FOLDER "%s/log"
 
@@ -122,7 +122,7 @@ void service_hold(Service *service) {
 
 void service_let_run(Service *service) {
     pthread_mutex_unlock(&service->flow);
-    keeper_remind(service, clock_steady() + TICKS_PER_SECOND / 20);
+    housekeeper_remind(service, clock_steady() + TICKS_PER_SECOND / 20);
 }
 
 /* ---- Statements ---- */
@@ -314,14 +314,14 @@ bool service_start(Context *cx, WeirConnection *connection, WeirLogCallback *log
                          .flow = PTHREAD_MUTEX_INITIALIZER,
                          .post = PTHREAD_MUTEX_INITIALIZER,
                          .runner_wake = PTHREAD_COND_INITIALIZER,
-                         .keeper_wake = PTHREAD_COND_INITIALIZER};
+                         .housekeeper_wake = PTHREAD_COND_INITIALIZER};
     if (!recover(cx, service, connection)) {
         close_duties(service);
         service_free(MOVE(database->service));
         return false;
     }
     connection->serves = true;
-    void *(*const mains[])(void *) = {runner_main, keeper_main};
+    void *(*const mains[])(void *) = {runner_main, housekeeper_main};
     for (; service->thread_count < COUNT_OF(mains); service->thread_count++) {
         if (!thread_start(&service->threads[service->thread_count], mains[service->thread_count], service))
             FAIL(cx, WEIR_ERROR_MEMORY, "cannot start a thread");
@@ -352,7 +352,7 @@ static bool begin_stopping(const WeirConnection *connection, Service **out) {
     *out = service->is_stopping ? NULL : service;
     service->is_stopping = true;
     pthread_cond_signal(&service->runner_wake);
-    pthread_cond_signal(&service->keeper_wake);
+    pthread_cond_signal(&service->housekeeper_wake);
     return true;
 }
 

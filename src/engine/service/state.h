@@ -43,11 +43,11 @@ struct Service {
     Tick now;                 /* as that frame has it */
 
     pthread_mutex_t post; /* comes after the other two, and guards the rest */
-    pthread_cond_t runner_wake, keeper_wake;
+    pthread_cond_t runner_wake, housekeeper_wake;
     LogRecords pending;
     size_t pending_head;
     _Atomic size_t pending_bytes;
-    _Atomic Tick keeper_due;
+    _Atomic Tick housekeeper_due;
     bool is_stopping;
     pthread_t threads[2];
     size_t thread_count;
@@ -90,12 +90,12 @@ bool flow_settle(Context *cx, Service *service);
 uint64_t flow_catch_up(Service *service, WeirConnection *connection);
 void *runner_main(void *service);
 
-/* keeper.c */
-/* Has the keeper look around by then, on the steady clock. */
-void keeper_remind(Service *service, Tick due);
+/* housekeeper.c */
+/* Has the housekeeper look around by then, on the steady clock. */
+void housekeeper_remind(Service *service, Tick due);
 /* The same for a stream that the clock may move. */
-void keeper_plan_tick(Service *service, Duty *duty);
-void *keeper_main(void *service);
+void housekeeper_plan_tick(Service *service, Duty *duty);
+void *housekeeper_main(void *service);
 
 /* reconcile.c: under the database's lock */
 bool reconcile(Context *cx, Service *service);
@@ -105,7 +105,7 @@ bool checkpoint_write(Context *cx, Service *service, bool may_let_go);
 /* Restores the last one, makes the log, and replays that. */
 bool checkpoint_recover(Context *cx, Service *service);
 
-/* deliver.c: sinks into files and tables, under the database's lock */
+/* sink_delivery.c: sinks into files and tables, under the database's lock */
 bool sink_is_local(const Duty *duty);
 /* Gives a sink whose run is starting an outbox, unless it can go on with the one that it has. */
 bool sink_open(Context *cx, Duty *duty, Schema schema);
@@ -120,7 +120,7 @@ bool sink_open_for_sync(Context *cx, const Duty *duty, int *descriptor);
 /* Drops the positions of sinks that are gone. */
 bool sinks_forget_gone(Context *cx, Service *service, Transaction *transaction);
 
-/* trail.c: under the database's lock */
+/* sink_trail.c: under the database's lock */
 /* The sink has met a new file, and has delivered more to it. */
 void trail_begin(const Duty *duty);
 void trail_extend(const Duty *duty);
