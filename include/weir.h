@@ -104,13 +104,7 @@ WEIR_API void weir_disconnect(WeirConnection *connection);
  * It does nothing to a database that is served, or while a change is under way. */
 WEIR_API WeirStatus weir_stop_writing(WeirConnection *connection, WeirError *error);
 
-/* As `SET name = 'value'`:
- *   memory              a size such as 256MB; by default half of what the machine or its cgroup allows
- *   threads             by default the cores that the process may use
- *   rejects             a file that keeps bad rows with their reasons, so that a run goes on; '' stops at the first
- *   max_future          how far a live row may be ahead of the clock; by default 1 hour
- *   batch_size, optimizer, restore_each_batch, always_slice (each on or off)   for tests: they never change an answer
- */
+/* As `SET name = 'value'`. docs/c-api.md lists the settings, such as memory, threads and rejects. */
 WEIR_API WeirStatus weir_set(WeirConnection *connection, const char *name, const char *value, WeirError *error);
 
 /* How many rows have gone to the rejects file. */
@@ -168,8 +162,8 @@ WEIR_API WeirStatus weir_script_new(WeirConnection *connection, const char *name
 WEIR_API WeirStatus weir_script_next(WeirScript *script, WeirQuery **query, WeirError *error);
 
 typedef struct WeirStep {
-    const char
-        *command; /* "SELECT", "INSERT", "CREATE VIEW", …; NULL when the script has ended and its sinks have run */
+    /* "SELECT", "INSERT", "CREATE VIEW", …; NULL when the script has ended and its sinks have run. */
+    const char *command;
     size_t offset, length; /* of the statement in the script, in bytes */
     uint64_t rows;         /* that it changed */
     WeirQuery *query;      /* if it gives rows: for the caller to run and free */
