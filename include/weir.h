@@ -546,7 +546,8 @@ typedef struct WeirConnector {
     const char *scheme;
     const WeirOption *options; /* ends with one that has no name */
     bool has_topics;           /* a stream's column `topic` is the message's topic */
-    bool has_keys;             /* a sink takes the option `key` */
+    bool has_keys;             /* a sink takes the option `key`, and a stream may have columns such as SCHEME_key */
+    bool has_history;          /* a new stream gets old messages too, unless its option `start_at` is 'latest' */
     bool has_groups;           /* a stream takes the option `group`, and those that go with it */
     bool wants_ids;            /* a sink's messages have ids */
     /* Checks the URL and options of a statement, on its thread, and touches no network. */
@@ -600,11 +601,12 @@ WEIR_API void weir_link_ready(WeirLink *link);
 typedef struct WeirMessage {
     const char *data; /* NULL for a tombstone */
     size_t size;
-    const char *key; /* out; or NULL */
+    const char *key; /* or NULL */
     size_t key_size;
     uint64_t id;       /* out; unique within a position, and the same after a crash */
     const char *topic; /* in */
     int64_t offset;    /* in; negative for none */
+    int64_t time;      /* in; milliseconds since 1970, or negative for none */
     const char *fault; /* in; if not NULL, this stands for messages that cannot be had, and says why */
 } WeirMessage;
 
@@ -625,6 +627,8 @@ typedef struct WeirArrival {
     bool is_caught_up; /* no more are waiting, so IDLE may move this partition */
     /* For a link of one partition: whether the text of a row's key belongs there. Any other row is a bad one. */
     bool (*is_own_key)(void *user, const char *key, size_t size);
+    /* With has_keys: the value of a message's header of that name, in any letter case; or NULL. */
+    const char *(*header)(void *user, size_t message, const char *name, size_t *size);
     void *user;
 } WeirArrival;
 

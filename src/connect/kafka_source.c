@@ -83,13 +83,13 @@ static bool push(Source *source, size_t index, size_t count) {
         partition->bookmark.offset = WEIR_OFFSET_END;
         stop_fetching(source, index);
     }
-    WeirArrival arrival = {index,
-                           source->messages,
-                           count,
-                           partition->bookmark,
-                           partition->is_caught_up,
-                           source->fixed_total ? is_own_key : NULL,
-                           source};
+    WeirArrival arrival = {.partition = index,
+                           .messages = source->messages,
+                           .count = count,
+                           .bookmark = partition->bookmark,
+                           .is_caught_up = partition->is_caught_up,
+                           .is_own_key = source->fixed_total ? is_own_key : NULL,
+                           .user = source};
     return weir_link_push(source->kafka.link, &arrival);
 }
 

@@ -274,7 +274,8 @@ static void on_subscribe(struct mosquitto *handle, void *user, int id, int count
 
 static bool push(Client *client, const WeirMessage *messages, size_t count, bool is_caught_up) {
     client->bookmark.offset += (int64_t)count;
-    WeirArrival arrival = {0, messages, count, client->bookmark, is_caught_up, NULL, NULL};
+    WeirArrival arrival = {
+        .messages = messages, .count = count, .bookmark = client->bookmark, .is_caught_up = is_caught_up};
     return weir_link_push(client->link, &arrival) && (count == 0 || weir_link_sync(client->link));
 }
 
