@@ -31,6 +31,7 @@ typedef struct CatalogEntry {
      * has now, which are a table where no window follows. */
     Source *running;
     bool is_as_of_now; /* a finite relation is then a table too: its rows at the horizon */
+    const char *scope; /* if set, the catalog's `scope` while this view's definition is bound */
 } CatalogEntry;
 
 typedef struct Catalog Catalog;
@@ -42,4 +43,5 @@ struct Catalog {
     /* The index-th name, or NULL past the last. */
     const char *(*name_at)(Catalog *catalog, size_t index);
     bool tables_change; /* while a live job runs */
+    const char *scope;  /* only the catalog reads it: a file may stand for other rows within a view that runs */
 };

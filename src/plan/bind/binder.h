@@ -28,6 +28,7 @@ typedef struct Place {
 
 typedef struct Remembered {
     const void *origin; /* a Source or a view's AstQuery */
+    const char *scope;  /* that a view was bound in */
     Shared *shared;     /* NULL while a view is being bound */
 } Remembered;
 

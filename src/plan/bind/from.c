@@ -3,9 +3,9 @@
 #include "plan/bind/binder.h"
 #include "plan/cube.h"
 
-static Remembered *recall(Binder *binder, const void *origin) {
+static Remembered *recall(Binder *binder, const void *origin, const char *scope) {
     FOR_EACH (entry, binder->remembered) {
-        if (entry->origin == origin) return entry;
+        if (entry->origin == origin && entry->scope == scope) return entry;
     }
     return NULL;
 }
@@ -39,10 +39,13 @@ static bool scan(Binder *binder, Source *source, Span span, Rel *rel) {
 
 bool bind_entry(Binder *binder, CatalogEntry entry, AstName name, Rel *rel) {
     Place place = binder->place;
+    const char *scope = binder->catalog->scope;
+    if (entry.scope) binder->catalog->scope = entry.scope;
     binder->place = (Place){0};
     binder->running_depth += entry.running || entry.is_as_of_now;
     TRY(entry.source ? scan(binder, entry.source, name.span, rel) : bind_query(binder, entry.view, NULL, rel));
     binder->running_depth -= entry.running || entry.is_as_of_now;
+    binder->catalog->scope = scope;
     binder->place = place;
     return !entry.running || bind_running_scan(binder, entry.running, rel);
 }
@@ -52,12 +55,13 @@ bool bind_entry(Binder *binder, CatalogEntry entry, AstName name, Rel *rel) {
 static bool read_entry(Binder *binder, CatalogEntry entry, AstName name, Rel *rel) {
     if (entry.source && !entry.source->is_stream) return scan(binder, entry.source, name.span, rel);
     const void *origin = entry.source ? (const void *)entry.source : entry.view;
-    if (!recall(binder, origin)) {
-        TRY(list_push(binder->cx, &binder->remembered, (Remembered){origin, NULL}));
+    const char *scope = entry.source || entry.scope ? entry.scope : binder->catalog->scope;
+    if (!recall(binder, origin, scope)) {
+        TRY(list_push(binder->cx, &binder->remembered, (Remembered){origin, scope, NULL}));
         TRY(bind_entry(binder, entry, name, rel));
-        TRY(recall(binder, origin)->shared = shared_new(binder->b, rel));
+        TRY(recall(binder, origin, scope)->shared = shared_new(binder->b, rel));
     }
-    Shared *shared = recall(binder, origin)->shared;
+    Shared *shared = recall(binder, origin, scope)->shared;
     if (!shared) BIND_FAIL(binder, name.span, NULL, "the view \"%s\" reads itself", name.text);
     return shared_read(binder->b, shared, rel);
 }
