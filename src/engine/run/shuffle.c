@@ -3,7 +3,8 @@
 #include "column/segment.h"
 #include "io/order.h"
 
-enum { MOST_DEALT_AT_ONCE = 32 << 20 };
+/* Rows are dealt while they are still in the cache, unless that would leave each part too small a block. */
+enum { LEAST_DEALT_AT_ONCE = 2 << 20, MOST_DEALT_AT_ONCE = 32 << 20, BYTES_FOR_A_PART = 256 << 10 };
 /* Any fixed one will do, so long as no table of keys within a run has it. */
 #define DEALING_SEED UINT64_C(0x5745495253504c54)
 
@@ -242,7 +243,8 @@ bool shuffle_send(Context *cx, Shuffle *self, const Batch *batch) {
         TRY(flat->columns[format.closing] = batch->diff ? column_retain(batch->diff) : batch_ends(cx, batch));
     self->waiting_bytes += batch_bytes(flat) + flat->count * (sizeof(uint64_t) + sizeof(Row));
     self->waiting.items[self->waiting.count++] = MOVE(flat);
-    return self->waiting_bytes < MIN(memory_budget(cx->memory) / 16, MOST_DEALT_AT_ONCE) || deal(cx, self);
+    size_t enough = MIN(MAX(self->spec.parts * BYTES_FOR_A_PART, LEAST_DEALT_AT_ONCE), MOST_DEALT_AT_ONCE);
+    return self->waiting_bytes < MIN(memory_budget(cx->memory) / 16, enough) || deal(cx, self);
 }
 
 bool shuffle_finish(Context *cx, Shuffle *self, Horizon horizon) {
@@ -252,9 +254,9 @@ bool shuffle_finish(Context *cx, Shuffle *self, Horizon horizon) {
 }
 
 static bool encode(Context *cx, Shuffle *self, size_t first, size_t count) {
-    if (count == self->dealt->count) return segment_encode(cx, self->dealt, SEGMENT_FAST, &self->block);
+    if (count == self->dealt->count) return segment_encode(cx, self->dealt, SEGMENT_SMALL, &self->block);
     AUTO_BATCH Batch *share = batch_gather(cx, self->dealt, self->order.items + first, count);
-    return share && segment_encode(cx, share, SEGMENT_FAST, &self->block);
+    return share && segment_encode(cx, share, SEGMENT_SMALL, &self->block);
 }
 
 bool shuffle_take(Context *cx, Shuffle *self, WeirBlock *block) {
