@@ -54,6 +54,9 @@ list(REMOVE_ITEM library_sources ${command_sources})
 add_library(weir_objects OBJECT ${library_sources})
 target_include_directories(weir_objects PRIVATE include src)
 target_link_libraries(weir_objects PRIVATE dragonbox::dragonbox)
+# Kernels read neither errno nor the floating-point flags. Saying so changes no value, and lets their loops vectorise.
+file(GLOB kernel_sources src/expr/*.c)
+set_source_files_properties(${kernel_sources} PROPERTIES COMPILE_OPTIONS "-fno-math-errno;-fno-trapping-math")
 
 # Every symbol is visible here, for the command and the tests. It is not installed.
 add_library(weir_internal STATIC $<TARGET_OBJECTS:weir_objects>)

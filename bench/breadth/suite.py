@@ -16,14 +16,14 @@ from bench.plan import Plan
 from bench.timing import Answer, Comparison, beside_best_peer, race
 
 SMALL_ROWS = 1000
-TOTALS = "SELECT count(*) AS n, sum(x::DOUBLE) AS total FROM ({})"
+TOTALS = "SELECT count(*) AS n, sum(x)::DOUBLE AS total FROM ({})"
 # A number that stands for a value of each type, as Weir and as DuckDB write it. Other types are numbers.
 DIGESTS = {
     "BOOLEAN": ("x::INTEGER::BIGINT", "x::INTEGER"),
     "VARCHAR": ("octet_length(x)::BIGINT", "strlen(x)"),
     "DATE": ("(x - DATE '1970-01-01')::BIGINT", "x - DATE '1970-01-01'"),
     "TIME": ("epoch(x)", "epoch(x)"),
-    "TIMESTAMP": ("epoch_ms(x)", "epoch_ms(x::TIMESTAMP)"),
+    "TIMESTAMP": ("epoch_ms(x)::DOUBLE", "epoch_ms(x::TIMESTAMP)"),
     "BIGINT": ("x::BIGINT", "x"),
     "INTEGER": ("x::BIGINT", "x"),
 }
@@ -62,7 +62,7 @@ class Contest:
 
 def digests(relation: duckdb.DuckDBPyRelation) -> tuple[str, str]:
     name = str(relation.select("x").types[0]).removesuffix("_NS")
-    return DIGESTS.get(name, ("x::DOUBLE", "x"))
+    return DIGESTS.get(name, ("x", "x"))
 
 
 def total_of(relation: duckdb.DuckDBPyRelation) -> Answer:
@@ -71,6 +71,8 @@ def total_of(relation: duckdb.DuckDBPyRelation) -> Answer:
 
 def digested(db: duckdb.DuckDBPyConnection, case: Case) -> tuple[str, str]:
     ours, theirs = digests(db.sql(case.duckdb))
+    if case.reads_stream and ours == "x":  # Its rows are summed outside the engine, as integers or doubles.
+        ours = "x::DOUBLE"
     query, emit, form = case.weir.partition(" EMIT ")
     return f"SELECT {ours} AS x FROM ({query}){emit}{form}", f"SELECT {theirs} AS x FROM ({case.duckdb})"
 
