@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 LAYERS = ["shim", "base", "column", "sql", "expr", "plan", "exec", "io", "store", "engine"]
-CLIENTS = ["connect", "server", "cli"]  # These reach the engine through weir.h alone.
+CLIENTS = ["client", "connect", "server", "cli"]  # These reach the engine through weir.h alone.
 
 
 def faults(sources: Path) -> Iterator[str]:

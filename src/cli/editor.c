@@ -37,17 +37,13 @@ static const char *current_prompt(EditLine *line) {
     return editor_of(line)->prompt;
 }
 
-static bool continues_character(char byte) {
-    return (byte & 0xC0) == 0x80;
-}
-
 static void add_candidate(void *user, const char *word, WeirWord kind) {
     Candidates *found = user;
     size_t shared = found->count ? 0 : strlen(word);
     while (shared < found->shared && tolower((uint8_t)word[shared]) == tolower((uint8_t)found->words[0][shared])) {
         shared++;
     }
-    while (shared && continues_character(word[shared])) shared--;
+    while (shared && !starts_character(word[shared])) shared--;
     found->shared = shared;
     for (size_t i = 0; i < found->count; i++) {
         if (strcasecmp(found->words[i], word) == 0) return;
@@ -94,9 +90,7 @@ static unsigned char offer(EditLine *line, Candidates *found) {
         list_candidates(found);
         return CC_REDISPLAY;
     }
-    int typed_characters = 0;
-    for (const char *at = found->prefix; *at; at++) typed_characters += !continues_character(*at);
-    el_deletestr(line, typed_characters);
+    el_deletestr(line, (int)count_characters(found->prefix, strlen(found->prefix)));
     found->words[0][found->shared] = '\0';
     return el_insertstr(line, found->words[0]) == 0 ? CC_REFRESH : CC_ERROR;
 }

@@ -3,6 +3,8 @@
 #include <signal.h>
 #include <stdatomic.h>
 
+#include "client/common.h"
+
 /* A signal handler can reach nothing but globals. */
 static _Atomic(WeirConnection *) watched;
 static atomic_int pending;
@@ -16,7 +18,7 @@ static void on_signal(int number) {
 void interrupt_watch(WeirConnection *connection) {
     static const int SIGNALS[] = {SIGINT, SIGTERM, SIGHUP};
     watched = connection;
-    for (size_t i = 0; i < sizeof SIGNALS / sizeof *SIGNALS; i++) {
+    for (size_t i = 0; i < COUNT_OF(SIGNALS); i++) {
         struct sigaction inherited;
         sigaction(SIGNALS[i], NULL, &inherited);
         /* Without SA_RESTART, so that a blocked read or write returns. What nohup has ignored stays ignored. */

@@ -1,23 +1,17 @@
 #include "cli/progress.h"
 
 #include <inttypes.h>
-#include <time.h>
 
 #include "cli/terminal.h"
+#include "client/common.h"
 
-static const double QUIET_SECONDS = 0.5;
-
-double monotonic_seconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
+enum { QUIET_MS = 500 };
 
 bool progress_draw(void *user, const WeirProgress *state) {
     static const char BAR[] = "==============================";
     Progress *progress = user;
     if (state->fraction < 0) progress_hide(progress);
-    if (monotonic_seconds() < progress->show_after) return true;
+    if (steady_ms() < progress->show_after) return true;
 
     int cells = sizeof BAR - 1;
     char line[128];
@@ -34,5 +28,5 @@ void progress_hide(Progress *progress) {
         fputs("\r\033[K", stderr);
         fflush(stderr);
     }
-    *progress = (Progress){.show_after = monotonic_seconds() + QUIET_SECONDS};
+    *progress = (Progress){.show_after = steady_ms() + QUIET_MS};
 }

@@ -4,11 +4,9 @@
 #include "weir.h"
 
 typedef struct Progress {
-    double show_after; /* seconds on the monotonic clock */
+    int64_t show_after; /* by steady_ms */
     bool is_shown;
 } Progress;
-
-double monotonic_seconds(void);
 
 /* A WeirProgressCallback, whose user is a Progress. */
 bool progress_draw(void *user, const WeirProgress *state);

@@ -55,10 +55,6 @@ static bool report(const WeirError *error) {
     return false;
 }
 
-static bool object(const Complaint *complaint) {
-    return complain(complaint->hint, "%s", complaint->cause);
-}
-
 /* ---- Signals ---- */
 
 /* Before any thread starts, so that all inherit the mask. What nohup has ignored stays ignored. */
@@ -66,7 +62,7 @@ static int divert_signals(void) {
     static const int SIGNALS[] = {SIGINT, SIGTERM, SIGHUP};
     sigset_t set;
     sigemptyset(&set);
-    for (size_t i = 0; i < sizeof SIGNALS / sizeof *SIGNALS; i++) {
+    for (size_t i = 0; i < COUNT_OF(SIGNALS); i++) {
         struct sigaction inherited;
         sigaction(SIGNALS[i], NULL, &inherited);
         if (inherited.sa_handler != SIG_IGN) sigaddset(&set, SIGNALS[i]);
@@ -111,7 +107,7 @@ static bool confine_to(Process *process, const char *folder, char *script, const
     for (size_t i = 0; i < options->variable_count; i++) variables[count++] = options->variables[i];
     const char *hidden[] = {process->directory, options->key, options->certificate, process->options->script};
     size_t hidden_count = 1;
-    for (size_t i = 1; i < sizeof hidden / sizeof *hidden; i++) {
+    for (size_t i = 1; i < COUNT_OF(hidden); i++) {
         struct stat status;
         if (hidden[i] && stat(hidden[i], &status) == 0 && S_ISREG(status.st_mode)) hidden[hidden_count++] = hidden[i];
     }
@@ -171,24 +167,22 @@ static bool set_up(Process *process) {
     const ServeOptions *serve = &options->serve;
     Server *server = &process->server;
     WeirError error;
-    Complaint complaint;
     if (options->script && read_script(options->script, &process->script, &process->script_length, &error)) {
         return report(&error);
     }
-    if (!setup_libraries(&complaint)) return object(&complaint);
+    if (!setup_libraries(&error)) return report(&error);
     raise_descriptor_limit();
     process->signals = divert_signals();
     server->stop_descriptor = eventfd(0, EFD_CLOEXEC);
     if (process->signals < 0 || server->stop_descriptor < 0) return complain(NULL, "cannot start: %s", strerror(errno));
-    if (serve->key && !setup_tls(server, serve->certificate, serve->key, &complaint)) return object(&complaint);
+    if (serve->key && !setup_tls(server, serve->certificate, serve->key, &error)) return report(&error);
     const char *addresses[] = {[PORT_PG] = serve->pg, [PORT_HTTP] = serve->http};
     for (size_t i = 0; i < PORT_COUNT; i++) {
-        process->listeners[i].socket =
-            setup_listener(server, addresses[i] ? addresses[i] : PORTS[i].address, &complaint);
-        if (process->listeners[i].socket < 0) return object(&complaint);
+        process->listeners[i].socket = setup_listener(server, addresses[i] ? addresses[i] : PORTS[i].address, &error);
+        if (process->listeners[i].socket < 0) return report(&error);
     }
     if (!open_database(process)) return false;
-    return (setup_password(server, &process->has_password_file, &complaint) || object(&complaint)) && confine(process);
+    return (setup_password(server, &process->has_password_file, &error) || report(&error)) && confine(process);
 }
 
 static void log_line(void *unused, const char *line) {

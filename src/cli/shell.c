@@ -8,6 +8,7 @@
 #include "cli/editor.h"
 #include "cli/interrupt.h"
 #include "cli/terminal.h"
+#include "client/common.h"
 
 typedef struct Shell {
     Session *session;
@@ -32,10 +33,10 @@ static void finish(Shell *shell, WeirStatus status, const WeirError *error) {
 
 static void run_statement(Shell *shell) {
     WeirError error;
-    double start = monotonic_seconds();
+    int64_t start = steady_ms();
     WeirStatus status = session_run(shell->session, NULL, shell->statement, shell->length, 0, &error);
     finish(shell, status, &error);
-    if (shell->is_timing && !status) fprintf(stderr, "Time: %.3f s\n", monotonic_seconds() - start);
+    if (shell->is_timing && !status) fprintf(stderr, "Time: %.3f s\n", (double)(steady_ms() - start) / 1000);
 }
 
 static void run_script(Shell *shell, const char *path) {

@@ -3,13 +3,6 @@
 #include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
-
-int64_t steady_ms(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
 
 bool out_of_memory(WeirLink *link) {
     return weir_link_fail(link, WEIR_TROUBLE_PASSING, NULL, "out of memory");

@@ -1,16 +1,10 @@
 /* What the connectors share: loading a library, the parts of a broker's URL, and the options for TLS. */
 #pragma once
 
+#include "client/common.h"
 #include "weir.h"
 
 extern const WeirConnector kafka_connector, mqtt_connector, mqtts_connector, http_connector, https_connector;
-
-#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
-#define CLEANUP(function) __attribute__((cleanup(function)))
-#define TRY(call)                                                                                                      \
-    do {                                                                                                               \
-        if (!(call)) return 0;                                                                                         \
-    } while (0)
 
 enum {
     TURN_MS = 100, /* the longest wait between two looks at weir_link_is_stopping */
@@ -19,7 +13,6 @@ enum {
     ROUND_BYTES = 2 << 20,
 };
 
-int64_t steady_ms(void);
 bool out_of_memory(WeirLink *link);
 
 /* Linking these libraries would triple the time that every command takes to start, so each is loaded when a link

@@ -6,7 +6,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "weir.h"
+#include "client/common.h"
+#include "client/text.h"
 
 typedef struct ServerLimits {
     size_t body_bytes;    /* of an HTTP body, or of one message of PostgreSQL's protocol */

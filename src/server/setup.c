@@ -7,7 +7,6 @@
 #include <netinet/tcp.h>
 #include <openssl/err.h>
 #include <openssl/hmac.h>
-#include <stdarg.h>
 #include <string.h>
 #include <sys/random.h>
 #include <sys/stat.h>
@@ -26,21 +25,14 @@ const ServerLimits DEFAULT_LIMITS = {.body_bytes = 32 << 20,
                                      .idle_ms = 3600 * 1000,
                                      .stall_ms = 30 * 1000};
 
-__attribute__((format(printf, 3, 4))) static bool object(Complaint *complaint, const char *hint, const char *format,
-                                                         ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(complaint->cause, sizeof complaint->cause, format, arguments);
-    va_end(arguments);
-    complaint->hint = hint;
-    return false;
-}
+/* False, after describing the failure. */
+#define REFUSE(error, ...) (fail(error, WEIR_ERROR_USAGE, __VA_ARGS__) == WEIR_OK)
 
-bool setup_libraries(Complaint *complaint) {
+bool setup_libraries(WeirError *error) {
     static const char *const NAMES[] = {LATE_LIBRARIES NULL};
     for (const char *const *name = NAMES; *name; name++) {
         if (dlopen(*name, RTLD_NOW | RTLD_GLOBAL)) continue;
-        return object(complaint, "install OpenSSL and libevent", "cannot load %s", dlerror());
+        return REFUSE(error, "install OpenSSL and libevent", "cannot load %s", dlerror());
     }
     return true;
 }
@@ -78,16 +70,15 @@ static int open_password_file(const char *directory) {
     return file;
 }
 
-static bool read_password(const char *directory, char text[PASSWORD_LIMIT + 2], Complaint *complaint) {
+static bool read_password(const char *directory, char text[PASSWORD_LIMIT + 2], WeirError *error) {
     int file = open_password_file(directory);
     struct stat status;
     ssize_t length = file >= 0 && fstat(file, &status) == 0 ? read(file, text, PASSWORD_LIMIT + 1) : -1;
-    if (length < 0) object(complaint, NULL, "cannot use %s/password: %s", directory, strerror(errno));
+    if (length < 0) fail(error, WEIR_ERROR_USAGE, NULL, "cannot use %s/password: %s", directory, strerror(errno));
     if (file >= 0) close(file);
     if (length < 0) return false;
     if (status.st_mode & (S_IRWXO | S_IWGRP)) {
-        return object(complaint, "keep it to yourself with chmod 600", "other users have access to %s/password",
-                      directory);
+        return REFUSE(error, "keep it to yourself with chmod 600", "other users have access to %s/password", directory);
     }
     while (length && (text[length - 1] == '\n' || text[length - 1] == '\r')) length--;
     text[length] = '\0';
@@ -112,44 +103,42 @@ static bool make_tokens(Server *server) {
     return make_token(server->tokens.link);
 }
 
-bool setup_password(Server *server, bool *is_from_file, Complaint *complaint) {
+bool setup_password(Server *server, bool *is_from_file, WeirError *error) {
     char stored[PASSWORD_LIMIT + 2];
     const char *password = getenv("WEIR_PASSWORD");
     *is_from_file = !password;
-    if (!password && !read_password(server->directory, stored, complaint)) return false;
+    if (!password && !read_password(server->directory, stored, error)) return false;
     if (!is_usable(password ? password : stored)) {
-        return object(complaint, "a password is one line of 1 to 1024 bytes, with no space at either end",
+        return REFUSE(error, "a password is one line of 1 to 1024 bytes, with no space at either end",
                       "%s%s holds no usable password", password ? "WEIR_PASSWORD" : server->directory,
                       password ? "" : "/password");
     }
     server->password = strdup(password ? password : stored);
     unsetenv("WEIR_PASSWORD");
-    return (server->password && make_tokens(server)) || object(complaint, NULL, "cannot make the sign-in tokens");
+    return (server->password && make_tokens(server)) || REFUSE(error, NULL, "cannot make the sign-in tokens");
 }
 
 /* ---- TLS ---- */
 
-static bool object_to_file(Complaint *complaint, const char *hint, const char *path) {
+static bool refuse_file(WeirError *error, const char *hint, const char *path) {
     unsigned long first = ERR_get_error();
     const char *reason = ERR_SYSTEM_ERROR(first) ? strerror(ERR_GET_REASON(first)) : ERR_reason_error_string(first);
-    return object(complaint, hint, "cannot use \"%s\": %s", path, reason ? reason : "it is not valid");
+    return REFUSE(error, hint, "cannot use \"%s\": %s", path, reason ? reason : "it is not valid");
 }
 
-bool setup_tls(Server *server, const char *certificate_path, const char *key_path, Complaint *complaint) {
+bool setup_tls(Server *server, const char *certificate_path, const char *key_path, WeirError *error) {
     SSL_CTX *tls = server->tls = SSL_CTX_new(TLS_server_method());
-    if (!tls) return object(complaint, NULL, "cannot set up TLS");
+    if (!tls) return REFUSE(error, NULL, "cannot set up TLS");
     SSL_CTX_set_min_proto_version(tls, TLS1_2_VERSION);
     SSL_CTX_set_options(tls, SSL_OP_NO_RENEGOTIATION | SSL_OP_CIPHER_SERVER_PREFERENCE);
     SSL_CTX_set_session_cache_mode(tls, SSL_SESS_CACHE_OFF);
     /* An empty pass phrase keeps OpenSSL from prompting for one. */
     SSL_CTX_set_default_passwd_cb_userdata(tls, "");
     if (SSL_CTX_use_certificate_chain_file(tls, certificate_path) != 1) {
-        return object_to_file(complaint, "--tls-cert takes a PEM file: the certificate, then its chain",
-                              certificate_path);
+        return refuse_file(error, "--tls-cert takes a PEM file: the certificate, then its chain", certificate_path);
     }
     if (SSL_CTX_use_PrivateKey_file(tls, key_path, SSL_FILETYPE_PEM) != 1 || SSL_CTX_check_private_key(tls) != 1) {
-        return object_to_file(complaint, "--tls-key takes the certificate's key as a PEM file with no pass phrase",
-                              key_path);
+        return refuse_file(error, "--tls-key takes the certificate's key as a PEM file with no pass phrase", key_path);
     }
     return true;
 }
@@ -161,7 +150,7 @@ static bool is_loopback(const struct sockaddr *address) {
     return ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
 }
 
-static struct addrinfo *resolve(const char *address, Complaint *complaint) {
+static struct addrinfo *resolve(const char *address, WeirError *error) {
     static const char HINT[] = "write HOST:PORT, such as 127.0.0.1:8480 or [::1]:8480";
     const char *colon = strrchr(address, ':'), *port = colon ? colon + 1 : address;
     char host[NI_MAXHOST] = "127.0.0.1";
@@ -170,12 +159,12 @@ static struct addrinfo *resolve(const char *address, Complaint *complaint) {
         snprintf(host, sizeof host, "%.*s", (int)(colon - address) - 2 * brackets, address + brackets);
     }
     if (!*port || port[strspn(port, "0123456789")] || strtoul(port, NULL, 10) > UINT16_MAX) {
-        object(complaint, HINT, "\"%s\" does not end in a port from 0 to 65535", address);
+        fail(error, WEIR_ERROR_USAGE, HINT, "\"%s\" does not end in a port from 0 to 65535", address);
         return NULL;
     }
     struct addrinfo *found = NULL;
     int failure = getaddrinfo(host, port, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
-    if (failure) object(complaint, HINT, "cannot listen on %s: %s", address, gai_strerror(failure));
+    if (failure) fail(error, WEIR_ERROR_USAGE, HINT, "cannot listen on %s: %s", address, gai_strerror(failure));
     return failure ? NULL : found;
 }
 
@@ -192,16 +181,16 @@ static int listen_on(const struct addrinfo *place) {
     return -1;
 }
 
-int setup_listener(const Server *server, const char *address, Complaint *complaint) {
-    struct addrinfo *found = resolve(address, complaint);
+int setup_listener(const Server *server, const char *address, WeirError *error) {
+    struct addrinfo *found = resolve(address, error);
     if (!found) return -1;
     int listener = -1;
     if (!server->tls && !is_loopback(found->ai_addr)) {
-        object(complaint, "give --tls-cert and --tls-key, or listen on 127.0.0.1",
-               "%s can be reached from other machines, so it needs TLS", address);
+        fail(error, WEIR_ERROR_USAGE, "give --tls-cert and --tls-key, or listen on 127.0.0.1",
+             "%s can be reached from other machines, so it needs TLS", address);
     } else if ((listener = listen_on(found)) < 0) {
-        object(complaint, "choose another address with --pg or --http; port 0 takes any that is free",
-               "cannot listen on %s: %s", address, strerror(errno));
+        fail(error, WEIR_ERROR_USAGE, "choose another address with --pg or --http; port 0 takes any that is free",
+             "cannot listen on %s: %s", address, strerror(errno));
     }
     freeaddrinfo(found);
     return listener;

@@ -33,7 +33,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     int nowhere = open("/dev/null", O_RDWR);
     Session session;
     session_init(&session, &server, nowhere);
-    session.wire.deadline = steady_milliseconds() + server.limits.sign_in_ms;
+    session.wire.deadline = steady_ms() + server.limits.sign_in_ms;
     put_bytes(&session.wire.in, data + 1, size - 1);
     serve(&session, data[0] & 1);
     session_free(&session);

@@ -62,8 +62,8 @@ static void on_refusal_sent(struct bufferevent *socket, void *client) {
 
 /* Takes the connection from libevent's parser. To close it with input unread would reset it, and lose the answer. */
 static void refuse(Client *client, const char *status, const char *message, const char *hint) {
-    WeirError error = {.status = WEIR_ERROR_USAGE};
-    describe_refusal(&error, message, hint);
+    WeirError error;
+    fail(&error, WEIR_ERROR_USAGE, hint, "%s", message);
     struct evbuffer *out = bufferevent_get_output(client->socket);
     evbuffer_add_printf(out, "HTTP/1.1 %s\r\nContent-Type: application/json\r\nConnection: close\r\n", status);
     struct evbuffer *body = evbuffer_new();

@@ -51,7 +51,7 @@ static void exchange_free(Exchange *exchange) {
     Port *port = exchange->port;
     if (exchange->client) exchange->client->exchange = NULL;
     struct evbuffer *buffers[] = {exchange->body, exchange->output, exchange->outbox};
-    for (size_t i = 0; i < sizeof buffers / sizeof(void *); i++) {
+    for (size_t i = 0; i < COUNT_OF(buffers); i++) {
         if (buffers[i]) evbuffer_free(buffers[i]);
     }
     if (exchange->wake) event_free(exchange->wake);
@@ -69,7 +69,7 @@ static void exchange_free(Exchange *exchange) {
 static void set_headers(Exchange *exchange) {
     struct evkeyvalq *headers = evhttp_request_get_output_headers(exchange->request);
     TAILQ_CONCAT(headers, &exchange->answer_headers, next);
-    for (size_t i = 0; i < sizeof DEFAULT_HEADERS / sizeof *DEFAULT_HEADERS; i++) {
+    for (size_t i = 0; i < COUNT_OF(DEFAULT_HEADERS); i++) {
         const char *name = DEFAULT_HEADERS[i][0];
         if (!evhttp_find_header(headers, name)) evhttp_add_header(headers, name, DEFAULT_HEADERS[i][1]);
     }
@@ -192,7 +192,7 @@ static void run_handler(void *argument) {
     if (evbuffer_pullup(exchange->body, -1)) {
         exchange->route->handle(exchange);
     } else {
-        exchange_refuse(exchange, HTTP_SERVUNAVAIL, NULL, "the server is out of memory");
+        exchange_lack_memory(exchange);
     }
     pthread_mutex_lock(&exchange->lock);
     WeirConnection *database = exchange->database;
@@ -306,19 +306,23 @@ void exchange_fail(Exchange *exchange, const WeirError *error) {
     static const int STATUSES[] = {[WEIR_ERROR_MEMORY] = HTTP_SERVUNAVAIL,
                                    [WEIR_ERROR_CANCELLED] = HTTP_SERVUNAVAIL,
                                    [WEIR_ERROR_INTERNAL] = HTTP_INTERNAL};
-    int status = error->status < sizeof STATUSES / sizeof *STATUSES ? STATUSES[error->status] : 0;
+    int status = error->status < COUNT_OF(STATUSES) ? STATUSES[error->status] : 0;
     /* A file that the SQL names is the client's concern; any other is the server's, and worth trying again. */
     if (error->status == WEIR_ERROR_IO && !error->line) status = HTTP_SERVUNAVAIL;
     answer_error(exchange, status ? status : HTTP_BADREQUEST, error);
 }
 
 void exchange_refuse(Exchange *exchange, int status, const char *hint, const char *format, ...) {
-    WeirError error = {.status = status >= HTTP_INTERNAL ? WEIR_ERROR_INTERNAL : WEIR_ERROR_USAGE};
-    char message[sizeof error.message];
+    WeirError error;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
+    vfail(&error, status >= HTTP_INTERNAL ? WEIR_ERROR_INTERNAL : WEIR_ERROR_USAGE, hint, format, arguments);
     va_end(arguments);
-    describe_refusal(&error, message, hint);
     answer_error(exchange, status, &error);
+}
+
+void exchange_lack_memory(Exchange *exchange) {
+    WeirError error;
+    fail(&error, WEIR_ERROR_MEMORY, NULL, "the server is out of memory");
+    exchange_fail(exchange, &error);
 }

@@ -48,5 +48,6 @@ void exchange_break(Exchange *exchange);
 
 /* Each replaces the output with {"error": {…}}, under a fitting status. Not after a flush. `hint` may be NULL. */
 void exchange_fail(Exchange *exchange, const WeirError *error);
+void exchange_lack_memory(Exchange *exchange);
 __attribute__((format(printf, 4, 5))) void exchange_refuse(Exchange *exchange, int status, const char *hint,
                                                            const char *format, ...);

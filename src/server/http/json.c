@@ -1,8 +1,9 @@
 #include "server/http/json.h"
 
-#include <stdio.h>
 #include <string.h>
 #include <utf8proc.h>
+
+#include "client/common.h"
 
 void json_add_text(struct evbuffer *out, const char *text, size_t length) {
     const char *plain = text, *end = text + length;
@@ -36,7 +37,7 @@ void json_add_error(struct evbuffer *out, const WeirError *error) {
         [WEIR_ERROR_IO] = "io",         [WEIR_ERROR_MEMORY] = "memory", [WEIR_ERROR_CANCELLED] = "cancelled",
         [WEIR_ERROR_USAGE] = "usage",
     };
-    const char *kind = error->status < sizeof KINDS / sizeof *KINDS ? KINDS[error->status] : NULL;
+    const char *kind = error->status < COUNT_OF(KINDS) ? KINDS[error->status] : NULL;
     evbuffer_add_printf(out, "{\"error\":{\"kind\":\"%s\",\"message\":", kind ? kind : "internal");
     json_add_string(out, error->message);
     evbuffer_add_printf(out, ",\"hint\":");
@@ -46,9 +47,12 @@ void json_add_error(struct evbuffer *out, const WeirError *error) {
     evbuffer_add_printf(out, "}}\n");
 }
 
-void describe_refusal(WeirError *error, const char *message, const char *hint) {
-    snprintf(error->message, sizeof error->message, "%s", message);
-    snprintf(error->hint, sizeof error->hint, "%s", hint ? hint : "");
-    snprintf(error->text, sizeof error->text, "error: %s\n%s%s%s", message, hint ? "  hint: " : "", hint ? hint : "",
-             hint ? "\n" : "");
+void json_add_columns(struct evbuffer *out, const WeirResult *result) {
+    evbuffer_add(out, "[", 1);
+    for (size_t i = 0; i < weir_result_column_count(result); i++) {
+        evbuffer_add_printf(out, "%s{\"name\":", i ? "," : "");
+        json_add_string(out, weir_result_column_name(result, i));
+        evbuffer_add_printf(out, ",\"type\":\"%s\"}", weir_result_column_type_name(result, i));
+    }
+    evbuffer_add(out, "]", 1);
 }

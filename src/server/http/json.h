@@ -10,6 +10,5 @@ void json_add_text(struct evbuffer *out, const char *text, size_t length);
 void json_add_string(struct evbuffer *out, const char *text);
 /* {"error": {"kind", "message", "hint", "line", "column", "text"}} and a line end. */
 void json_add_error(struct evbuffer *out, const WeirError *error);
-
-/* Gives an error of the server's own its texts, as the library would. `hint` may be NULL. */
-void describe_refusal(WeirError *error, const char *message, const char *hint);
+/* [{"name", "type"}, …] */
+void json_add_columns(struct evbuffer *out, const WeirResult *result);

@@ -17,7 +17,7 @@ static const struct Measure {
     {"state_bytes", "state_bytes", "gauge", "Memory held"},
     {"status", "failed", "gauge", "1 after a failure"},
 };
-enum { MEASURE_COUNT = sizeof MEASURES / sizeof *MEASURES };
+enum { MEASURE_COUNT = COUNT_OF(MEASURES) };
 
 static const char *const KINDS[][2] = {{"stream", "SHOW STREAMS"}, {"view", "SHOW VIEWS"}, {"sink", "SHOW SINKS"}};
 
@@ -91,7 +91,7 @@ static void add_metrics(Exchange *exchange, struct evbuffer *const *metrics) {
     exchange_begin(exchange, HTTP_OK, "text/plain; version=0.0.4; charset=utf-8");
     add_ports(exchange_output(exchange), exchange_server(exchange));
     WeirError error;
-    for (size_t i = 0; i < sizeof KINDS / sizeof *KINDS; i++) {
+    for (size_t i = 0; i < COUNT_OF(KINDS); i++) {
         if (!add_kind(exchange_output(exchange), metrics, database, KINDS[i], &error)) continue;
         exchange_fail(exchange, &error);
         return;
@@ -105,7 +105,7 @@ void handle_metrics(Exchange *exchange) {
     if (count == MEASURE_COUNT) {
         add_metrics(exchange, metrics);
     } else {
-        exchange_refuse(exchange, HTTP_SERVUNAVAIL, NULL, "the server is out of memory");
+        exchange_lack_memory(exchange);
     }
     while (count) evbuffer_free(metrics[--count]);
 }

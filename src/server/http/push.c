@@ -15,7 +15,7 @@ static const char *format_of(const char *content_type) {
         {"application/json", "jsonl"}, {"application/jsonl", "jsonl"},
     };
     size_t length = strcspn(content_type, "; \t");
-    for (size_t i = 0; i < sizeof FORMATS / sizeof *FORMATS; i++) {
+    for (size_t i = 0; i < COUNT_OF(FORMATS); i++) {
         if (strlen(FORMATS[i][0]) == length && strncasecmp(content_type, FORMATS[i][0], length) == 0) {
             return FORMATS[i][1];
         }
@@ -80,7 +80,7 @@ void handle_push(Exchange *exchange) {
     const char **columns = list ? split_names(list, &text.column_count) : NULL;
     text.columns = columns;
     if (list && !columns) {
-        exchange_refuse(exchange, HTTP_SERVUNAVAIL, NULL, "the server is out of memory");
+        exchange_lack_memory(exchange);
     } else {
         push(exchange, &text);
     }

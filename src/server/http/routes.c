@@ -97,7 +97,7 @@ void route_request(struct evhttp_request *request, void *port) {
     const Route *route = strstr(path, "%00") ? NULL : find_route(method, path);
     char *rest = NULL;
     if (admit(client, route, method, path) && !(rest = evhttp_uridecode(match(route->path, path), 0, NULL))) {
-        exchange_refuse(exchange, HTTP_SERVUNAVAIL, NULL, "the server is out of memory");
+        exchange_lack_memory(exchange);
     }
     exchange_start(exchange, rest ? route : NULL, rest);
 }

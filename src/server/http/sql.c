@@ -1,6 +1,7 @@
 /* POST /api/sql and GET /api/subscribe/NAME: one way of running SQL, in three ways of writing what it gives. */
 #include <event2/http.h>
 #include <inttypes.h>
+#include <sqlite3.h>
 #include <string.h>
 
 #include "server/http/handlers.h"
@@ -36,8 +37,7 @@ static WeirStatus add_lines(struct evbuffer *out, WeirRows *rows, WeirError *err
     size_t length;
     WeirStatus status = weir_rows_to_json(rows, &text, &length, error);
     if (status || evbuffer_add(out, text, length) == 0) return status;
-    describe_refusal(error, "the server is out of memory", NULL);
-    return error->status = WEIR_ERROR_MEMORY;
+    return fail(error, WEIR_ERROR_MEMORY, NULL, "the server is out of memory");
 }
 
 static void add_last_line(Answer *answer) {
@@ -77,13 +77,9 @@ static void add_error_event(Answer *answer) {
 /* ---- Frames ---- */
 
 static void add_columns_frame(struct evbuffer *out, const WeirQuery *query, const WeirResult *result) {
-    evbuffer_add_printf(out, "{\"columns\":[");
-    for (size_t i = 0; i < weir_result_column_count(result); i++) {
-        evbuffer_add_printf(out, "%s{\"name\":", i ? "," : "");
-        json_add_string(out, weir_result_column_name(result, i));
-        evbuffer_add_printf(out, ",\"type\":\"%s\"}", weir_result_column_type_name(result, i));
-    }
-    evbuffer_add_printf(out, "],\"live\":%s,\"text\":%s}\n", weir_query_is_live(query) ? "true" : "false",
+    evbuffer_add_printf(out, "{\"columns\":");
+    json_add_columns(out, result);
+    evbuffer_add_printf(out, ",\"live\":%s,\"text\":%s}\n", weir_query_is_live(query) ? "true" : "false",
                         weir_query_is_text(query) ? "true" : "false");
 }
 
@@ -167,7 +163,7 @@ static void run(Exchange *exchange, const Style *style, const char *sql, size_t 
     if (!status) status = run_statements(&answer, script, sql);
     weir_script_free(script);
     if (status == WEIR_ERROR_CANCELLED && exchange_server(exchange)->is_stopping) {
-        describe_refusal(&answer.error, "the server is stopping", NULL);
+        fail(&answer.error, status, NULL, "the server is stopping");
     }
     if (status) style->add_failure(&answer);
 }
@@ -184,18 +180,7 @@ void handle_sql(Exchange *exchange) {
 }
 
 void handle_subscribe(Exchange *exchange) {
-    static const char START[] = "SUBSCRIBE SELECT * FROM \"";
-    const char *name = exchange_rest(exchange);
-    char *sql = malloc(sizeof START + 2 * strlen(name));
-    if (!sql) {
-        exchange_refuse(exchange, HTTP_SERVUNAVAIL, NULL, "the server is out of memory");
-        return;
-    }
-    char *end = stpcpy(sql, START);
-    for (; *name; *end++ = *name++) {
-        if (*name == '"') *end++ = '"';
-    }
-    *end++ = '"';
-    run(exchange, &EVENTS, sql, end - sql);
-    free(sql);
+    char *sql = sqlite3_mprintf("SUBSCRIBE SELECT * FROM \"%w\"", exchange_rest(exchange));
+    sql ? run(exchange, &EVENTS, sql, strlen(sql)) : exchange_lack_memory(exchange);
+    sqlite3_free(sql);
 }

@@ -106,7 +106,7 @@ static int authorize(void *user, int action, const char *table, const char *colu
 
 static int should_stop(void *user) {
     const Lookup *lookup = user;
-    return lookup->session->is_cancelled || steady_milliseconds() > lookup->deadline;
+    return lookup->session->is_cancelled || steady_ms() > lookup->deadline;
 }
 
 static bool open_catalog(Lookup *lookup) {
@@ -160,7 +160,7 @@ static void bind_parameters(const Lookup *lookup, const WeirValue *parameters, s
 
 static bool collect(Lookup *lookup, const Prepared *prepared, Columns *columns, Sheet *sheet) {
     Session *session = lookup->session;
-    lookup->deadline = steady_milliseconds() + MOST_MILLISECONDS;
+    lookup->deadline = steady_ms() + MOST_MILLISECONDS;
     sqlite3_limit(lookup->database, SQLITE_LIMIT_LENGTH, MOST_VALUE_BYTES);
     sqlite3_progress_handler(lookup->database, STEPS_BETWEEN_CHECKS, should_stop, lookup);
     int outcome = sqlite3_step(lookup->statement);
@@ -179,7 +179,7 @@ static bool collect(Lookup *lookup, const Prepared *prepared, Columns *columns, 
 
 bool pg_catalog_query(Session *session, const Prepared *prepared, const WeirValue *parameters, Columns *columns,
                       Sheet *sheet) {
-    __attribute__((cleanup(lookup_free))) Lookup lookup = {.session = session};
+    CLEANUP(lookup_free) Lookup lookup = {.session = session};
     AUTO_BUFFER Buffer sql = {0};
     Words words = words_of(prepared->sql, prepared->length);
     if (!dialect_translate(words, &sql)) FAIL(session, "54001", NULL, "the catalog query is too complex");

@@ -277,7 +277,7 @@ bool pg_catalog_list_names(Session *session, sqlite3 *database, bool with_column
     } LISTS[] = {{"stream", "SHOW STREAMS"}, {"table", "SHOW TABLES"}, {"view", "SHOW VIEWS"}};
     for (size_t i = 0; i < COUNT_OF(LISTS); i++) {
         WeirQuery *query;
-        __attribute__((cleanup(result_cleanup))) WeirResult *result = NULL;
+        CLEANUP(result_cleanup) WeirResult *result = NULL;
         TRY(ENGINE(session, weir_prepare, session->connection, LISTS[i].sql, &query));
         bool has_started = ENGINE(session, weir_query_run, query, &result);
         weir_query_free(query);

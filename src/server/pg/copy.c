@@ -231,7 +231,7 @@ static bool push_binary(Session *session, const Prepared *prepared, const Buffer
     AUTO_BUFFER Buffer places = {0};
     size_t width;
     TRY(place_columns(session, prepared, &places, &width));
-    __attribute__((cleanup(values_free))) Values values = {0};
+    CLEANUP(values_free) Values values = {0};
     for (int64_t fields; message_left(&data) && (fields = take_int(&data, 2)) != -1 && !data.is_short; ++*rows) {
         if ((size_t)fields != prepared->columns.count)
             FAIL(session, "22P04", NULL, "row %zu of COPY has %d columns, not %zu", (size_t)*rows + 1, (int)fields,

@@ -125,7 +125,7 @@ typedef struct Arguments {
 static void arguments_free(Arguments *arguments) {
     for (size_t i = 0; i < MOST_ARGUMENTS; i++) buffer_free(&arguments->items[i]);
 }
-#define AUTO_ARGUMENTS __attribute__((cleanup(arguments_free)))
+#define AUTO_ARGUMENTS CLEANUP(arguments_free)
 
 static bool translate(Translator *t, Buffer *out, bool stops_at_comma);
 

@@ -3,14 +3,8 @@
 
 #include <stdbool.h>
 #include <stddef.h>
-#include <stdint.h>
 
-#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
-/* Passes a failure on, in a function that returns bool or a pointer. */
-#define TRY(call)                                                                                                      \
-    do {                                                                                                               \
-        if (!(call)) return 0;                                                                                         \
-    } while (0)
+#include "client/common.h"
 
 /* Starts as {0}. */
 typedef struct Buffer {
@@ -20,7 +14,7 @@ typedef struct Buffer {
 } Buffer;
 
 void buffer_free(Buffer *buffer);
-#define AUTO_BUFFER __attribute__((cleanup(buffer_free)))
+#define AUTO_BUFFER CLEANUP(buffer_free)
 /* Makes room for `more` bytes after the last. */
 bool buffer_reserve(Buffer *buffer, size_t more);
 

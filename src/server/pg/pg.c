@@ -157,7 +157,7 @@ static void accept_client(Port *port) {
     tune(socket);
     Session *session = &client->session;
     session_init(session, server, socket);
-    session->wire.deadline = steady_milliseconds() + server->limits.sign_in_ms;
+    session->wire.deadline = steady_ms() + server->limits.sign_in_ms;
     session->process = port->last_process = port->last_process % INT32_MAX + 1;
     bool has_secret = RAND_bytes((unsigned char *)&session->secret, sizeof session->secret) == 1;
     client->port = port;

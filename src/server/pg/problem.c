@@ -12,21 +12,9 @@ void problem_set(Session *session, const char *sqlstate, const char *hint, const
     WeirError *error = &session->problem.error;
     va_list arguments;
     va_start(arguments, format);
-    (void)vsnprintf(error->message, sizeof error->message, format, arguments);
+    vfail(error, WEIR_ERROR_USAGE, hint, format, arguments);
     va_end(arguments);
     (void)snprintf(error->sqlstate, sizeof error->sqlstate, "%s", sqlstate);
-    (void)snprintf(error->hint, sizeof error->hint, "%s", hint ? hint : "");
-    error->line = 0;
-}
-
-static bool starts_character(char byte) {
-    return ((unsigned char)byte & 0xc0) != 0x80;
-}
-
-size_t count_characters(const char *text, size_t length) {
-    size_t count = 0;
-    for (size_t i = 0; i < length; i++) count += starts_character(text[i]);
-    return count;
 }
 
 void problem_locate(Session *session, const char *sql, size_t length) {

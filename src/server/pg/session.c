@@ -131,7 +131,7 @@ static bool is_over(const Session *session) {
 }
 
 static bool serve_message(Session *session, char type, Message *message) {
-    if (session->timeout_ms) session->deadline = steady_milliseconds() + session->timeout_ms;
+    if (session->timeout_ms) session->deadline = steady_ms() + session->timeout_ms;
     if (request_serve(session, type, message)) return true;
     if (is_over(session)) return false;
     problem_send(session, "ERROR");

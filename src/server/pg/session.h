@@ -97,7 +97,6 @@ __attribute__((format(printf, 4, 5))) void problem_set(Session *session, const c
 void problem_send(Session *session, const char *severity);
 /* Finds the place of the engine's error in the SQL, unless it lies in another text such as a view's. */
 void problem_locate(Session *session, const char *sql, size_t length);
-size_t count_characters(const char *text, size_t length);
 
 /* Moves what it finds to the front. */
 Named *names_find(Names *names, const char *name);

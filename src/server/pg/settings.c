@@ -83,7 +83,7 @@ static bool accepts(const struct Setting *setting, const char *value) {
 
 static bool is_in_time(void *user, const WeirProgress *progress) {
     (void)progress;
-    return steady_milliseconds() < ((const Session *)user)->deadline;
+    return steady_ms() < ((const Session *)user)->deadline;
 }
 
 static void apply_timeout(Session *session) {
@@ -97,7 +97,7 @@ static void apply_timeout(Session *session) {
     for (size_t i = 0; i < COUNT_OF(UNITS); i++) {
         if (strcasecmp(unit + (*unit == ' '), UNITS[i].unit) == 0) session->timeout_ms *= UNITS[i].milliseconds;
     }
-    session->deadline = steady_milliseconds() + session->timeout_ms;
+    session->deadline = steady_ms() + session->timeout_ms;
     if (session->connection) weir_on_progress(session->connection, session->timeout_ms ? is_in_time : NULL, session);
 }
 

@@ -206,7 +206,7 @@ static bool is_proof(const Exchange *exchange, const Verifier *verifier, Message
 }
 
 bool sign_in_prove(Session *session, const Verifier *verifier) {
-    __attribute__((cleanup(exchange_free))) Exchange exchange = {0};
+    CLEANUP(exchange_free) Exchange exchange = {0};
     hash_certificate(&session->wire, &exchange);
     Message first, last;
     TRY(start_exchange(session, &exchange, &first) && challenge(session, &exchange, verifier, first, &last));

@@ -6,16 +6,9 @@
 #include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <time.h>
 #include <unistd.h>
 
 enum { READ_BYTES = 16 << 10, KEPT_BYTES = 1 << 20, LINGER_MS = 500 };
-
-int64_t steady_milliseconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
 
 void wire_free(Wire *wire) {
     SSL_free(wire->tls);
@@ -32,7 +25,7 @@ static bool end_with(Wire *wire, WireState state) {
 /* No `events` means that the socket has failed. */
 static bool await(Wire *wire, short events, unsigned timeout_ms) {
     if (!events) return end_with(wire, WIRE_CLOSED);
-    int64_t wait = wire->deadline ? wire->deadline - steady_milliseconds() : timeout_ms;
+    int64_t wait = wire->deadline ? wire->deadline - steady_ms() : timeout_ms;
     if (wait <= 0) return end_with(wire, WIRE_TIMED_OUT);
     struct pollfd waited[] = {{wire->socket, events, 0}, {wire->server->stop_descriptor, POLLIN, 0}};
     int ready = poll(waited, COUNT_OF(waited), wait < INT_MAX ? (int)wait : INT_MAX);
@@ -118,7 +111,7 @@ void wire_finish(Wire *wire) {
     if (wire->state == WIRE_CLOSED) return;
     if (wire->tls) (void)SSL_shutdown(wire->tls);
     (void)shutdown(wire->socket, SHUT_WR);
-    wire->deadline = steady_milliseconds() + LINGER_MS;
+    wire->deadline = steady_ms() + LINGER_MS;
     char discarded[READ_BYTES];
     while (await(wire, POLLIN, 0) && read(wire->socket, discarded, sizeof discarded) > 0) continue;
 }

@@ -12,11 +12,9 @@ typedef struct Wire {
     SSL *tls;
     Buffer in, out;
     size_t taken;     /* of `in` */
-    int64_t deadline; /* for all waits together, in milliseconds on the steady clock; 0 for none */
+    int64_t deadline; /* for all waits together, by steady_ms; 0 for none */
     WireState state;  /* why the last read or write failed */
 } Wire;
-
-int64_t steady_milliseconds(void);
 
 /* Leaves the socket open. */
 void wire_free(Wire *wire);

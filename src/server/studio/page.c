@@ -22,7 +22,7 @@ static const char *content_type(const char *path) {
                                            {".svg", "image/svg+xml"},
                                            {".woff2", "font/woff2"}};
     const char *ending = strrchr(path, '.');
-    for (size_t i = 0; ending && i < sizeof TYPES / sizeof *TYPES; i++) {
+    for (size_t i = 0; ending && i < COUNT_OF(TYPES); i++) {
         if (strcmp(ending, TYPES[i][0]) == 0) return TYPES[i][1];
     }
     return "text/plain; charset=utf-8";

@@ -2,8 +2,8 @@
  * from a list and one quoted name reach its SQL. */
 #include <errno.h>
 #include <event2/http.h>
+#include <sqlite3.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -73,31 +73,12 @@ static bool run(Upload *upload, const char *query) {
 }
 
 void serve_description(Exchange *exchange) {
-    __attribute__((cleanup(upload_free))) Upload upload = {exchange, .input = -1, .output = -1};
+    CLEANUP(upload_free) Upload upload = {exchange, .input = -1, .output = -1};
     if (!run(&upload, "SELECT * FROM upload")) return;
     struct evbuffer *out = exchange_output(exchange);
     exchange_begin(exchange, HTTP_OK, "application/json");
-    evbuffer_add_printf(out, "[");
-    for (size_t i = 0; i < weir_result_column_count(upload.result); i++) {
-        evbuffer_add_printf(out, "%s{\"name\":", i ? "," : "");
-        json_add_string(out, weir_result_column_name(upload.result, i));
-        evbuffer_add_printf(out, ",\"type\":\"%s\"}", weir_result_column_type_name(upload.result, i));
-    }
-    evbuffer_add_printf(out, "]\n");
-}
-
-/* A stream is in the order of its time, and keeps the file's order within an instant. */
-static char *sorting_query(const char *column) {
-    static const char START[] = "CREATE STREAM sorted FROM TABLE upload EVENT TIME \"",
-                      END[] = "\"; SELECT * FROM sorted";
-    char *sql = malloc(sizeof START + 2 * strlen(column) + sizeof END);
-    if (!sql) return NULL;
-    char *out = stpcpy(sql, START);
-    for (; *column; *out++ = *column++) {
-        if (*column == '"') *out++ = '"';
-    }
-    memcpy(out, END, sizeof END);
-    return sql;
+    json_add_columns(out, upload.result);
+    evbuffer_add(out, "\n", 1);
 }
 
 static bool write_rows(Upload *upload) {
@@ -115,13 +96,15 @@ static bool write_rows(Upload *upload) {
 }
 
 void serve_sorted(Exchange *exchange) {
-    __attribute__((cleanup(upload_free))) Upload upload = {exchange, .input = -1, .output = -1};
+    CLEANUP(upload_free) Upload upload = {exchange, .input = -1, .output = -1};
     const char *column = exchange_parameter(exchange, "column");
     if (!column) {
         exchange_refuse(exchange, HTTP_BADREQUEST, "add ?column=NAME", "the column of the event time is not named");
         return;
     }
-    char *sql = sorting_query(column);
+    /* A stream is in the order of its time, and keeps the file's order within an instant. */
+    char *sql =
+        sqlite3_mprintf("CREATE STREAM sorted FROM TABLE upload EVENT TIME \"%w\"; SELECT * FROM sorted", column);
     if (sql ? run(&upload, sql) : refuse_for_memory(&upload)) write_rows(&upload);
-    free(sql);
+    sqlite3_free(sql);
 }
