@@ -9,7 +9,7 @@ import pytest
 pytest.importorskip("weir", reason="the package is not built; `make test` builds it")
 
 import weir as engine
-from model.parts import check_parts
+from model.parts import check_parts, tally
 from weir._stages import Role, Split, Task
 
 START = datetime(2026, 1, 1)
@@ -65,6 +65,45 @@ def deal(db, query, source, rows, parts):
     db.stream(source, rows)
     index = next(index for index, stage in enumerate(split.stages) if stage.source == source)
     return result, split, list(Task(result, split, index, 0, parts).blocks())
+
+
+def run_in_stages(db, query, rows, parts=3):
+    """Each row of the stream `a` is a piece of its own."""
+    result = db.sql(query)
+    split = Split.of(result)
+
+    def tasks(index):
+        if split.stages[index].source:
+            for number in range(len(rows)):
+                db.stream("a", rows.slice(number, 1))
+                yield Task(result, split, index, number, parts)
+            return
+        blocks = [each for feeder in split.feeders(index) for task in tasks(feeder) for each in task.blocks()]
+        for number in range(1 if split.stages[index].is_single else parts):
+            task = Task(result, split, index, number, parts)
+            task.add(block for part, block in blocks if part == number)
+            yield task
+
+    return sum((tally(task.batches()) for task in tasks(0)), Counter())
+
+
+def test_rows_that_enter_a_hop_together_still_leave_in_order(db):
+    seconds = [(n * 7) % 60 for n in range(60)]
+    rows = pa.table({"ts": [START + timedelta(seconds=n) for n in seconds], "k": range(60), "v": seconds})
+    db.stream("a", rows)
+    query = "SELECT k % 2, min(v), max(v) FROM a [HOP 25 SECONDS EVERY 10 SECONDS] GROUP BY 1"
+    assert tally(db.sql(query).batches()) == run_in_stages(db, query, rows)
+
+
+def test_they_also_do_after_a_join_that_runs_in_lanes():
+    count = 200_000
+    times = pa.array(range(0, 10 * count, 10), pa.timestamp("ms"))
+    rows = pa.table({"ts": times, "k": [n % 50_021 for n in range(count)], "j": [0] * count, "v": range(count)})
+    query = """SELECT min(v) FROM (SELECT v FROM a JOIN (SELECT k, j FROM a) [PARTITION BY k, j ROWS 1] USING (k, j))
+               [HOP 250 MS EVERY 100 MS]"""
+    db = engine.connect(threads=3)
+    db.stream("a", rows)
+    assert sorted(db.sql(query).to_arrow()["min"].to_pylist()) == [0, 0, *range(0, count, 10)]
 
 
 def test_keys_that_are_equal_go_to_one_part(db):

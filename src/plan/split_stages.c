@@ -69,7 +69,7 @@ static bool find_traits(Stager *stager) {
         for (size_t i = 0; i < plan->input_count; i++)
             traits->is_large |= stager->traits[plan->inputs[i].plan->index].is_large;
         bool has_order = plan->order_matters || (traits->keeps_order && plan->op != PLAN_AGGREGATE) ||
-                         (plan->op == PLAN_NET && !plan->amount);
+                         (plan->op == PLAN_NET && !plan->amount) || plan_orders_ends(plan);
         traits->can_be_cut = !trace_numbers(plan, is_number) && !has_order && plan->op != PLAN_SCAN;
     }
     return true;

@@ -64,7 +64,7 @@ static bool try_root(Builder *b, Plan *root) {
     Plan *top = root;
     while (plan_takes_rows_singly(top)) top = top->inputs[0].plan;
     /* Partitions are merged by time alone. A table is one instant, so only few rows may wait for their turn. */
-    bool orders_instants = top->op == PLAN_SORT || (top->op == PLAN_NET && !top->amount);
+    bool orders_instants = top->op == PLAN_SORT || (top->op == PLAN_NET && !top->amount) || plan_orders_ends(root);
     bool may_merge = !root->order_matters && !orders_instants &&
                      (root->kind != KIND_TABLE || (top->op == PLAN_AGGREGATE && top->kind == KIND_TABLE));
     Expr *best = NULL;
