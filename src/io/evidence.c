@@ -9,7 +9,7 @@ enum {
     ORDER_STYLES = BIT(STYLE_DAY_FIRST) | BIT(STYLE_MONTH_FIRST) | BIT(STYLE_YEAR_FIRST),
     NUMBER_READINGS = 6, /* they are adjacent */
     /* Past this, a column is plainly text, and not numbers or dates with a stray value. */
-    UNTYPED_LIMIT = 16,
+    UNTYPED_LIMIT = 200,
 };
 
 /* In order of preference. `implied` is how many of the next readings fit whatever this one does. */
@@ -91,6 +91,12 @@ static bool is_mostly_timed(const Evidence *evidence) {
     return evidence->time_readings && 2 * evidence->timed > evidence->typed + evidence->untyped;
 }
 
+bool evidence_is_spoilt(const Evidence *evidence) {
+    size_t most = MAX(evidence->has_codes ? 0 : evidence->numbers, evidence->timed);
+    bool is_text = !evidence->declared.id && !evidence->readings && !evidence->has_nested;
+    return is_text && most && 3 * most >= 2 * (evidence->typed + evidence->untyped);
+}
+
 void evidence_forgive_strays(Evidence *evidence) {
     if (evidence->readings || evidence->has_nested || !is_mostly_timed(evidence)) return;
     evidence->readings = evidence->time_readings;
@@ -99,7 +105,8 @@ void evidence_forgive_strays(Evidence *evidence) {
 
 bool evidence_is_final(const Evidence *evidence) {
     if (evidence->declared.id) return !evidence->readings || evidence->declared.id == TYPE_BOOLEAN;
-    return !evidence->readings && evidence->untyped + evidence->typed > UNTYPED_LIMIT && !is_mostly_timed(evidence);
+    return !evidence->readings && evidence->untyped > UNTYPED_LIMIT && !is_mostly_timed(evidence) &&
+           !evidence_is_spoilt(evidence);
 }
 
 bool is_error_cell(const Cell *cell) {
@@ -112,7 +119,11 @@ bool is_error_cell(const Cell *cell) {
 
 bool evidence_add(Evidence *evidence, const Cell *cell, const FileOptions *options) {
     evidence->has_nested |= cell->kind == CELL_NESTED;
-    if (evidence_is_final(evidence) || cell_is_blank(cell, options)) return false;
+    if (evidence_is_final(evidence)) {
+        evidence->untyped += cell->length > 0;
+        return false;
+    }
+    if (cell_is_blank(cell, options)) return false;
     if (is_error_cell(cell)) {
         evidence->has_error_cells = true;
         return false;
@@ -126,19 +137,24 @@ bool evidence_add(Evidence *evidence, const Cell *cell, const FileOptions *optio
     if (is_declared && !is_typed) return false;
     evidence->typed += is_typed;
     evidence->untyped += !is_typed;
-    if (own && READINGS[__builtin_ctz(own)].type >= TYPE_DATE) {
+    Type type = {.id = own ? READINGS[__builtin_ctz(own)].type : TYPE_NULL};
+    evidence->numbers += type_is_numeric(type);
+    if (!own && !evidence->has_codes) evidence->has_codes = cell_is_typed(cell, TYPE(DOUBLE), options);
+    if (type.id >= TYPE_DATE) {
         evidence->timed++;
         evidence->time_readings &= own;
     }
+    bool is_witness = fits ? differed != evidence->differs || !evidence->has_values : was_typed;
     evidence->has_values = true;
     evidence->readings = fits;
-    if (fits ? differed == evidence->differs : !was_typed) return false;
+    if (!is_witness) return false;
     evidence->witness = excerpt(cell->text, cell->length);
     return true;
 }
 
 void evidence_merge(Evidence *evidence, const Evidence *later) {
-    if (evidence->readings && (!later->readings || (later->differs && !evidence->differs))) {
+    bool loses_last = later->has_values && !(evidence->readings & later->readings);
+    if (evidence->readings && (loses_last || (later->differs && !evidence->differs))) {
         evidence->witness = later->witness;
         evidence->file = later->file;
         evidence->line = later->line;
@@ -149,6 +165,8 @@ void evidence_merge(Evidence *evidence, const Evidence *later) {
     evidence->has_nested |= later->has_nested;
     evidence->differs |= later->differs;
     evidence->time_readings &= later->time_readings;
+    evidence->has_codes |= later->has_codes;
+    evidence->numbers += later->numbers;
     evidence->timed += later->timed;
     evidence->typed += later->typed;
     evidence->untyped += later->untyped;
@@ -200,7 +218,7 @@ static Verdict decide(const Evidence *evidence, uint32_t customs, char delimiter
     if (!is_declared && !evidence->has_values) return (Verdict){.spelling = {TYPE(TEXT), STYLE_EMPTY, false}};
     if (!styles) styles = is_declared && type_is_numeric(plain.type) && options->decimal == ',' ? BIT(STYLE_COMMA) : 0;
     if (!styles || (!(customs & BIT(STYLE_COMMA)) && is_dotted_code(evidence, delimiter, options))) {
-        return (Verdict){.spelling = plain};
+        return (Verdict){.spelling = plain, .is_spoilt = evidence_is_spoilt(evidence)};
     }
     if (styles & BIT(STYLE_FORMAT)) {
         styles = BIT(STYLE_FORMAT);

@@ -9,12 +9,14 @@ typedef struct Evidence {
     uint32_t allowed;  /* the readings at the start */
     uint32_t readings; /* those that are left */
     bool has_values, has_nested, has_strays;
+    bool has_codes;         /* such as 007, which show that its numbers are names */
     bool has_error_cells;   /* such as #DIV/0!, which stand where a value of any type should be */
     bool differs;           /* two styles fit some value, and read it differently */
     size_t typed, untyped;  /* how many values fit some reading, and how many none */
+    size_t numbers;         /* how many are numbers */
     size_t timed;           /* how many are dates or times */
     uint32_t time_readings; /* those that fit all of them */
-    /* Where `differs` was set or, overriding that, where the last reading was lost. The line counts from 0
+    /* The value that lost the last reading, or else that set `differs`, or else the first. The line counts from 0
      * within a chunk until the chunk is merged. */
     Excerpt witness;
     const char *file;
@@ -27,6 +29,8 @@ bool evidence_add(Evidence *evidence, const Cell *cell, const FileOptions *optio
 void evidence_merge(Evidence *evidence, const Evidence *later);
 /* Whether no further text can change the outcome. */
 bool evidence_is_final(const Evidence *evidence);
+/* Whether it is TEXT, though two thirds or more of its values are numbers, or are dates or times. */
+bool evidence_is_spoilt(const Evidence *evidence);
 /* If it is TEXT but most values are dates or times, forgets the others. */
 void evidence_forgive_strays(Evidence *evidence);
 /* Whether it is a spreadsheet's error, which says nothing of its column's type. */
@@ -39,6 +43,7 @@ typedef struct Verdict {
     bool has_strays;   /* values are known not to fit */
     bool is_tentative; /* other styles fit too, so a later value could be read wrongly and not be noticed */
     bool is_ambiguous; /* and they disagree */
+    bool is_spoilt;    /* see evidence_is_spoilt */
 } Verdict;
 
 /* Decides on all the columns of a file together, as one may show how another writes its numbers and dates.

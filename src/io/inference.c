@@ -159,7 +159,8 @@ bool inference_decide(Context *cx, Inference *inference, bool is_open, bool *cha
     *changed = schema.count != inference->schema.count;
     for (size_t i = 0; !*changed && i < schema.count; i++) {
         const Field *before = &inference->schema.fields[i];
-        *changed = !type_equal(fields[i].type, before->type) || fields[i].is_hidden != before->is_hidden;
+        *changed = !type_equal(fields[i].type, before->type) || fields[i].is_hidden != before->is_hidden ||
+                   (i < count && verdicts[i].is_spoilt != inference->verdicts[i].is_spoilt);
     }
     inference->schema = schema;
     inference->verdicts = verdicts;
@@ -191,6 +192,21 @@ bool inference_refuse(Context *cx, const Inference *inference, size_t column) {
                    time, time);
     }
     return false;
+}
+
+const char **inference_strays(Context *cx, const Inference *inference) {
+    const char **strays = NEW_ARRAY(cx, const char *, inference->schema.count);
+    for (size_t column = 0; strays && column < inference->schema.count; column++) {
+        const Field *field = &inference->schema.fields[column];
+        if (field->is_hidden || !inference->verdicts[column].is_spoilt) continue;
+        const Evidence *evidence = &inference->evidence.items[column];
+        strays[column] = arena_printf(cx, "%s, line %" PRIu64 ": \"%s\" makes column %s text, though it is mostly %s",
+                                      evidence->file, evidence->line, evidence->witness.text,
+                                      excerpt(field->name, strlen(field->name)).text,
+                                      evidence->timed > evidence->numbers ? "dates or times" : "numbers");
+        TRY(strays[column]);
+    }
+    return strays;
 }
 
 void inference_explain(Context *cx, const Inference *inference) {

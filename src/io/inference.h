@@ -31,5 +31,7 @@ bool inference_decide(Context *cx, Inference *inference, bool is_open, bool *cha
 
 /* The error for a column that can be read in two ways. */
 bool inference_refuse(Context *cx, const Inference *inference, size_t column);
+/* See reader_strays. */
+const char **inference_strays(Context *cx, const Inference *inference);
 /* Adds to the error's message why a column that mostly holds numbers or dates is TEXT. */
 void inference_explain(Context *cx, const Inference *inference);

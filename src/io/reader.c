@@ -239,6 +239,10 @@ void reader_explain(Context *cx, const Reader *reader) {
     inference_explain(cx, &reader->inference);
 }
 
+const char **reader_strays(Context *cx, const Reader *reader) {
+    return inference_strays(cx, &reader->inference);
+}
+
 bool reader_survey(Context *cx, Reader *reader, bool *changed) {
     *changed = false;
     if (reader->is_settled || reader_is_live(reader)) return true;

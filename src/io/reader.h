@@ -47,6 +47,10 @@ bool reader_untype_empty(Context *cx, Reader *reader, bool *changed);
 /* For an error of binding: adds to its message which stray value made a column of numbers or dates TEXT, if any. */
 void reader_explain(Context *cx, const Reader *reader);
 
+/* For each column that a few stray values among numbers or dates have made TEXT, a sentence with the first of them and
+ * its place; NULL for the others. Builds in cx->arena. */
+const char **reader_strays(Context *cx, const Reader *reader);
+
 /* Where a row stands. The pointers hold until the next reader_next. */
 typedef struct RowPlace {
     const char *file;

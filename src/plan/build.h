@@ -7,11 +7,17 @@
 
 enum { PLAN_MAX_DEPTH = 4000, PLAN_MAX_NODES = 200000 };
 
+typedef struct OrderItem {
+    const Expr *column;
+    Span span;
+} OrderItem;
+
 typedef struct Builder {
     Context *cx;
     ColumnId last_column;
     size_t nodes;
     unsigned visit;
+    List(OrderItem) ordered_by; /* what the query itself sorts by, unlike the columns that only break its ties */
 } Builder;
 
 Expr *new_column(Builder *b, Type type, const char *name, Span span);

@@ -21,6 +21,7 @@ typedef struct Source {
     const AstExpr *delete_when; /* or NULL */
     const Cubes *cubes;         /* of a stored table that is read as one, though it may have none; otherwise NULL */
     bool is_cube;
+    const char **strays; /* of a file: for each column, NULL or why it is TEXT though it looks like numbers or dates */
 } Source;
 
 /* At most one of `source` and `view` is set. */

@@ -3,6 +3,7 @@
 #include "plan/bind/binder.h"
 #include "plan/recall.h"
 #include "plan/rewrite/rewrite.h"
+#include "plan/strays.h"
 
 static bool finish(Builder *b, Job *job, bool optimize) {
     TRY((!optimize || fuse_operators(b, job)) && lay_out(b, job));
@@ -21,7 +22,7 @@ Job *plan_job(Context *cx, Catalog *catalog, const Request *requests, size_t cou
         TRY(bind_request(&binder, requests[i], &output) && list_push(cx, &job->outputs, output));
     }
     /* The rewrites match on what is left once the unread parts are gone. */
-    TRY(lay_out(&builder, job) && settle_keys(&builder, job));
+    TRY(lay_out(&builder, job) && refuse_order_of_strays(&builder, job) && settle_keys(&builder, job));
     if (optimize) TRY(push_filters(&builder, job));
     bool follows = catalog->tables_change && job_is_live(job);
     if (follows) TRY(follow_tables(&builder, job));

@@ -47,6 +47,7 @@ static Source *describe(Context *cx, Binding *binding, Input *input, Span span) 
         TRY(input->reader);
     }
     input->source.schema = input_schema(input);
+    if (input->reader) TRY(input->source.strays = reader_strays(cx, input->reader));
     if (input->source.is_stream) TRY(describe_stream(cx, input, span));
     input->is_described = true;
     return &input->source;

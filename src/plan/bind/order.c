@@ -56,6 +56,7 @@ bool bind_order_columns(Binder *binder, const AstQuery *query, Usage *usage, Sco
             binder->cx->error.status = WEIR_OK;
         }
         TRY(list_push(binder->cx, order, column));
+        TRY(list_push(binder->cx, &binder->b->ordered_by, (OrderItem){column, item->expr->span}));
     }
     return true;
 }

@@ -186,7 +186,11 @@ static bool bind_order(Ordered *over, AstOrders *order_by) {
     }
     over->is_by_time = kind != KIND_TABLE;
     FOR_EACH (key, over->partition) over->is_by_time &= !(kind == KIND_WINDOWS && columns_have(rel->bounds, *key));
-    FOR_EACH (item, *order_by) TRY(bind_columns(binder, over->scope, (AstExprs){&item->expr, 1, 1}, &over->order));
+    FOR_EACH (item, *order_by) {
+        TRY(bind_columns(binder, over->scope, (AstExprs){&item->expr, 1, 1}, &over->order));
+        OrderItem stated = {over->order.items[over->order.count - 1], item->expr->span};
+        TRY(list_push(binder->cx, &binder->b->ordered_by, stated));
+    }
     if (!over->is_by_time || order_by->count == 0) return true;
     if (!columns_have(rel->clocks, over->order.items[0]) || order_by->items[0].descending) {
         error_set(binder->cx, WEIR_ERROR_QUERY, order_by->items[0].expr->span,
