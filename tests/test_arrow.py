@@ -2,10 +2,12 @@
 
 import json
 import random
+import struct
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 
 weir = pytest.importorskip("weir", reason="the package is not built; `make test` builds it")
@@ -30,6 +32,7 @@ FLAT = [
 NESTED = [
     (pa.list_(pa.string()), [[], ['a "line"\n', None]]),
     (pa.large_list(pa.list_(pa.int32())), [[[1, 2], None, []]]),
+    *[(kind(pa.int64()), [[], [1, None]]) for kind in (pa.list_view, pa.large_list_view)],
     (pa.list_(pa.float64(), 2), [[0.5, None], [1.5, 2.5]]),
     (pa.struct({"a": pa.int64(), "b": pa.list_(pa.bool_())}), [{"a": 1, "b": [True]}, {"a": None, "b": None}]),
 ]
@@ -60,6 +63,36 @@ def test_a_flat_type(kind, values):
 def test_a_nested_type_is_json(kind, values):
     column = awkward_column(kind, values)
     assert [text and json.loads(text) for text in through_weir(column)] == column.to_pylist()
+
+
+@pytest.mark.parametrize("ends", [pa.int16(), pa.int32(), pa.int64()], ids=str)
+def test_runs(ends):
+    runs = pc.run_end_encode(awkward_column(pa.string(), TEXTS).combine_chunks(), run_end_type=ends)
+    column = pa.chunked_array([runs.slice(5), runs.slice(8400, 3)])
+    assert through_weir(column) == column.to_pylist()
+
+
+def test_list_views_may_overlap_and_go_backwards():
+    column = pa.ListViewArray.from_arrays([2, 0, 1], [1, 3, 0], [7, 8, 9])
+    assert through_weir(column) == ["[9]", "[7,8,9]", "[]"]
+
+
+def test_buffers_that_are_unaligned_or_absent_and_nulls_that_are_not_counted():
+    values = pa.py_buffer(b"-" + struct.pack("3q", 1, 2, 3)).slice(1)
+    column = pa.Array.from_buffers(pa.int64(), 3, [pa.py_buffer(b"\x05"), values], null_count=-1)
+    assert through_weir(column) == [1, None, 3]
+    assert through_weir(pa.Array.from_buffers(pa.string(), 1, [None, pa.py_buffer(bytes(8)), pa.py_buffer(b"")])) == [
+        ""
+    ]
+
+
+def test_a_failing_producer_gives_its_reason():
+    def batches():
+        yield pa.record_batch({"x": [1]})
+        raise ValueError("the feed broke")
+
+    with weir.connect() as db, pytest.raises(weir.FileError, match="the feed broke"):
+        db.table("t", pa.RecordBatchReader.from_batches(pa.schema({"x": pa.int64()}), batches()))
 
 
 def test_a_map_is_an_array_of_entries():

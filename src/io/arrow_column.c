@@ -96,7 +96,9 @@ static void from_nothing(Pick pick, Column *to) {
     memset(column_nulls(to), 1, to->length);
 }
 
-static void from_bits(Pick pick, Column *to){FOR_PICKED(to->ints[i] = bit_at(pick.array->buffers[1], at))}
+static void from_bits(Pick pick, Column *to) {
+    FOR_PICKED(to->ints[i] = bit_at(pick.array->buffers[1], at));
+}
 
 #define TEXT_CONVERTER(name, Offset)                                                                                   \
     static void name(Pick pick, Column *to) {                                                                          \
@@ -106,10 +108,11 @@ static void from_bits(Pick pick, Column *to){FOR_PICKED(to->ints[i] = bit_at(pic
                    to->texts[i] = text_view(bytes + ends[0], (size_t)MIN(ends[1] - ends[0], INT32_MAX)))               \
     }
 
-TEXT_CONVERTER(from_string, int32_t) TEXT_CONVERTER(from_large_string, int64_t)
+TEXT_CONVERTER(from_string, int32_t)
+TEXT_CONVERTER(from_large_string, int64_t)
 
-    /* A view is a Text, except that a long one has a buffer's number and an offset in place of the pointer. */
-    static Text view_at(const struct ArrowArray *array, size_t at) {
+/* A view is a Text, except that a long one has a buffer's number and an offset in place of the pointer. */
+static Text view_at(const struct ArrowArray *array, size_t at) {
     const char *view = (const char *)array->buffers[1] + at * sizeof(Text);
     Text text;
     memcpy(&text, view, sizeof text);
@@ -121,7 +124,7 @@ TEXT_CONVERTER(from_string, int32_t) TEXT_CONVERTER(from_large_string, int64_t)
 }
 
 static void from_view(Pick pick, Column *to) {
-    FOR_PICKED(to->texts[i] = column_is_null(to, i) ? (Text){.head = 0} : view_at(pick.array, at))
+    FOR_PICKED(to->texts[i] = column_is_null(to, i) ? (Text){.head = 0} : view_at(pick.array, at));
 }
 
 #define MILLI INT64_C(1000000)
@@ -197,6 +200,12 @@ static ArrowField plain_field(const char *code) {
 }
 
 ArrowField arrow_field(const struct ArrowSchema *schema) {
+    if (strcmp(schema->format, "+r") == 0) {
+        ArrowField field = arrow_field(schema->children[1]);
+        if (field.indexes || field.run_ends) field.format = NULL;
+        field.run_ends = plain_field(schema->children[0]->format).format;
+        return field;
+    }
     if (!schema->dictionary) return plain_field(schema->format);
     ArrowField field = plain_field(schema->dictionary->format);
     /* An unsigned 64-bit index reads the same as a signed one. */
@@ -350,6 +359,33 @@ static Column *read_dictionary(Context *cx, const ArrowField *field, Pick pick, 
     return column;
 }
 
+static int64_t run_end(const ArrowField *field, const struct ArrowArray *array, size_t run) {
+    int64_t end;
+    field->run_ends->convert((Pick){array->children[0], run, NULL}, &(Column){.ints = &end, .length = 1});
+    return end;
+}
+
+/* The ends of the runs count from before the array's offset. */
+static Column *read_runs(Context *cx, const ArrowField *field, Pick pick, size_t count, Column *holder) {
+    AUTO_FREE int64_t *runs = mem_alloc(cx, count * sizeof *runs);
+    TRY(runs);
+    int64_t first = pick.array->offset + (int64_t)pick.first;
+    size_t run = 0;
+    for (size_t high = (size_t)pick.array->children[0]->length; run < high;) {
+        size_t middle = run + (high - run) / 2;
+        if (run_end(field, pick.array, middle) <= first) {
+            run = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    for (size_t i = 0; i < count; run++) {
+        size_t end = MIN(count, (size_t)(run_end(field, pick.array, run) - first));
+        while (i < end) runs[i++] = (int64_t)run;
+    }
+    return read_values(cx, field, (Pick){pick.array->children[1], 0, runs}, count, holder);
+}
+
 Column *arrow_column(Context *cx, const ArrowField *field, const struct ArrowArray *array, size_t first, size_t count,
                      Column *holder) {
     if (!field->format) {
@@ -357,6 +393,7 @@ Column *arrow_column(Context *cx, const ArrowField *field, const struct ArrowArr
                   "Weir has no type for its values");
     }
     Pick pick = {array, first, NULL};
-    return field->indexes ? read_dictionary(cx, field, pick, count, holder)
-                          : read_values(cx, field, pick, count, holder);
+    return (field->run_ends  ? read_runs
+            : field->indexes ? read_dictionary
+                             : read_values)(cx, field, pick, count, holder);
 }

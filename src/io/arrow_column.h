@@ -9,9 +9,10 @@ typedef struct ArrowNesting ArrowNesting;
 /* How the arrays of one field are read. */
 typedef struct ArrowField {
     Type type;
-    const ArrowFormat *format;  /* of the values; NULL for a type that Weir lacks */
-    const ArrowFormat *indexes; /* of a dictionary's indexes, or NULL */
-    ArrowNesting *nesting;      /* see arrow_nested.h; then there is no format */
+    const ArrowFormat *format;   /* of the values; NULL for a type that Weir lacks */
+    const ArrowFormat *indexes;  /* of a dictionary's indexes, or NULL */
+    const ArrowFormat *run_ends; /* of a run-end encoded array, or NULL */
+    ArrowNesting *nesting;       /* see arrow_nested.h; then there is no format */
 } ArrowField;
 
 ArrowField arrow_field(const struct ArrowSchema *schema);

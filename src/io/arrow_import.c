@@ -11,8 +11,7 @@ struct ArrowFrame {
     const char *name;
     Schema schema;
     ArrowField *fields;
-    /* Each holds one record batch as its `owner`. They are columns so that the columns made from them can share them.
-     */
+    /* Each holds one record batch as its `owner`, and is a column so that those made from it can share it. */
     Vec(Column *) chunks;
     Vec(size_t) firsts; /* the number of each one's first row */
     size_t rows;
@@ -68,13 +67,21 @@ static void release_chunk(void *array) {
     mem_free(array);
 }
 
+/* A count of -1 says that the producer has not counted. */
+static bool has_null_rows(const struct ArrowArray *array) {
+    for (size_t row = 0; array->null_count < 0 && row < (size_t)array->length; row++) {
+        if (arrow_is_null(array, row)) return true;
+    }
+    return array->null_count > 0;
+}
+
 bool arrow_frame_add(Context *cx, ArrowFrame *frame, struct ArrowArray *given) {
     CLEANUP(array_cleanup) struct ArrowArray array = *given;
     given->release = NULL;
     if (!array.release || (size_t)array.n_children != frame->schema.count) {
         FAIL(cx, WEIR_ERROR_USAGE, "an Arrow batch for \"%s\" does not match its schema", frame->name);
     }
-    if (array.null_count > 0)
+    if (has_null_rows(&array))
         FAIL(cx, WEIR_ERROR_DATA, "an Arrow batch for \"%s\" has rows that are NULL as a whole", frame->name);
     if (array.length == 0) return true;
     TRY(vec_reserve(cx, &frame->chunks, 1) && vec_reserve(cx, &frame->firsts, 1));

@@ -9,6 +9,7 @@ enum { DEPTH_LIMIT = 64 };
 
 struct ArrowNesting {
     bool is_list;
+    bool is_view;        /* each list has a size of its own, and its items may lie anywhere */
     size_t offset_width; /* of a list; 0 where each has `list_size` items */
     size_t list_size;
     Schema schema;
@@ -18,8 +19,10 @@ struct ArrowNesting {
 static bool read_shape(const char *format, ArrowNesting *nesting) {
     bool is_fixed = strncmp(format, "+w:", 3) == 0;
     if (is_fixed) nesting->list_size = strtoul(format + 3, NULL, 10);
-    if (strcmp(format, "+l") == 0 || strcmp(format, "+m") == 0) nesting->offset_width = sizeof(int32_t);
-    if (strcmp(format, "+L") == 0) nesting->offset_width = sizeof(int64_t);
+    nesting->is_view = strncmp(format, "+v", 2) == 0;
+    const char *letter = *format == '+' ? format + 1 + nesting->is_view : "";
+    if (strcmp(letter, "l") == 0 || strcmp(letter, "m") == 0) nesting->offset_width = sizeof(int32_t);
+    if (strcmp(letter, "L") == 0) nesting->offset_width = sizeof(int64_t);
     nesting->is_list = is_fixed || nesting->offset_width;
     return nesting->is_list || strcmp(format, "+s") == 0;
 }
@@ -47,15 +50,24 @@ bool arrow_describe(Context *cx, const struct ArrowSchema *schema, ArrowField *f
     return describe(cx, schema, 0, field);
 }
 
+static size_t number_at(const ArrowNesting *nesting, const void *buffer, size_t at) {
+    const char *number = (const char *)buffer + at * nesting->offset_width;
+    uint32_t narrow;
+    size_t wide;
+    if (nesting->offset_width == sizeof narrow) return *(uint32_t *)memcpy(&narrow, number, sizeof narrow);
+    return *(size_t *)memcpy(&wide, number, sizeof wide);
+}
+
 /* Where the children of a row start. */
 static size_t child_start(const ArrowNesting *nesting, const struct ArrowArray *array, size_t row) {
     size_t at = (size_t)array->offset + row;
     if (!nesting->offset_width) return nesting->is_list ? at * nesting->list_size : at;
-    const char *offset = (const char *)array->buffers[1] + at * nesting->offset_width;
-    int32_t narrow;
-    int64_t wide;
-    if (nesting->offset_width == sizeof narrow) return (size_t) * (int32_t *)memcpy(&narrow, offset, sizeof narrow);
-    return (size_t) * (int64_t *)memcpy(&wide, offset, sizeof wide);
+    return number_at(nesting, array->buffers[1], at);
+}
+
+static size_t child_count(const ArrowNesting *nesting, const struct ArrowArray *array, size_t row) {
+    if (nesting->is_view) return number_at(nesting, array->buffers[2], (size_t)array->offset + row);
+    return child_start(nesting, array, row + 1) - child_start(nesting, array, row);
 }
 
 static bool write_children(Context *cx, const ArrowNesting *nesting, const struct ArrowArray *array, size_t first,
@@ -95,17 +107,20 @@ Column *arrow_read(Context *cx, const ArrowField *field, const struct ArrowArray
     AUTO_VEC Bytes lines = {0};
     AUTO_VEC Bytes value = {0};
     TRY(vec_reserve(cx, &lines, 1));
-    size_t start = child_start(nesting, array, first), at = 0;
-    TRY(write_children(cx, nesting, array, start, child_start(nesting, array, first + count) - start, holder, &lines));
+    /* The children of neighbouring rows mostly lie side by side, and are then written together. */
+    for (size_t row = first; row < first + count;) {
+        size_t start = child_start(nesting, array, row), end = start;
+        while (row < first + count && child_start(nesting, array, row) == end)
+            end += child_count(nesting, array, row++);
+        TRY(write_children(cx, nesting, array, start, end - start, holder, &lines));
+    }
     AUTO_COLUMN Column *column = column_new(cx, TYPE(JSON), count);
     TRY(column);
-    for (size_t row = 0; row < count; row++) {
-        size_t end = child_start(nesting, array, first + row + 1);
+    for (size_t row = 0, at = 0; row < count; row++) {
         value.count = 0;
-        TRY(join_lines(cx, nesting, &lines, &at, end - start, &value));
+        TRY(join_lines(cx, nesting, &lines, &at, child_count(nesting, array, first + row), &value));
         TRY(column_set_text(cx, column, row, value.items, value.count));
         if (arrow_is_null(array, first + row)) column_set_null(column, row);
-        start = end;
     }
     return MOVE(column);
 }
