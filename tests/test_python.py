@@ -9,8 +9,10 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
+from enum import Enum
 
 import duckdb
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -171,6 +173,29 @@ def test_a_literal_comes_back_as_it_was(db, value):
     name = 'a "b"'
     table = db.sql(f"SELECT {weir.literal(value)} AS {weir.identifier(name)}").to_arrow()
     assert table.to_pylist() == [{name: value}]
+
+
+def test_values_of_other_libraries_and_of_enums(db):
+    class Side(str, Enum):  # noqa: UP042, since str() of this kind gives its name
+        BUY = "buy"
+
+    values = [Side.BUY, np.int32(7), np.float32(0.5), Decimal("1E+3"), pd.Timedelta(1500), pd.Timestamp(1500)]
+    wanted = [("buy", 7, 0.5, 1000, pd.Timedelta(1500), pd.Timestamp(1500))]
+    assert list(db.sql("SELECT $1, $2, $3, $4, $5, $6", *values)) == wanted
+    assert list(db.sql("SELECT " + ", ".join(map(weir.literal, values)))) == wanted
+
+
+def test_pandas_gets_every_digit_of_integers_with_nulls(db):
+    db.table("t", {"id": [2**60 + 1, None]})
+    assert db.sql("SELECT id FROM t").to_pandas()["id"].tolist() == [2**60 + 1, pd.NA]
+
+
+def test_parquet_keeps_links_and_permissions(db, tmp_path):
+    (tmp_path / "secret").touch(0o600)
+    (tmp_path / "link.parquet").symlink_to("secret")
+    db.sql("SELECT * FROM s").write(tmp_path / "link.parquet")
+    assert pq.read_metadata(tmp_path / "secret").num_rows == 3
+    assert (tmp_path / "secret").stat().st_mode & 0o777 == 0o600
 
 
 def test_time_literals(db):

@@ -19,9 +19,9 @@ from weir._errors import (
     UsageError,
 )
 from weir._native import version as _version
-from weir._quote import identifier, literal
 from weir._result import Result
 from weir._subscription import Subscription
+from weir._values import identifier, literal
 
 __version__ = _version
 __all__ = [

@@ -8,9 +8,9 @@ from typing import Any, Self
 from weir import _native
 from weir._arrow import ArrowStream, Data, as_arrow
 from weir._errors import UsageError
-from weir._parameters import as_parameter
 from weir._result import Result
 from weir._subscription import Subscribers
+from weir._values import as_parameter
 
 Path = str | os.PathLike[str]
 

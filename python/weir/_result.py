@@ -3,9 +3,9 @@ from __future__ import annotations
 import os
 import secrets
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from weir import _native
 from weir._arrow import StreamCapsule
@@ -39,7 +39,13 @@ class Result:
             return reader.read_all()
 
     def to_pandas(self) -> pd.DataFrame:
-        return self.to_arrow().to_pandas()
+        """Integers with NULLs become floats, as is usual in pandas, unless that would change one: then Int64."""
+        import pandas as pd
+        import pyarrow as pa
+
+        table = self.to_arrow()
+        needs_int64 = any(_loses_digits(column) for column in table.columns)
+        return table.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get if needs_int64 else None)
 
     def to_polars(self) -> pl.DataFrame:
         import polars as pl
@@ -77,14 +83,13 @@ class Result:
         import pyarrow as pa
         import pyarrow.parquet as pq
 
-        draft = path.with_name(f".{path.name}.{secrets.token_hex(8)}")
-        try:
-            with _reading(_native.stream(self._query)) as reader, pq.ParquetWriter(draft, reader.schema) as writer:
-                for batches in _row_groups(reader):
-                    writer.write_table(pa.Table.from_batches(batches))
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        with (
+            _reading(_native.stream(self._query)) as reader,
+            _replacing(path) as file,
+            pq.ParquetWriter(file, reader.schema) as writer,
+        ):
+            for batches in _row_groups(reader):
+                writer.write_table(pa.Table.from_batches(batches))
 
     def __repr__(self) -> str:
         return "<live weir.Result: iterate over it, or subscribe>" if self.is_live else Preview(self._query).text()
@@ -104,6 +109,35 @@ def _reading(stream: _native.Stream) -> Iterator[pa.RecordBatchReader]:
         except Exception:
             _native.check_stream(stream)
             raise
+
+
+def _loses_digits(column: pa.ChunkedArray) -> bool:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    if column.type != pa.int64() or not column.null_count:
+        return False
+    return any(abs(bound or 0) > 2**53 for bound in pc.min_max(column).as_py().values())
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is whole, and is open to no more people than the old one."""
+    path = path.resolve()
+    old = path.stat() if path.exists() else None
+    draft = path.with_name(f".weir-{secrets.token_hex(8)}")
+    try:
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600 if old else 0o666)) as file:
+            if old:
+                with suppress(PermissionError):
+                    os.chown(draft, -1, old.st_gid)
+                draft.chmod(old.st_mode & (0o777 if draft.stat().st_gid == old.st_gid else 0o707))
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def _row_groups(batches: Iterator[pa.RecordBatch], size: int = 1 << 26) -> Iterator[list[pa.RecordBatch]]:
