@@ -55,8 +55,9 @@ def error(done):
         EVENTS.replace(",", "\t"),
         EVENTS.replace(",", ", "),
         gzip.compress(EVENTS[:30].encode()) + gzip.compress(EVENTS[30:].encode()),
+        gzip.compress(EVENTS.encode()) + bytes(500),
     ],
-    ids=["crlf", "cr", "bom", "unended", "tabs", "spaced", "gzip"],
+    ids=["crlf", "cr", "bom", "unended", "tabs", "spaced", "gzip", "padded gzip"],
 )
 def test_ways_of_saving_a_file(run, content):
     assert output(run("SELECT * FROM 'f.csv'", files={"f.csv": content})) == EVENTS
@@ -228,3 +229,45 @@ def test_a_decimal_comma_says_nothing_of_a_file_with_another_separator(run, rows
     files = {"1.csv": "k;v\n" + "a;1,5\n" * rows, "2.csv": "k,v\nb,1.234\n"}
     assert "decimal" in error(run("SELECT max(v) FROM '?.csv'", files=files))
     assert output(run("SELECT count(k) AS n FROM '?.csv'")) == f"n\n{rows + 1}\n"
+
+
+@pytest.mark.parametrize("place", [1, 300, MANY])
+def test_a_stray_word_is_found_wherever_it_is(run, place):
+    values = [str(n) for n in range(MANY)]
+    values.insert(place, "broken")
+    done = run("SELECT max(v) FROM 'f.csv'", files={"f.csv": "v\n" + "\n".join(values)})
+    assert f'f.csv, line {place + 2}: "broken"' in error(done)
+
+
+def test_a_column_of_words_is_ordered_as_text_though_it_begins_with_numbers(run):
+    text = "v\n1\nx\n" + "10000\n" * MANY + "word\n" * MANY
+    assert output(run("SELECT max(v) AS v FROM 'f.csv'", files={"f.csv": text})) == "v\nx\n"
+
+
+@pytest.mark.parametrize("name", ["o.csv", "o.tsv.gz"])
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [(None, None), (1, 2), (None, None)],
+        [("x", "y"), (None, None), (None, ""), ("", None), ("", "")],
+        [(None, None, None)],
+        [(None,), (1,), (None,), (None,)],
+        [("x",), ("",), (None,), (None,)],
+    ],
+    ids=str,
+)
+def test_a_row_of_nulls_reads_back(run, rows, name):
+    rows = [dict(zip("abc", row, strict=False)) for row in rows]
+    output(run("SELECT * FROM 'f.json'", "--output", name, files={"f.json": json.dumps(rows)}))
+    assert objects(run(f"SELECT * FROM '{name}'", "--format", "jsonl")) == rows
+
+
+def test_the_last_letter_of_an_encoding_with_combining_accents_is_kept(run):
+    sql = "CREATE TABLE t FROM 'f.csv' WITH (encoding = 'windows-1258'); SELECT * FROM t"
+    assert output(run(sql, files={"f.csv": "n,city\n1,Hue"})) == "n,city\n1,Hue\n"
+
+
+def test_zstd_with_a_long_window(run):
+    header, last_block = b"\x28\xb5\x2f\xfd\x00" + bytes([(28 - 10) << 3]), (4 << 3 | 1).to_bytes(3, "little")
+    assert output(run("SELECT * FROM 'f'", "--memory", "1GB", files={"f": header + last_block + b"a\n1\n"})) == "a\n1\n"
+    assert "--memory" in error(run("SELECT * FROM 'f'", "--memory", "100MB"))

@@ -154,6 +154,19 @@ def test_the_clock_closes_a_window_with_no_further_row(weir, clauses):
         assert (live.line(), live.line()) == ("total", "7")
 
 
+def test_a_compressed_pipe_may_pause_within_a_frame(weir):
+    def block(text, is_last=False):
+        return (len(text) << 3 | is_last).to_bytes(3, "little") + text.encode()
+
+    with Live(weir, totals("EVENT TIME ARRIVAL", "SESSION 1 SECOND")) as live:
+        live.process.stdin.write(b"\x28\xb5\x2f\xfd\x00\x00" + block("ts,v\n,7\n"))
+        assert (live.line(), live.line()) == ("total", "7")
+        live.process.stdin.write(block(",8\n", is_last=True))
+        live.process.stdin.close()
+        live.process.stdin = None
+        assert live.line() == "8"
+
+
 def test_a_fast_clock_makes_no_other_row_late(weir):
     now = datetime.now(UTC)
     rows = f"ts,v\n{now + timedelta(minutes=50)},1\n{now},2\n"

@@ -4,7 +4,8 @@
 #include "base/context.h"
 
 /* Begins the definition of a static function that returns a value; `arguments` names its `parameters` again:
- *     VECTORISED(bool, all_zero, (const int *values, size_t count), (values, count)) { … } */
+ *     VECTORISED(bool, all_zero, (const int *values, size_t count), (values, count)) { … }
+ * Another such function may call all_zero_body, which is compiled as its caller is. */
 #ifdef __x86_64__
 #define VECTORISED(Result, name, parameters, arguments)                                                                \
     ALWAYS_INLINE Result name##_body parameters;                                                                       \
@@ -17,5 +18,10 @@
     }                                                                                                                  \
     ALWAYS_INLINE Result name##_body parameters
 #else
-#define VECTORISED(Result, name, parameters, arguments) static Result name parameters
+#define VECTORISED(Result, name, parameters, arguments)                                                                \
+    ALWAYS_INLINE Result name##_body parameters;                                                                       \
+    static Result name parameters {                                                                                    \
+        return name##_body arguments;                                                                                  \
+    }                                                                                                                  \
+    ALWAYS_INLINE Result name##_body parameters
 #endif

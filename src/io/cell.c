@@ -7,6 +7,7 @@
 #include "column/moment.h"
 #include "column/parse.h"
 #include "column/text_scan.h"
+#include "shim/json_value.h"
 #include "shim/number.h"
 
 enum { NUMBER_ROOM = 128, PHONE_DIGITS = 8 };
@@ -330,12 +331,32 @@ static bool decode_texts(Context *cx, const Cell *cells, Column *column) {
     return true;
 }
 
+static void json_reader_cleanup(JsonValueReader **reader) {
+    shim_json_value_free(*reader);
+}
+
+/* The values of a JSON file have been checked, but not the fields of CSV. */
+static bool check_json(Context *cx, Decoder *decoder) {
+    CLEANUP(json_reader_cleanup) JsonValueReader *reader = NULL;
+    for (size_t row = 0; row < decoder->column->length; row++) {
+        const Cell *cell = &decoder->cells[row];
+        if (cell->kind != CELL_STRING) continue;
+        if (!reader) reader = shim_json_value_new();
+        JsonOutcome outcome = reader ? shim_json_value_check(reader, cell->text, cell->length) : JSON_VALUE_NO_MEMORY;
+        if (outcome == JSON_VALUE_NO_MEMORY) FAIL(cx, WEIR_ERROR_MEMORY, "out of memory");
+        if (outcome == JSON_VALUE_OK) continue;
+        if (!cell_is_blank(cell, decoder->options)) decoder->misfits[row] = decoder->has_misfits = true;
+        column_set_null(decoder->column, row);
+    }
+    return true;
+}
+
 bool cells_decode(Context *cx, const Cell *cells, Spelling spelling, const FileOptions *options, Column *column,
                   uint8_t *misfits, bool *has_misfits) {
     Decoder decoder = {.cells = cells, .spelling = spelling, .options = options, .column = column};
     decoder.misfits = misfits;
     if (type_storage(spelling.type) == STORAGE_TEXT) {
-        TRY(decode_texts(cx, cells, column));
+        TRY(decode_texts(cx, cells, column) && (spelling.type.id != TYPE_JSON || check_json(cx, &decoder)));
         for (size_t row = 0; spelling.style == STYLE_EMPTY && row < column->length; row++) {
             if (scan_left((TextScan[]){scan_trimmed(cells[row].text, cells[row].length)})) decode_slowly(&decoder, row);
         }

@@ -173,6 +173,13 @@ static bool tidy_cell(Context *cx, const FileOptions *options, Cell *cell) {
     return true;
 }
 
+/* Weir writes a row of NULLs as bare separators and then "". */
+static bool is_null_mark(const Chunk *chunk, size_t row, size_t field, uint32_t length) {
+    size_t width = chunk->part->width;
+    Extent extent = chunk->rows.items[row];
+    return length == 2 && field && field + 1 == width && extent.end - extent.start == width + 1;
+}
+
 static bool gather_cells(Context *cx, Chunk *chunk, size_t field, Cell *cells) {
     const char *text = chunk->text.items;
     const uint32_t *marks = chunk->index.marks.items + field, *first_fields = chunk->first_fields.items;
@@ -186,6 +193,7 @@ static bool gather_cells(Context *cx, Chunk *chunk, size_t field, Cell *cells) {
         cells[row] = (Cell){bytes, length, length ? CELL_STRING : CELL_NULL};
         if (length && ((unsigned char)*bytes < plain_from || (unsigned char)bytes[length - 1] <= ' ')) {
             TRY(tidy_cell(cx, options, &cells[row]));
+            if (!cells[row].length && is_null_mark(chunk, row, field, length)) cells[row].kind = CELL_NULL;
         }
     }
     return true;
@@ -203,9 +211,8 @@ static bool survey(Context *cx, Chunk *chunk) {
     for (size_t row = 0; row < chunk->rows.count; row++) {
         for (size_t field = 0; field < part->width; field++) {
             Evidence *evidence = &chunk->evidence.items[field];
-            if (evidence_is_final(evidence)) continue;
             Cell cell = csv_field(chunk->text.items, &chunk->index, chunk->first_fields.items[row] + field);
-            TRY(tidy_cell(cx, pass->options, &cell));
+            if (!evidence_is_final(evidence)) TRY(tidy_cell(cx, pass->options, &cell));
             chunk_observe(chunk, evidence, &cell, chunk->rows.items[row]);
         }
     }

@@ -76,13 +76,17 @@ static void name_draft(Destination *destination) {
                    (unsigned long long)(hash_seed() ^ (uintptr_t)destination ^ (uint64_t)getpid() << 40));
 }
 
+static int open_folder(const Destination *destination, int flags, mode_t mode) {
+    char folder[PATH_MAX + 1];
+    (void)snprintf(folder, sizeof folder, "%.*s.", folder_length(destination->target), destination->target);
+    return open(folder, flags | O_CLOEXEC, mode);
+}
+
 /* A file with no name vanishes however the process ends. Not every file system has them. */
 static int open_draft(Destination *destination, mode_t mode) {
     destination->is_draft = true;
 #ifdef O_TMPFILE
-    char folder[PATH_MAX + 1];
-    (void)snprintf(folder, sizeof folder, "%.*s.", folder_length(destination->target), destination->target);
-    int nameless = access("/proc/self/fd", X_OK) == 0 ? open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, mode) : -1;
+    int nameless = access("/proc/self/fd", X_OK) == 0 ? open_folder(destination, O_TMPFILE | O_WRONLY, mode) : -1;
     if (nameless >= 0) return nameless;
 #endif
     name_draft(destination);
@@ -215,10 +219,7 @@ bool destination_sync(Context *cx, Destination *destination) {
     return fail_to_write(cx, destination);
 }
 
-bool destination_publish(Context *cx, Destination *destination) {
-    if (!destination->is_draft) return true;
-    TRY(destination_sync(cx, destination));
-    destination->is_draft = false;
+static bool give_name(Context *cx, Destination *destination) {
     if (!*destination->draft) {
         char self[32];
         (void)snprintf(self, sizeof self, "/proc/self/fd/%d", destination->descriptor);
@@ -232,4 +233,17 @@ bool destination_publish(Context *cx, Destination *destination) {
     if (rename(destination->draft, destination->target) != 0) return fail_to_write(cx, destination);
     *destination->draft = '\0';
     return true;
+}
+
+bool destination_publish(Context *cx, Destination *destination) {
+    if (!destination->is_draft) return true;
+    TRY(destination_sync(cx, destination));
+    destination->is_draft = false;
+    TRY(give_name(cx, destination));
+    /* The name is on the disk only once its folder is. One that may be written but not read cannot be synced. */
+    int folder = open_folder(destination, O_RDONLY | O_DIRECTORY, 0);
+    if (folder < 0) return true;
+    bool is_synced = fsync(folder) == 0 || errno == EINVAL || fail_to_write(cx, destination);
+    close(folder);
+    return is_synced;
 }

@@ -3,15 +3,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
-#include <limits.h>
 #include <poll.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "io/input.h"
+#include "io/order_spill.h"
 
 enum { PIPE_BYTES = 1 << 20, COPY_BYTES = 256 << 10 };
 
@@ -91,42 +90,24 @@ void file_set_close(FileSet *files) {
     arena_free(&files->arena);
 }
 
-static bool copy_to_end(Context *cx, FileSet *files, int to, const _Atomic bool *cancelled) {
+bool file_set_spool(Context *cx, FileSet *files, const _Atomic bool *cancelled) {
+    CLEANUP(spill_close) SpillFile copy = {0};
     AUTO_FREE char *buffer = mem_alloc(cx, COPY_BYTES);
-    TRY(buffer);
-    for (;;) {
+    TRY(buffer && spill_create(cx, &copy));
+    for (ssize_t got = -1; got;) {
         TRY(check_cancelled(cx, cancelled) && descriptor_wait(cx, files->descriptor, POLLIN, cancelled));
-        ssize_t got = read(files->descriptor, buffer, COPY_BYTES);
-        if (got == 0) return true;
+        got = read(files->descriptor, buffer, COPY_BYTES);
         if (got < 0 && errno != EINTR && errno != EAGAIN) {
             FAIL(cx, WEIR_ERROR_IO, "cannot read %s: %s", files->paths.items[0], strerror(errno));
         }
-        for (ssize_t done = 0, put; done < got; done += put) {
-            put = write(to, buffer + done, (size_t)(got - done));
-            if (put < 0) {
-                FAIL_HINT(cx, WEIR_ERROR_IO, (Span){0}, "set TMPDIR to a folder with more room",
-                          "cannot keep %s in a temporary file: %s", files->paths.items[0], strerror(errno));
-            }
-            files->total_bytes += (uint64_t)put;
-        }
+        if (got > 0) TRY(spill_append(cx, &copy, buffer, (size_t)got));
     }
-}
-
-bool file_set_spool(Context *cx, FileSet *files, const _Atomic bool *cancelled) {
-    const char *folder = getenv("TMPDIR");
-    char path[PATH_MAX];
-    (void)snprintf(path, sizeof path, "%s/weir-XXXXXX", folder && *folder ? folder : "/tmp");
-    int spool = mkostemp(path, O_CLOEXEC);
-    if (spool < 0) {
-        FAIL_HINT(cx, WEIR_ERROR_IO, (Span){0}, "set TMPDIR to a folder that can be written", "cannot create %s: %s",
-                  path, strerror(errno));
-    }
-    unlink(path);
-    bool is_copied = copy_to_end(cx, files, spool, cancelled);
     close(files->descriptor);
-    files->descriptor = spool;
+    files->descriptor = copy.descriptor;
     files->offset = 0;
-    return is_copied;
+    files->total_bytes = copy.size;
+    copy.is_open = false;
+    return true;
 }
 
 int file_set_descriptor(Context *cx, const FileSet *files, size_t index) {

@@ -7,11 +7,12 @@
 #include <unistd.h>
 #include <zlib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include "base/memory.h"
 #include "io/options.h"
 
-enum { STAGE_BYTES = 64 << 10, CANCEL_POLL_MS = 50 };
+enum { STAGE_BYTES = 64 << 10, CANCEL_POLL_MS = 50, USUAL_WINDOW_LOG = 27, LARGEST_WINDOW_LOG = 31 };
 
 /* Bytes between two steps. */
 typedef struct Stage {
@@ -27,6 +28,7 @@ struct Input {
     uint64_t stored_bytes;
     const char *name, *encoding;
     bool is_identified, is_mid_frame;
+    bool may_hold_output; /* the unpacker may have more to give from the bytes that it has */
     Compression compression;
     Stage stored, unpacked;
     z_stream gzip;
@@ -145,6 +147,10 @@ static bool start_unpacking(Context *cx, Input *input, size_t signature) {
     bool is_ready = input->compression == COMPRESSION_GZIP ? inflateInit2(&input->gzip, MAX_WBITS + 16) == Z_OK
                                                            : (input->zstd = ZSTD_createDStream()) != NULL;
     if (!is_ready) FAIL(cx, WEIR_ERROR_MEMORY, "out of memory");
+    /* `zstd --long` needs a window past the library's default limit. That is allowed up to half of the budget. */
+    int budget_log = 63 - __builtin_clzll(memory_budget(cx->memory) | 1);
+    int window_log = MIN(MAX(budget_log - 1, USUAL_WINDOW_LOG), LARGEST_WINDOW_LOG);
+    if (input->zstd) ZSTD_DCtx_setParameter(input->zstd, ZSTD_d_windowLogMax, window_log);
     return true;
 }
 
@@ -166,10 +172,19 @@ static Flow identify(Context *cx, Input *input) {
     return FLOW_DATA;
 }
 
-/* These return the fault, or NULL. A file may hold several frames, as `cat` makes of several files. */
-static const char *unpack_gzip(Input *input, char *out, size_t room, size_t *made) {
+static bool fail_to_unpack(Context *cx, const Input *input, const char *fault) {
+    FAIL_HINT(cx, WEIR_ERROR_DATA, (Span){0}, "the file is damaged or incomplete; copy or compress it again",
+              "cannot unpack %s: %s", input->name, fault);
+}
+
+/* A file may hold several frames, as `cat` makes of several files. */
+static bool unpack_gzip(Context *cx, Input *input, char *out, size_t room, size_t *made) {
     z_stream *gzip = &input->gzip;
     Stage *stage = &input->stored;
+    /* Zeros may pad it to whole blocks. */
+    while (!input->is_mid_frame && !stage->bytes[stage->at]) {
+        if (++stage->at == stage->end) return true;
+    }
     gzip->next_in = (Bytef *)stage->bytes + stage->at;
     gzip->avail_in = (uInt)(stage->end - stage->at);
     gzip->next_out = (Bytef *)out;
@@ -179,37 +194,37 @@ static const char *unpack_gzip(Input *input, char *out, size_t room, size_t *mad
     *made = room - gzip->avail_out;
     input->is_mid_frame = status != Z_STREAM_END;
     if (status == Z_STREAM_END) status = inflateReset(gzip);
-    if (status == Z_OK || status == Z_BUF_ERROR) return NULL;
-    return gzip->msg ? gzip->msg : zError(status);
+    return status == Z_OK || status == Z_BUF_ERROR || fail_to_unpack(cx, input, gzip->msg ? gzip->msg : zError(status));
 }
 
-static const char *unpack_zstd(Input *input, void *out, size_t room, size_t *made) {
+static bool unpack_zstd(Context *cx, Input *input, void *out, size_t room, size_t *made) {
     ZSTD_inBuffer from = {input->stored.bytes, input->stored.end, input->stored.at};
     ZSTD_outBuffer to = {out, room, 0};
     size_t status = ZSTD_decompressStream(input->zstd, &to, &from);
     input->stored.at = from.pos;
     input->is_mid_frame = status != 0;
     *made = to.pos;
-    return ZSTD_isError(status) ? ZSTD_getErrorName(status) : NULL;
+    if (ZSTD_getErrorCode(status) == ZSTD_error_frameParameter_windowTooLarge) {
+        FAIL_HINT(cx, WEIR_ERROR_MEMORY, (Span){0}, "raise the budget with --memory, or compress it without --long",
+                  "cannot unpack %s: its window takes more than half of the memory budget", input->name);
+    }
+    return !ZSTD_isError(status) || fail_to_unpack(cx, input, ZSTD_getErrorName(status));
 }
 
 static Flow read_compressed(Context *cx, Input *input, char *out, size_t room, size_t *count) {
-    static const char HINT[] = "the file is damaged or incomplete; copy or compress it again";
     Stage *stage = &input->stored;
     for (;;) {
-        if (input->is_mid_frame || stage->at < stage->end) {
-            size_t made;
-            const char *fault =
-                input->zstd ? unpack_zstd(input, out, room, &made) : unpack_gzip(input, out, room, &made);
-            if (fault) FAIL_HINT(cx, WEIR_ERROR_DATA, (Span){0}, HINT, "cannot unpack %s: %s", input->name, fault);
+        /* zstd fails after a few calls that achieve nothing, as a quiet pipe would bring. */
+        if (input->may_hold_output || stage->at < stage->end) {
+            size_t made = 0;
+            TRY(input->zstd ? unpack_zstd(cx, input, out, room, &made) : unpack_gzip(cx, input, out, room, &made));
+            input->may_hold_output = input->is_mid_frame && made;
             *count += made;
             if (made) return FLOW_DATA;
             if (stage->at < stage->end) continue;
         }
         Flow flow = refill(cx, input, stage, read_stored);
-        if (flow == FLOW_END && input->is_mid_frame) {
-            FAIL_HINT(cx, WEIR_ERROR_DATA, (Span){0}, HINT, "cannot unpack %s: it is cut short", input->name);
-        }
+        if (flow == FLOW_END && input->is_mid_frame) TRY(fail_to_unpack(cx, input, "it is cut short"));
         if (flow != FLOW_DATA) return flow;
     }
 }
@@ -242,6 +257,10 @@ Flow input_read(Context *cx, Input *input, char *out, size_t room, size_t *count
                       "%s is not valid %s: it has the byte 0x%02X", input->name, input->encoding,
                       (unsigned char)stage->bytes[stage->at]);
         }
+        /* Some encodings hold back a letter until they see whether an accent follows. */
+        if (flow == FLOW_END) iconv(input->converter, NULL, NULL, &out, &spare);
+        *count += room - spare;
+        if (spare < room) return FLOW_DATA;
         if (flow != FLOW_DATA) return flow;
     }
 }

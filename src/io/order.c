@@ -1,5 +1,6 @@
 #include "io/order.h"
 
+#include "io/input.h"
 #include "io/order_sort.h"
 
 enum { FAN_IN = 32, GATHER_ROWS = 8 * BATCH_ROWS, MOST_RUN_ROWS = 1 << 30 };
@@ -162,16 +163,11 @@ void sorter_free(Sorter *sorter) {
     mem_free(sorter);
 }
 
-static bool go_on(Context *cx, const Sorter *sorter) {
-    if (sorter->cancelled && *sorter->cancelled) FAIL(cx, WEIR_ERROR_CANCELLED, "cancelled");
-    return true;
-}
-
 /* Adds rows that are in order to the last run, or to a new one if they start before its end. */
 static bool append(Context *cx, Sorter *sorter, const Batch *batch) {
     const Tick *times = batch->columns[sorter->order.time]->ints;
     size_t first = spool_rows(sorter->spool);
-    TRY(go_on(cx, sorter));
+    TRY(check_cancelled(cx, sorter->cancelled));
     if (sorter->runs.count == 0 || times[0] < sorter->last) TRY(vec_push(cx, &sorter->runs, (SortedRun){first, first}));
     TRY(spool_add(cx, sorter->spool, batch));
     sorter->runs.items[sorter->runs.count - 1].end += batch->count;
@@ -241,7 +237,7 @@ static bool merge_pass(Context *cx, Sorter *sorter) {
         size_t first = spool_rows(merged);
         for (;;) {
             AUTO_BATCH Batch *block = NULL;
-            TRY(go_on(cx, sorter) && blocks->next(blocks, cx, &block));
+            TRY(check_cancelled(cx, sorter->cancelled) && blocks->next(blocks, cx, &block));
             if (!block) break;
             TRY(spool_add(cx, merged, block));
         }

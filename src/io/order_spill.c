@@ -45,6 +45,16 @@ bool spill_create(Context *cx, SpillFile *file) {
     return true;
 }
 
+bool spill_append(Context *cx, SpillFile *file, const char *bytes, size_t size) {
+    for (size_t done = 0; done < size;) {
+        ssize_t written = pwrite(file->descriptor, bytes + done, size - done, (off_t)(file->size + done));
+        if (written < 0 && errno != EINTR) return fail(cx, "write", errno);
+        if (written > 0) done += (size_t)written;
+    }
+    file->size += size;
+    return true;
+}
+
 static bool pad(Context *cx, Bytes *out) {
     static const char zeros[16];
     return bytes_append(cx, out, zeros, padded(out->count) - out->count);
@@ -74,14 +84,8 @@ bool spill_write(Context *cx, SpillFile *file, const Batch *batch, Extent *exten
     TRY(vec_reserve(cx, &bytes, size));
     TRY(bytes_append(cx, &bytes, &(BatchHeader){batch->count, batch->width}, sizeof(BatchHeader)));
     for (size_t i = 0; i < batch->width; i++) TRY(encode_column(cx, batch->columns[i], batch->count, &bytes));
-    for (size_t done = 0; done < bytes.count;) {
-        ssize_t written = pwrite(file->descriptor, bytes.items + done, bytes.count - done, (off_t)(file->size + done));
-        if (written < 0 && errno != EINTR) return fail(cx, "write", errno);
-        if (written > 0) done += (size_t)written;
-    }
     *extent = (Extent){file->size, bytes.count};
-    file->size += bytes.count;
-    return true;
+    return spill_append(cx, file, bytes.items, bytes.count);
 }
 
 static void release_holder(void *holder) {

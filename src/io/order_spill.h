@@ -15,6 +15,7 @@ typedef struct Extent {
 } Extent;
 
 bool spill_create(Context *cx, SpillFile *file);
+bool spill_append(Context *cx, SpillFile *file, const char *bytes, size_t size);
 /* The batch has no stamps. */
 bool spill_write(Context *cx, SpillFile *file, const Batch *batch, Extent *extent);
 Batch *spill_read(Context *cx, const SpillFile *file, Extent extent);

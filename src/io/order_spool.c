@@ -2,7 +2,7 @@
 
 #include "io/order_spill.h"
 
-/* Rows from `first` on: in `batch`, or else at `extent`. Either may hold more than `count`, after a truncation. */
+/* Rows from `first` on: in `batch`, or else at `extent`. */
 typedef struct Piece {
     size_t first, count;
     Batch *batch;
@@ -85,7 +85,6 @@ static bool coalesce(Context *cx, Pieces *held) {
     while (held->count > 1) {
         Piece *last = &held->items[held->count - 1], *before = last - 1;
         if (before->count > 2 * last->count || before->count + last->count > BATCH_ROWS) break;
-        if (before->count < before->batch->count) break;
         Batch *joined = batch_concat(cx, (Batch *[]){before->batch, last->batch}, 2);
         TRY(joined);
         batch_free(before->batch);

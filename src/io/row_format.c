@@ -27,7 +27,7 @@ typedef struct ColumnFormat {
 
 struct RowFormat {
     FileOptions options;
-    bool is_json;
+    bool is_json, has_text;
     size_t null_length;
     Bytes leads, header;
     size_t width;
@@ -159,6 +159,14 @@ ALWAYS_INLINE char *put_value(char *out, const RowFormat *format, Method method,
     return method == METHOD_JSON ? put_json(out, &column->texts[row]) : put_other(out, format, column, row);
 }
 
+/* A row of bare separators is a spreadsheet's empty row, which is not read. So a row of NULLs ends in "", which other
+ * programs take for one more empty field, and the rare row that looks so by itself ends in a space. */
+static char *mark_empty_row(char *out, size_t length, size_t width) {
+    if (length == width - 1) return mempcpy(out, "\"\"", 2);
+    if (length == width + 1 && out[-1] == '"' && out[-2] == '"') *out++ = ' ';
+    return out;
+}
+
 ALWAYS_INLINE char *put_rows(char *out, const RowFormat *format, const Batch *batch, size_t first, size_t end,
                              TimestampMemo *memos, bool is_json) {
     const char *leads = format->leads.items;
@@ -166,6 +174,7 @@ ALWAYS_INLINE char *put_rows(char *out, const RowFormat *format, const Batch *ba
     size_t width = format->width;
     char delimiter = format->options.delimiter;
     for (size_t row = first; row < end; row++) {
+        const char *start = out;
         if (is_json) *out++ = '{';
         for (size_t i = 0; i < width; i++) {
             const Column *column = batch->columns[i];
@@ -184,6 +193,8 @@ ALWAYS_INLINE char *put_rows(char *out, const RowFormat *format, const Batch *ba
             *out++ = is_json ? ',' : delimiter;
         }
         out -= width > 0;
+        size_t row_length = (size_t)(out - start);
+        if (!is_json && UNLIKELY(row_length <= width + 1) && width > 1) out = mark_empty_row(out, row_length, width);
         if (is_json) *out++ = '}';
         *out++ = '\n';
     }
@@ -219,6 +230,13 @@ bool row_format_rows(Context *cx, const RowFormat *format, const Batch *batch, B
         out->count = (size_t)(at - out->items);
     }
     return true;
+}
+
+bool row_format_end(Context *cx, const RowFormat *format, Bytes *out) {
+    if (format->width != 1 || (out->count > 1 && out->items[out->count - 2] != '\n')) return true;
+    const char *line = format->has_text && format->options.delimiter != ' ' ? " \n" : "\"\"\n";
+    out->count--;
+    return bytes_append(cx, out, line, strlen(line));
 }
 
 bool row_format_header(Context *cx, const RowFormat *format, Bytes *out) {
@@ -282,6 +300,7 @@ RowFormat *row_format_new(Context *cx, Schema schema, const FileOptions *options
     for (size_t i = 0; i < schema.count; i++) {
         const char *name = schema.fields[i].name;
         format->columns[i].method = method_for(schema.fields[i].type, format);
+        format->has_text |= type_storage(schema.fields[i].type) == STORAGE_TEXT;
         bool is_named = !format->is_json || add_key(cx, &keys, name);
         if (is_named && add_name(cx, format, i, format->is_json ? keys.names.items[i].text : name)) continue;
         row_format_free(format);

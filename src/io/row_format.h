@@ -15,3 +15,5 @@ void row_format_free(RowFormat *format);
 bool append_json_string(Context *cx, Bytes *out, const char *text, size_t length);
 bool row_format_header(Context *cx, const RowFormat *format, Bytes *out);
 bool row_format_rows(Context *cx, const RowFormat *format, const Batch *batch, Bytes *out);
+/* For a file that may end with the rows in `out`. Readers pass over empty lines there, so it fills the last one. */
+bool row_format_end(Context *cx, const RowFormat *format, Bytes *out);

@@ -23,7 +23,7 @@ typedef struct Piece {
     Compression compression;
     Batches batches;
     size_t value_bytes;
-    bool has_header, has_failed;
+    bool has_header, ends_file, has_failed;
     Bytes text, packed;
     Context cx;
 } Piece;
@@ -35,7 +35,7 @@ struct Writer {
     const _Atomic bool *cancelled;
     Destination *destination;
     RowFormat *format;
-    bool is_header_due;
+    bool is_header_due, is_file;
     size_t ring_size, oldest, busy; /* the piece after the busy ones is being filled */
     Piece ring[];
 };
@@ -71,6 +71,7 @@ static bool make_piece(Context *cx, Piece *piece) {
     piece->text.count = piece->packed.count = 0;
     if (piece->has_header) TRY(row_format_header(cx, piece->format, &piece->text));
     FOR_EACH (batch, piece->batches) TRY(row_format_rows(cx, piece->format, *batch, &piece->text));
+    if (piece->ends_file && piece->batches.count) TRY(row_format_end(cx, piece->format, &piece->text));
     if (!piece->compression) return true;
     return (piece->compression == COMPRESSION_GZIP ? pack_gzip : pack_zstd)(cx, &piece->text, &piece->packed);
 }
@@ -92,21 +93,21 @@ static bool write_oldest(Context *cx, Writer *writer) {
         return false;
     }
     const Bytes *bytes = piece->compression ? &piece->packed : &piece->text;
-    if (destination_write(cx, writer->destination, bytes->items, bytes->count)) return true;
-    return false;
+    return destination_write(cx, writer->destination, bytes->items, bytes->count);
 }
 
 static Piece *open_piece(Writer *writer) {
     return &writer->ring[(writer->oldest + writer->busy) % writer->ring_size];
 }
 
-static bool submit(Context *cx, Writer *writer) {
+static bool submit(Context *cx, Writer *writer, bool is_last) {
     TRY(check_cancelled(cx, writer->cancelled));
     Piece *piece = open_piece(writer);
     piece->task.run = run_piece;
     piece->format = writer->format;
     piece->compression = writer->compression;
     piece->has_header = writer->is_header_due;
+    piece->ends_file = is_last && writer->is_file;
     piece->cx.memory = cx->memory;
     writer->is_header_due = false;
     writer->busy++;
@@ -114,24 +115,28 @@ static bool submit(Context *cx, Writer *writer) {
     return writer->busy < writer->ring_size || write_oldest(cx, writer);
 }
 
+static bool is_full(const Piece *piece) {
+    return piece->value_bytes >= PIECE_BYTES || piece->batches.count == PIECE_BATCHES;
+}
+
 bool writer_write(Context *cx, Writer *writer, const Batch *batch) {
     size_t bytes = batch->count;
     for (size_t i = 0; i < batch->width; i++) bytes += column_bytes(batch->columns[i]);
     size_t step = batch->count / (bytes / PIECE_BYTES + 1) + 1;
     for (size_t first = 0; first < batch->count; first += step) {
+        if (is_full(open_piece(writer))) TRY(submit(cx, writer, false));
         Piece *piece = open_piece(writer);
         size_t count = MIN(step, batch->count - first);
         TRY(vec_reserve(cx, &piece->batches, 1));
         TRY(piece->batches.items[piece->batches.count] = batch_slice(cx, batch, first, count));
         piece->batches.count++;
         piece->value_bytes += bytes / batch->count * count;
-        if (piece->value_bytes >= PIECE_BYTES || piece->batches.count == PIECE_BATCHES) TRY(submit(cx, writer));
     }
     return true;
 }
 
 bool writer_flush(Context *cx, Writer *writer) {
-    if (open_piece(writer)->batches.count || writer->is_header_due) TRY(submit(cx, writer));
+    if (open_piece(writer)->batches.count || writer->is_header_due) TRY(submit(cx, writer, true));
     while (writer->busy) TRY(write_oldest(cx, writer));
     return true;
 }
@@ -197,6 +202,7 @@ Writer *writer_open(Context *cx, const WriterSpec *spec) {
     TRY(writer);
     writer->options = spec->options;
     writer->compression = spec->path ? path_compression(spec->path) : COMPRESSION_NONE;
+    writer->is_file = spec->path && strcmp(spec->path, "-") != 0;
     writer->pool = spec->pool;
     writer->cancelled = spec->cancelled;
     writer->ring_size = ring_size;
