@@ -8,7 +8,7 @@
 #include "engine/confinement.h"
 #include "engine/connector/connector.h"
 #include "engine/error_text.h"
-#include "engine/relation.h"
+#include "engine/input/file.h"
 #include "engine/run/standing.h"
 #include "engine/service/service.h"
 

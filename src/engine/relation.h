@@ -90,13 +90,3 @@ bool relation_take_pushes(Context *cx, Relation *relation);
 /* The order of its rows as they come, in a new `live`. */
 bool relation_go_live(Context *cx, Relation *relation, const Intake *intake);
 int64_t relation_max_future(const WeirConnection *connection, const Relation *relation);
-
-/* Whether the path is something that can be read only once. */
-bool path_is_pipe(const char *path);
-/* Whether both name one regular file. */
-bool paths_meet(const char *a, const char *b);
-/* Refuses a URL. */
-bool path_check(Context *cx, AstName path);
-/* A pipe's reader stays with the relation; a file's goes to `own`. */
-Reader *relation_open(Context *cx, WeirConnection *connection, Relation *relation, OpenReader *own);
-void close_reader(OpenReader *input);

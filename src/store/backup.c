@@ -37,7 +37,7 @@ static bool choose_paths(Backup *backup, const char *path) {
     size_t length = strlen(path);
     while (length > 1 && path[length - 1] == '/') length--;
     (void)snprintf(backup->path, PATH_MAX, "%.*s", (int)MIN(length, PATH_MAX), path);
-    AUTO_CLOSE int existing = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_DESCRIPTOR int existing = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     bool has_any = false;
     TRY(existing >= 0 ? visit_names(existing, note_any, &has_any) && realpath(path, backup->path)
                       : errno == ENOENT && length);
@@ -86,7 +86,7 @@ static bool copy_file(Context *cx, const Backup *backup, const StoreFile *file, 
                       const _Atomic bool *cancelled) {
     AUTO_FREE char *buffer = mem_alloc(cx, COPY_BYTES);
     TRY(buffer);
-    AUTO_CLOSE int copy = openat(data, file_name(file->id).text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    AUTO_DESCRIPTOR int copy = openat(data, file_name(file->id).text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (copy < 0) return fail(cx, backup);
     CLEANUP(file_reading_end) FileReading reading = {file, -1};
     for (uint64_t offset = 0; offset < file->size; offset += COPY_BYTES) {
@@ -123,12 +123,12 @@ static bool check_copy(Context *cx, const Backup *backup, const _Atomic bool *ca
 }
 
 bool backup_finish(Context *cx, Backup *backup, const _Atomic bool *cancelled) {
-    AUTO_CLOSE int root = open(backup->partial, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_DESCRIPTOR int root = open(backup->partial, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (root < 0 || mkdirat(root, DATA_FOLDER, 0777) != 0) return fail(cx, backup);
-    AUTO_CLOSE int data = openat(root, DATA_FOLDER, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_DESCRIPTOR int data = openat(root, DATA_FOLDER, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (data < 0) return fail(cx, backup);
     FOR_EACH (file, backup->files) TRY(copy_file(cx, backup, *file, data, cancelled));
-    AUTO_CLOSE int format = openat(root, FORMAT_FILE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    AUTO_DESCRIPTOR int format = openat(root, FORMAT_FILE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (format < 0 || fsync(data) != 0 || !format_write(format)) return fail(cx, backup);
     TRY(check_copy(cx, backup, cancelled));
     if (fsync(root) != 0 || rename(backup->partial, backup->path) != 0) return fail(cx, backup);

@@ -113,15 +113,6 @@ void files_free(StoreFiles *files) {
 
 /* ---- Writing and reading ---- */
 
-bool write_all(int descriptor, const void *bytes, size_t size, uint64_t offset) {
-    for (size_t done = 0; done < size;) {
-        ssize_t written = pwrite(descriptor, (const char *)bytes + done, size - done, (off_t)(offset + done));
-        TRY(written >= 0 || errno == EINTR);
-        if (written > 0) done += (size_t)written;
-    }
-    return true;
-}
-
 bool store_file_append(Context *cx, StoreFile *file, const void *bytes, size_t size) {
     if (!write_all(file->descriptor, bytes, size, file->size)) return fail(cx, file, "write to");
     uint64_t from = file->size / WRITEBACK_BYTES * WRITEBACK_BYTES;
@@ -135,7 +126,7 @@ bool store_file_append(Context *cx, StoreFile *file, const void *bytes, size_t s
 
 bool store_file_sync(Context *cx, StoreFile *file) {
     if (file->is_synced) return true;
-    AUTO_CLOSE int descriptor = file->descriptor;
+    AUTO_DESCRIPTOR int descriptor = file->descriptor;
     file->descriptor = -1;
     if (fsync(descriptor) != 0) return fail(cx, file, "sync");
     /* The folder is shared, so its failure may have lost the name of any other new file. */

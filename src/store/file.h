@@ -53,11 +53,3 @@ bool files_sweep(Context *cx, Folder *folder, const int64_t *ids, size_t count);
 bool files_have_strays(const Folder *folder, const int64_t *ids, size_t count);
 /* Deletes those whose leases have ended. */
 void files_delete_condemned(Folder *folder);
-
-/* Sets errno on failure. */
-bool write_all(int descriptor, const void *bytes, size_t size, uint64_t offset);
-
-static inline void descriptor_cleanup(const int *descriptor) {
-    if (*descriptor >= 0) close(*descriptor);
-}
-#define AUTO_CLOSE CLEANUP(descriptor_cleanup)

@@ -1,10 +1,8 @@
 /* The format file is made first and filled last, so an empty one marks a database whose making was cut short. */
 #include "store/folder.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,32 +18,6 @@ enum { FORMAT = 1, MAKING_PATIENCE_MS = 10000, RETRY_MS = 10 };
 
 static bool fail(Context *cx, const char *action, const char *path) {
     FAIL(cx, WEIR_ERROR_IO, "cannot %s the database '%s': %s", action, path, strerror(errno));
-}
-
-bool visit_names(int descriptor, bool (*visit)(void *visitor, const char *name), void *visitor) {
-    int own = openat(descriptor, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *listing = own < 0 ? NULL : fdopendir(own);
-    if (!listing && own >= 0) close(own);
-    TRY(listing);
-    const struct dirent *entry;
-    while ((errno = 0, entry = readdir(listing))) {
-        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0 && !visit(visitor, entry->d_name))
-            break;
-    }
-    int code = entry ? 0 : errno;
-    closedir(listing);
-    errno = code;
-    return code == 0;
-}
-
-bool sync_parent(const char *path) {
-    char copy[PATH_MAX];
-    (void)snprintf(copy, sizeof copy, "%s", path);
-    int parent = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    TRY(parent >= 0);
-    bool is_synced = fsync(parent) == 0;
-    close(parent);
-    return is_synced;
 }
 
 /* ---- Locks ---- */
@@ -103,8 +75,7 @@ bool folder_is_leased(const Folder *folder, int64_t id) {
 /* ---- Opening ---- */
 
 static bool note_stranger(void *stranger, const char *name) {
-    static const char *const welcome[] = {"log",          "outbox",     "files",     "password",
-                                          "password.new", "studio.sql", "lost+found"};
+    static const char *const welcome[] = {"log", "files", "password", "password.new", "studio.sql", "lost+found"};
     for (size_t i = 0; i < COUNT_OF(welcome); i++) {
         if (strcmp(name, welcome[i]) == 0) return true;
     }

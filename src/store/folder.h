@@ -8,6 +8,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "store/disk.h"
 #include "store/store.h"
 
 #define FORMAT_FILE "weir-format"
@@ -49,8 +50,3 @@ void lease_narrow(const Lease *lease, int64_t last_id);
 void lease_release(Lease *lease); /* accepts NULL */
 
 bool folder_is_leased(const Folder *folder, int64_t id);
-
-/* Calls `visit` with each name in the folder at `descriptor` until it returns false; sets errno on failure. */
-bool visit_names(int descriptor, bool (*visit)(void *visitor, const char *name), void *visitor);
-/* Syncs the folder that holds `path`; sets errno on failure. */
-bool sync_parent(const char *path);

@@ -1,5 +1,6 @@
 #include "store/table.h"
 
+#include "column/schema.h"
 #include "store/contents.h"
 
 /* ---- Segments ---- */
@@ -120,15 +121,10 @@ size_t version_find(const Version *version, int64_t position) {
 
 static bool copy_layout(Context *cx, Table *table, const char *name, const TableLayout *layout) {
     USE_ARENA(cx, &table->arena);
-    Field *fields = NEW_ARRAY(cx, Field, layout->schema.count);
     SortKey *keys = NEW_ARRAY(cx, SortKey, layout->sort_key_count);
-    TRY(fields && keys && (table->name = arena_string(cx, name, strlen(name))));
-    for (size_t i = 0; i < layout->schema.count; i++) {
-        const Field *field = &layout->schema.fields[i];
-        fields[i] = (Field){.name = arena_string(cx, field->name, strlen(field->name)), .type = field->type};
-        TRY(fields[i].name);
-    }
-    table->layout = (TableLayout){{fields, layout->schema.count}, keys, 0, layout->is_partitioned};
+    table->layout = (TableLayout){.sort_keys = keys, .is_partitioned = layout->is_partitioned};
+    TRY(keys && schema_copy(cx, layout->schema, &table->layout.schema));
+    TRY(table->name = arena_string(cx, name, strlen(name)));
     /* A key that comes twice adds nothing to the order, and the catalog gives a column one place among them. */
     for (size_t i = 0; i < layout->sort_key_count; i++) {
         size_t earlier = 0;

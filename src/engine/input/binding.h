@@ -1,7 +1,7 @@
 /* The catalog as one statement sees it: each name and file that the planner asks for becomes an input. */
 #pragma once
 
-#include "engine/relation.h"
+#include "engine/input/file.h"
 #include "engine/service/channel.h"
 #include "plan/planner.h"
 

@@ -48,3 +48,11 @@ bool find_column(Context *cx, const Relation *relation, AstName name, ptrdiff_t 
     suggestion_hint(cx, &suggestion);
     return false;
 }
+
+bool set_cell(Context *cx, Column *column, size_t row, const Value *value) {
+    if (type_storage(column->type) == STORAGE_TEXT) {
+        return column_set_text(cx, column, row, text_bytes(&value->text), value->text.length);
+    }
+    memcpy((char *)column->values + row * type_width(column->type), value, type_width(column->type));
+    return true;
+}

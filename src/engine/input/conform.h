@@ -17,3 +17,5 @@ Batch *conformer_run(Context *cx, const Conformer *conformer, const Batch *batch
 
 /* An unknown column is an error. */
 bool find_column(Context *cx, const Relation *relation, AstName name, ptrdiff_t *column);
+/* For filling a column from column_new. Text is copied. */
+bool set_cell(Context *cx, Column *column, size_t row, const Value *value);

@@ -25,44 +25,6 @@ static bool start_reader(Context *cx, Input *input) {
 
 /* ---- Rows that are in memory ---- */
 
-/* Blocks on their way to a query or a sorter: each is stamped, if need be, and counted. */
-typedef struct Relay {
-    Blocks blocks;
-    Blocks *inner;
-    Intake *intake; /* or NULL */
-    Meter *meter;   /* or NULL */
-} Relay;
-
-static bool relay_next(Blocks *blocks, Context *cx, Batch **out) {
-    Relay *relay = (Relay *)blocks;
-    for (*out = NULL;;) {
-        AUTO_BATCH Batch *block = NULL;
-        TRY(relay->inner->next(relay->inner, cx, &block));
-        if (!block) return true;
-        if (relay->meter) relay->meter->done += block->count;
-        TRY(*out = relay->intake ? intake_again(cx, relay->intake, block) : MOVE(block));
-        if ((*out)->count) return true;
-        batch_free(MOVE(*out));
-    }
-}
-
-static void relay_close(Blocks *blocks) {
-    blocks_cleanup(&((Relay *)blocks)->inner);
-    mem_free(blocks);
-}
-
-/* Takes over relay.inner, which may be NULL after a failure. */
-static Blocks *relay_new(Context *cx, Relay relay) {
-    AUTO_BLOCKS Blocks *inner = relay.inner;
-    TRY(inner);
-    Relay *self = mem_alloc(cx, sizeof *self);
-    TRY(self);
-    *self = relay;
-    self->blocks = (Blocks){relay_next, relay_close};
-    self->inner = MOVE(inner);
-    return &self->blocks;
-}
-
 static size_t held_rows(const Input *input) {
     return input->version ? input->version->rows : arrow_frame_rows(input->holder->frame);
 }
@@ -178,8 +140,8 @@ bool input_load(Context *cx, WeirConnection *connection, Input *input, Columns n
     if (!input->is_in_place) return decode(cx, connection, input, widened);
     input->intake.first = first;
     input->intake.last = last;
-    input->ordered = relay_new(
-        cx, (Relay){.inner = open_held(cx, input, &input->intake.reads, NULL, NULL), .intake = &input->intake});
+    input->ordered =
+        relay_stamping(cx, open_held(cx, input, &input->intake.reads, NULL, NULL), NULL, &input->intake, 0);
     return input->ordered != NULL;
 }
 
@@ -187,25 +149,24 @@ bool input_load(Context *cx, WeirConnection *connection, Input *input, Columns n
 
 static Cursor *open_stream(Context *cx, Input *input, Meter *meter) {
     meter->total += input->is_in_place ? held_rows(input) : input->intake.rows;
-    return blocks_cursor(cx, relay_new(cx, (Relay){.inner = MOVE(input->ordered), .meter = meter}),
-                         input->intake.layout);
+    return blocks_cursor(cx, relay_counting(cx, MOVE(input->ordered), meter), input->intake.layout);
 }
 
 static Cursor *open_table(Context *cx, Input *input, const Scan *scan, Meter *meter) {
     Columns *wanted = NEW(cx, Columns), positions;
     TRY(wanted && columns_first(cx, scan->column_count, &positions));
     *wanted = (Columns){scan->columns, scan->column_count};
-    Relay relay = {.meter = meter};
+    Blocks *blocks;
     uint64_t rows = input->rows ? spool_rows(input->rows) : 0;
     if (input->rows) {
         for (size_t i = 0; i < wanted->count; i++)
             positions.items[i] = columns_position(input->intake.spec.needed, wanted->items[i]);
-        relay.inner = spool_open(cx, input->rows, 0, spool_rows(input->rows));
+        blocks = spool_open(cx, input->rows, 0, spool_rows(input->rows));
     } else {
-        relay.inner = open_held(cx, input, wanted, scan, &rows);
+        blocks = open_held(cx, input, wanted, scan, &rows);
     }
     meter->total += rows;
-    return blocks_cursor(cx, relay_new(cx, relay), (Layout){positions.items, positions.count, -1, -1});
+    return blocks_cursor(cx, relay_counting(cx, blocks, meter), (Layout){positions.items, positions.count, -1, -1});
 }
 
 static Cursor *open_live(Context *cx, Input *input, const Scan *scan) {

@@ -3,17 +3,12 @@
 #pragma once
 
 #include "engine/input/binding.h"
+#include "engine/input/relay.h"
 
 /* Gets a finite input ready for `needed` columns. With *widened set, its schema has changed, and nothing is loaded. */
 bool input_load(Context *cx, WeirConnection *connection, Input *input, Columns needed, bool *widened);
 /* The same for a live input. From here on a pipe belongs to this run. */
 bool input_attach(Context *cx, Input *input, Columns needed);
-
-/* How far a job is through its finite inputs. */
-typedef struct Meter {
-    _Atomic uint64_t done; /* threads that share the work read some rows twice */
-    uint64_t total;
-} Meter;
 
 /* Builds in cx->arena. The meter outlives the cursor. */
 Cursor *input_open(Context *cx, Input *input, const Scan *scan, Meter *meter);

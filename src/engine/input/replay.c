@@ -4,7 +4,7 @@
 
 /* The rows are in a spool, ready for the query; or in a stored table or a frame, and those of a stream have yet to be
  * stamped. */
-typedef struct Reread {
+typedef struct InputReplay {
     Replay replay;
     Spool *spool;
     Version *version;
@@ -14,35 +14,9 @@ typedef struct Reread {
     const Intake *intake;
     Layout layout;
     Meter *meter;
-} Reread;
+} InputReplay;
 
-typedef struct Part {
-    Blocks blocks;
-    const Reread *whole;
-    Blocks *inner;
-    Intake intake;
-} Part;
-
-static bool part_next(Blocks *blocks, Context *cx, Batch **out) {
-    Part *part = (Part *)blocks;
-    for (*out = NULL;; batch_free(MOVE(*out))) {
-        AUTO_BATCH Batch *block = NULL;
-        TRY(part->inner->next(part->inner, cx, &block));
-        if (!block) return true;
-        part->whole->meter->done += block->count;
-        TRY(*out = part->whole->intake ? intake_again(cx, &part->intake, block) : MOVE(block));
-        if ((*out)->count) return true;
-    }
-}
-
-static void part_close(Blocks *blocks) {
-    Part *part = (Part *)blocks;
-    blocks_cleanup(&part->inner);
-    intake_free(&part->intake);
-    mem_free(part);
-}
-
-static Blocks *open_rows(Context *cx, const Reread *self, size_t first, size_t end) {
+static Blocks *open_rows(Context *cx, const InputReplay *self, size_t first, size_t end) {
     if (self->spool) return spool_open(cx, self->spool, first, end);
     if (self->frame) return arrow_frame_open_rows(cx, self->frame, self->reads.items, self->reads.count, first, end);
     ScanSpec spec = self->stored;
@@ -52,17 +26,15 @@ static Blocks *open_rows(Context *cx, const Reread *self, size_t first, size_t e
 }
 
 static Cursor *open_part(const Replay *replay, Context *cx, size_t first, size_t end) {
-    const Reread *self = (const Reread *)replay;
-    Part *part = mem_alloc(cx, sizeof *part);
-    TRY(part);
-    *part = (Part){.blocks = {part_next, part_close}, .whole = self};
-    AUTO_BLOCKS Blocks *blocks = &part->blocks;
-    TRY(part->inner = open_rows(cx, self, first, end));
-    if (self->intake) TRY(intake_copy(cx, &part->intake, self->intake, first));
-    return blocks_cursor(cx, MOVE(blocks), self->layout);
+    const InputReplay *self = (const InputReplay *)replay;
+    Blocks *rows = open_rows(cx, self, first, end);
+    return blocks_cursor(cx,
+                         self->intake ? relay_stamping(cx, rows, self->meter, self->intake, first)
+                                      : relay_counting(cx, rows, self->meter),
+                         self->layout);
 }
 
-static bool describe_table(Context *cx, const Input *input, const Scan *scan, Reread *self) {
+static bool describe_table(Context *cx, const Input *input, const Scan *scan, InputReplay *self) {
     Columns positions;
     TRY(columns_first(cx, scan->column_count, &positions));
     for (size_t i = 0; input->rows && i < positions.count; i++)
@@ -76,10 +48,10 @@ static bool describe_table(Context *cx, const Input *input, const Scan *scan, Re
 bool input_replay(Context *cx, const Input *input, const Scan *scan, Meter *meter, Replay **replay) {
     *replay = NULL;
     if (input->source.is_live) return true;
-    Reread *self = NEW(cx, Reread);
+    InputReplay *self = NEW(cx, InputReplay);
     TRY(self);
-    *self =
-        (Reread){.spool = input->sorted, .reads = input->intake.reads, .layout = input->intake.layout, .meter = meter};
+    *self = (InputReplay){
+        .spool = input->sorted, .reads = input->intake.reads, .layout = input->intake.layout, .meter = meter};
     bool is_in_place = !input->source.is_stream || input->is_in_place;
     if (is_in_place && input->holder->home == HOME_ARROW) self->frame = input->holder->frame;
     if (!input->source.is_stream) TRY(describe_table(cx, input, scan, self));

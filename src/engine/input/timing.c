@@ -1,6 +1,5 @@
 #include "engine/input/timing.h"
 
-#include "base/name.h"
 #include "plan/planner.h"
 
 static bool is_timestamp(const Field *field) {
@@ -28,15 +27,6 @@ static size_t count_fields(Schema schema, bool (*matches)(const Field *), ptrdif
 bool schema_has_time(Schema schema) {
     ptrdiff_t column;
     return count_fields(schema, is_timestamp, &column) || count_fields(schema, is_date_or_time, &column);
-}
-
-ptrdiff_t schema_find(Schema schema, const char *name) {
-    ptrdiff_t found = -1;
-    for (size_t i = 0; i < schema.count; i++) {
-        if (strcmp(schema.fields[i].name, name) == 0) return (ptrdiff_t)i;
-        if (found < 0 && name_equal(schema.fields[i].name, name)) found = (ptrdiff_t)i;
-    }
-    return found;
 }
 
 static bool fail_ambiguous(Context *cx, const TimingSpec *spec, bool (*matches)(const Field *)) {

@@ -1,7 +1,7 @@
 /* Where the rows of a stream get their lifetimes from. */
 #pragma once
 
-#include "column/cursor.h"
+#include "column/schema.h"
 #include "expr/expr.h"
 #include "sql/ast.h"
 
@@ -29,5 +29,3 @@ typedef struct TimingSpec {
 /* Builds in cx->arena. */
 bool timing_bind(Context *cx, const TimingSpec *spec, Timing *timing);
 bool schema_has_time(Schema schema);
-/* The index of a column, or -1. An exact match comes before one in another letter case. */
-ptrdiff_t schema_find(Schema schema, const char *name);

@@ -25,16 +25,10 @@ static void text_push_free(TextPush *push) {
 static bool choose_columns(Context *cx, TextPush *push, const Relation *relation) {
     const WeirText *text = push->text;
     size_t width = relation->schema.count, count = text->column_count ? text->column_count : width;
-    push->target = (Schema){NEW_ARRAY(cx, Field, width), width};
     push->spec.schema = (Schema){NEW_ARRAY(cx, Field, count), count};
     bool *is_listed = NEW_ARRAY(cx, bool, width);
-    TRY(push->target.fields && push->spec.schema.fields && is_listed && (push->columns = NEW_ARRAY(cx, size_t, count)));
-    for (size_t i = 0; i < width; i++) {
-        const Field *field = &relation->schema.fields[i];
-        push->target.fields[i] =
-            (Field){.name = arena_string(cx, field->name, strlen(field->name)), .type = field->type};
-        TRY(push->target.fields[i].name);
-    }
+    TRY(schema_copy(cx, relation->schema, &push->target) && push->spec.schema.fields && is_listed &&
+        (push->columns = NEW_ARRAY(cx, size_t, count)));
     for (size_t i = 0; i < count; i++) {
         ptrdiff_t column = (ptrdiff_t)i;
         if (text->column_count) TRY(find_column(cx, relation, (AstName){.text = text->columns[i]}, &column));
@@ -80,18 +74,10 @@ static bool decode(Context *cx, TextPush *push) {
     return true;
 }
 
-static bool has_same_columns(Schema a, Schema b) {
-    TRY(a.count == b.count);
-    for (size_t i = 0; i < a.count; i++) {
-        TRY(type_equal(a.fields[i].type, b.fields[i].type) && strcmp(a.fields[i].name, b.fields[i].name) == 0);
-    }
-    return true;
-}
-
 static bool deliver(Context *cx, WeirConnection *connection, TextPush *push) {
     Relation *relation = writable_relation(cx, connection, NULL, (AstName){.text = push->name});
     TRY(relation);
-    if (!has_same_columns(relation->schema, push->target)) {
+    if (!schemas_equal(relation->schema, push->target)) {
         FAIL_HINT(cx, WEIR_ERROR_QUERY, (Span){0}, "push the rows again",
                   "\"%s\" was replaced while its rows were read", push->name);
     }

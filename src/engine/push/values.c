@@ -1,22 +1,12 @@
 /* Rows that a C caller pushes, as values or as an Arrow batch. */
-#include <utf8proc.h>
 
 #include "column/parse.h"
 #include "engine/input/conform.h"
 #include "engine/push/push.h"
 #include "engine/statement/change.h"
+#include "shim/json_record.h"
 
 /* ---- Rows of values ---- */
-
-static bool is_utf8(const char *text, size_t length) {
-    utf8proc_int32_t code;
-    for (size_t at = 0; at < length;) {
-        utf8proc_ssize_t size = text[at] & 0x80 ? utf8proc_iterate((const utf8proc_uint8_t *)text + at, -1, &code) : 1;
-        if (size < 0) return false;
-        at += (size_t)size;
-    }
-    return true;
-}
 
 static bool read_value(Context *cx, const WeirValue *given, Value *value) {
     *value = (Value){.integer = given->integer};
@@ -30,7 +20,7 @@ static bool read_value(Context *cx, const WeirValue *given, Value *value) {
     case WEIR_TYPE_TIMESTAMP: is_valid = given->integer != TICK_MIN && given->integer != TICK_MAX; break;
     case WEIR_TYPE_TEXT: {
         size_t length = strlen(given->text);
-        if (length > INT32_MAX || !is_utf8(given->text, length))
+        if (length > INT32_MAX || !shim_is_utf8(given->text, length))
             FAIL(cx, WEIR_ERROR_DATA, "the text is not UTF-8, or is over 2 GiB");
         value->text = text_view(given->text, length);
         break;
@@ -39,14 +29,6 @@ static bool read_value(Context *cx, const WeirValue *given, Value *value) {
         FAIL(cx, WEIR_ERROR_USAGE, "a pushed value is NULL, BOOLEAN, BIGINT, DOUBLE, TEXT, DATE, TIME or TIMESTAMP");
     }
     if (!is_valid) FAIL(cx, WEIR_ERROR_DATA, "the value is out of range");
-    return true;
-}
-
-static bool set_cell(Context *cx, Column *column, size_t row, const Value *value) {
-    if (type_storage(column->type) == STORAGE_TEXT) {
-        return column_set_text(cx, column, row, text_bytes(&value->text), value->text.length);
-    }
-    memcpy((char *)column->values + row * type_width(column->type), value, type_width(column->type));
     return true;
 }
 

@@ -23,13 +23,7 @@ static void query_destroy(Handle *handle) {
 
 static bool keep_schema(Context *cx, WeirQuery *query, Schema schema) {
     USE_ARENA(cx, &query->arena);
-    query->schema = (Schema){NEW_ARRAY(cx, Field, schema.count), schema.count};
-    TRY(query->schema.fields);
-    for (size_t i = 0; i < schema.count; i++) {
-        Field *field = memcpy(&query->schema.fields[i], &schema.fields[i], sizeof *field);
-        TRY(field->name = arena_string(cx, field->name, strlen(field->name)));
-    }
-    return true;
+    return schema_copy(cx, schema, &query->schema);
 }
 
 /* A subscriber gets a relation as changes, as a sink does. */

@@ -1,6 +1,7 @@
 #include "engine/run/outlet.h"
 
 #include "engine/input/conform.h"
+#include "engine/input/file.h"
 #include "engine/push/push.h"
 #include "engine/statement/insert_values.h"
 #include "engine/table/stored.h"

@@ -7,9 +7,9 @@
 
 #include "engine/confinement.h"
 #include "engine/connector/link.h"
-#include "engine/service/descriptors.h"
 #include "engine/service/state.h"
 #include "engine/statement/restore.h"
+#include "store/disk.h"
 
 struct GroupMember {
     const WeirLink *link;

@@ -30,7 +30,7 @@ size_t service_waiting(const Service *service, const Relation *stream) {
 }
 
 static Duty *running_stream(Context *cx, Service *service, const Relation *stream) {
-    TRY(service_is_running(cx, service) && head_prepare(cx, service));
+    TRY(head_prepare(cx, service));
     Duty *duty = service_duty(service, stream);
     if (!duty) FAIL(cx, WEIR_ERROR_QUERY, "stream \"%s\" has been dropped", stream->name.text);
     return channel_check(cx, duty->channel) ? duty : NULL;
@@ -117,12 +117,12 @@ static bool note_move(Context *cx, Duty *duty, const LogRecord *record) {
 
 bool service_move(Context *cx, WeirConnection *connection, Relation *stream, const Move *move) {
     Service *service = connection->database->service;
-    TRY(service_is_running(cx, service) && head_prepare(cx, service));
+    Duty *duty = NULL;
+    TRY(stream ? (duty = running_stream(cx, service, stream)) != NULL : head_prepare(cx, service));
     USE_MEMORY(cx, service->memory);
     CLEANUP(log_records_free) LogRecords records = {0};
-    Duty *duty = NULL;
     if (stream) {
-        TRY((duty = running_stream(cx, service, stream)) && live_reserve(cx, stream->live, move->partition));
+        TRY(live_reserve(cx, stream->live, move->partition));
         LogRecord record = {.kind = RECORD_MOVE,
                             .duty = duty->id,
                             .index = move->partition,
@@ -191,6 +191,7 @@ static bool follow_tables(Context *cx, Service *service, Duty *duty) {
 }
 
 bool head_prepare(Context *cx, Service *service) {
+    TRY(service_is_running(cx, service));
     if (service->fatal.status) {
         cx->error = service->fatal;
         return false;

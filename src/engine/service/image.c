@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "column/segment.h"
+#include "store/disk.h"
 
 enum { WRITE_BYTES = 1 << 20, SPILL_FILE_BYTES = 64 << 20 };
 
@@ -121,9 +122,8 @@ bool image_spill(Context *cx, const Image *image, const char *folder, Spill **sp
     if (!*spill) TRY(*spill = spill_new(cx, folder));
     AUTO_VEC Bytes bytes = {0};
     FOR_EACH (part, image->parts) TRY(append_part(cx, part, &bytes));
-    ssize_t written = pwrite((*spill)->descriptor, bytes.items, bytes.count, (off_t)(*spill)->size);
-    if (written != (ssize_t)bytes.count)
-        FAIL(cx, WEIR_ERROR_IO, "cannot write in '%s': %s", folder, strerror(written < 0 ? errno : ENOSPC));
+    if (!write_all((*spill)->descriptor, bytes.items, bytes.count, (*spill)->size))
+        FAIL(cx, WEIR_ERROR_IO, "cannot write in '%s': %s", folder, strerror(errno));
     *extent = (Extent){*spill, (*spill)->size, bytes.count};
     (*spill)->size += bytes.count;
     (*spill)->references++;

@@ -13,8 +13,8 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-#include "engine/service/descriptors.h"
 #include "engine/service/locked.h"
+#include "store/disk.h"
 
 enum {
     ALIGNMENT = 8,
@@ -158,11 +158,7 @@ bool log_rotate(Context *cx, Log *log, uint64_t *first) {
 }
 
 void log_hold_room(const Log *log, uint64_t size) {
-    if (!log->folder) return;
-    int file = openat(log->directory, "reserve", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    if (file < 0) return;
-    if (size) (void)posix_fallocate(file, 0, (off_t)size);
-    close(file);
+    if (log->folder) reserve_hold(log->directory, size);
 }
 
 /* ---- Replay ---- */
@@ -259,40 +255,30 @@ bool log_append(Context *cx, Log *log, const void *bytes, size_t size, uint64_t 
     return true;
 }
 
-static int write_all(int file, const char *bytes, size_t size, uint64_t offset) {
-    for (size_t done = 0; done < size;) {
-        ssize_t written = pwrite(file, bytes + done, size - done, (off_t)(offset + done));
-        if (written < 0 && errno != EINTR) return errno;
-        done += (size_t)MAX(written, 0);
-    }
-    return 0;
-}
-
 /* To sync a block that was never written, a file system must commit its journal too. Zeros ahead of small frames
  * spare the next few hundred that. */
-static int fill_ahead(Log *log, uint64_t end) {
+static bool fill_ahead(Log *log, uint64_t end) {
     static const char zeros[4096];
     bool is_due = end > log->filled && log->closed.count < SMALL_FRAME;
     log->filled = MAX(log->filled, end);
     for (uint64_t limit = round_up(end, ZERO_STEP); is_due && log->filled < limit;) {
         size_t size = sizeof zeros - log->filled % sizeof zeros;
-        int number = write_all(log->file, zeros, size, log->filled);
-        if (number) return number;
+        TRY(write_all(log->file, zeros, size, log->filled));
         log->filled += size;
     }
-    return 0;
+    return true;
 }
 
+/* Gives an errno, or 0. */
 static int write_frame(Log *log, uint64_t number, uint64_t offset) {
     Bytes *frame = &log->closed;
     FrameHead head = {.number = number, .size = frame->count - sizeof head};
     head.checksum = XXH3_64bits_withSeed(frame->items + sizeof head, head.size, log->salt);
     head.own_checksum = head_checksum(log, &head);
     memcpy(frame->items, &head, sizeof head);
-    int failure = write_all(log->file, frame->items, frame->count, offset);
-    if (!failure) failure = fill_ahead(log, offset + frame->count);
-    if (!failure && fdatasync(log->file) != 0) failure = errno;
-    return failure;
+    bool is_written = write_all(log->file, frame->items, frame->count, offset) &&
+                      fill_ahead(log, offset + frame->count) && fdatasync(log->file) == 0;
+    return is_written ? 0 : errno;
 }
 
 static Waiter *take_due_waiters(Log *log) {

@@ -37,5 +37,5 @@ uint64_t log_last_durable(const Log *log);
 /* In the present file. */
 uint64_t log_bytes(const Log *log);
 
-/* Holds that much room on the disk if it can, or with 0 lets it go. */
+/* Holds as much of that room on the disk as it can, or with 0 lets it go. */
 void log_hold_room(const Log *log, uint64_t size);

@@ -1,5 +1,6 @@
 #include "engine/service/outbox.h"
 
+#include "column/schema.h"
 #include "engine/connection.h"
 #include "engine/service/backlog.h"
 #include "engine/service/locked.h"
@@ -23,14 +24,7 @@ struct Outbox {
 static bool fill(Context *cx, Outbox *outbox, Schema schema, const char *spill_folder) {
     USE_ARENA(cx, &outbox->arena);
     if (spill_folder) TRY(outbox->backlog.folder = arena_string(cx, spill_folder, strlen(spill_folder)));
-    outbox->schema = (Schema){NEW_ARRAY(cx, Field, schema.count), schema.count};
-    TRY(outbox->schema.fields);
-    for (size_t i = 0; i < schema.count; i++) {
-        const Field *field = &schema.fields[i];
-        outbox->schema.fields[i].type = field->type;
-        TRY(outbox->schema.fields[i].name = arena_string(cx, field->name, strlen(field->name)));
-    }
-    return true;
+    return schema_copy(cx, schema, &outbox->schema);
 }
 
 Outbox *outbox_new(Context *cx, uint64_t id, Schema schema, const char *spill_folder) {

@@ -8,9 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "engine/service/descriptors.h"
 #include "engine/service/service.h"
-#include "store/folder.h"
+#include "store/disk.h"
 
 #define UNPUBLISHED "unpublished-"
 #define CHECKPOINT_PATH "%s/%020" PRIu64

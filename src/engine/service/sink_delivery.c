@@ -13,11 +13,10 @@
 #include "engine/connector/connector.h"
 #include "engine/input/conform.h"
 #include "engine/push/push.h"
-#include "engine/service/descriptors.h"
 #include "engine/service/state.h"
 #include "engine/statement/change.h"
 #include "engine/table/edit.h"
-#include "store/folder.h"
+#include "store/disk.h"
 
 #define POSITION_PREFIX "sink/"
 
@@ -236,17 +235,9 @@ static uint64_t target_of(const Duty *duty) {
     return hash;
 }
 
-static bool schemas_match(Schema a, Schema b) {
-    for (size_t i = 0; a.count == b.count && i < a.count; i++) {
-        if (!type_equal(a.fields[i].type, b.fields[i].type) || strcmp(a.fields[i].name, b.fields[i].name) != 0)
-            return false;
-    }
-    return a.count == b.count;
-}
-
 bool sink_open(Context *cx, Duty *duty, Schema schema) {
     Outbox *old = duty->outbox;
-    if (old && duty->target == target_of(duty) && schemas_match(outbox_schema(old), schema)) return true;
+    if (old && duty->target == target_of(duty) && schemas_equal(outbox_schema(old), schema)) return true;
     if (old && outbox_burden(old).rows) {
         FAIL_HINT(cx, WEIR_ERROR_QUERY, (Span){0}, "DROP SINK discards them",
                   "%" PRIu64 " rows have yet to be delivered as it was defined before", outbox_burden(old).rows);

@@ -56,10 +56,7 @@ static bool fill_cell(Context *cx, Column *column, size_t row, const AstExpr *as
         }
         value = expr->value;
     }
-    if (type_storage(column->type) == STORAGE_TEXT)
-        return column_set_text(cx, column, row, text_bytes(&value.text), value.text.length);
-    memcpy((char *)column->values + row * type_width(column->type), &value, type_width(column->type));
-    return true;
+    return set_cell(cx, column, row, &value);
 }
 
 /* NULL, perhaps with no error, if the rows are not plain constants. */
