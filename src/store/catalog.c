@@ -6,11 +6,13 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { BUSY_PATIENCE_MS = 10000 };
+enum { BUSY_PATIENCE_MS = 10000, PAGE_BYTES = 4096, RESERVE_STEP = 256 << 10 };
 
 struct StoreCatalog {
     Folder *folder;
     sqlite3 *sqlite;
+    bool is_frozen;
+    bool lacks_room;                               /* as the last failure had it */
     sqlite3_stmt *statements[CATALOG_QUERY_COUNT]; /* each is prepared when it is first needed */
 };
 
@@ -33,6 +35,9 @@ static const char *const QUERIES[CATALOG_QUERY_COUNT] = {
     [CATALOG_BEGIN] = "BEGIN",
     [CATALOG_COMMIT] = "COMMIT",
     [CATALOG_CHANGES] = "PRAGMA data_version",
+    [CATALOG_PAGES] = "PRAGMA page_count",
+    [CATALOG_COMMITS] = "SELECT bytes FROM blobs WHERE name = 'commits'",
+    [CATALOG_SET_COMMITS] = "INSERT INTO blobs VALUES ('commits', ?1) ON CONFLICT (name) DO UPDATE SET bytes = ?1",
     [CATALOG_FILES] = "SELECT id, size FROM files ORDER BY id",
     [CATALOG_TABLES] = "SELECT id, name, is_partitioned, version, row_count, note, zone_rules FROM tables ORDER BY id",
     [CATALOG_COLUMNS] =
@@ -63,22 +68,35 @@ bool catalog_is_damaged(Context *cx, const StoreCatalog *catalog, const char *re
               "the database '%s' is damaged: %s ('" CATALOG_FILE "')", catalog->folder->path, reason);
 }
 
-static bool fail(Context *cx, const StoreCatalog *catalog, sqlite3 *sqlite) {
+/* Only ENOSPC in a write is SQLITE_FULL. A quota is an SQLITE_IOERR, as is a full disk where a file is made. */
+static bool is_out_of_room(sqlite3 *sqlite) {
+    int code = sqlite3_errcode(sqlite), cause = sqlite3_system_errno(sqlite);
+    return code == SQLITE_FULL ||
+           ((code == SQLITE_IOERR || code == SQLITE_CANTOPEN) && (cause == ENOSPC || cause == EDQUOT));
+}
+
+static bool fail(Context *cx, StoreCatalog *catalog) {
+    sqlite3 *sqlite = catalog->sqlite;
+    catalog->lacks_room = is_out_of_room(sqlite);
     int code = sqlite3_errcode(sqlite), system_code = sqlite3_system_errno(sqlite);
     if (code == SQLITE_NOMEM) FAIL(cx, WEIR_ERROR_MEMORY, "out of memory");
     if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR)
         return catalog_is_damaged(cx, catalog, sqlite3_errmsg(sqlite));
-    bool has_cause = system_code && (code == SQLITE_IOERR || code == SQLITE_CANTOPEN);
-    FAIL(cx, WEIR_ERROR_IO, "cannot use the catalog of the database '%s': %s", catalog->folder->path,
-         has_cause ? strerror(system_code) : sqlite3_errmsg(sqlite));
+    if (code == SQLITE_FULL) system_code = ENOSPC;
+    bool has_cause = system_code && (code == SQLITE_IOERR || code == SQLITE_CANTOPEN || code == SQLITE_FULL);
+    FAIL_HINT(cx, WEIR_ERROR_IO, (Span){0},
+              catalog->lacks_room ? "free some space or drop a table, and try again" : NULL,
+              "cannot use the catalog of the database '%s': %s", catalog->folder->path,
+              has_cause ? strerror(system_code) : sqlite3_errmsg(sqlite));
 }
 
 /* SQLite cannot read a file in WAL mode where it cannot make the log, unless it is told that nothing will change. */
-static bool write_address(Context *cx, const Folder *folder, Bytes *address) {
+static bool write_address(Context *cx, StoreCatalog *catalog, Bytes *address) {
+    const Folder *folder = catalog->folder;
     TRY(bytes_printf(cx, address, "file:"));
     for (const char *c = folder->path; *c; c++) TRY(bytes_printf(cx, address, strchr("%?#", *c) ? "%%%X" : "%c", *c));
-    bool is_frozen = folder->write_errno && faccessat(folder->root, CATALOG_FILE "-wal", F_OK, 0) != 0;
-    return bytes_printf(cx, address, "/" CATALOG_FILE "%s", is_frozen ? "?immutable=1" : "");
+    catalog->is_frozen = folder->write_errno && faccessat(folder->root, CATALOG_FILE "-wal", F_OK, 0) != 0;
+    return bytes_printf(cx, address, "/" CATALOG_FILE "%s", catalog->is_frozen ? "?immutable=1" : "");
 }
 
 static bool connect_sqlite(Context *cx, StoreCatalog *catalog, bool is_new) {
@@ -86,7 +104,7 @@ static bool connect_sqlite(Context *cx, StoreCatalog *catalog, bool is_new) {
     if (!is_new && faccessat(folder->root, CATALOG_FILE, F_OK, 0) != 0 && errno == ENOENT)
         return catalog_is_damaged(cx, catalog, "the file is missing");
     AUTO_VEC Bytes address = {0};
-    TRY(write_address(cx, folder, &address));
+    TRY(write_address(cx, catalog, &address));
     int flags = SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX | (is_new ? SQLITE_OPEN_CREATE : 0) |
                 (folder->write_errno ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE);
     bool is_open = sqlite3_open_v2(address.items, &catalog->sqlite, flags, NULL) == SQLITE_OK &&
@@ -96,16 +114,25 @@ static bool connect_sqlite(Context *cx, StoreCatalog *catalog, bool is_new) {
                                 "PRAGMA secure_delete = OFF; PRAGMA journal_size_limit = 8000000",
                                 NULL, NULL, NULL) == SQLITE_OK &&
                    (!is_new || sqlite3_exec(catalog->sqlite, SCHEMA, NULL, NULL, NULL) == SQLITE_OK);
-    return is_open || fail(cx, catalog, catalog->sqlite);
+    return is_open || fail(cx, catalog);
 }
 
 StoreCatalog *catalog_open(Context *cx, Folder *folder, bool is_new) {
     StoreCatalog *catalog = mem_zalloc(cx, sizeof *catalog);
     TRY(catalog);
     catalog->folder = folder;
-    if (connect_sqlite(cx, catalog, is_new)) return catalog;
-    catalog_close(catalog);
-    return NULL;
+    /* Even to read it, SQLite must make the index of its log. */
+    while (!connect_sqlite(cx, catalog, is_new)) {
+        sqlite3_close(MOVE(catalog->sqlite));
+        if (catalog_make_room(catalog, false, true)) continue;
+        catalog_close(catalog);
+        return NULL;
+    }
+    return catalog;
+}
+
+bool catalog_is_frozen(const StoreCatalog *catalog) {
+    return catalog->is_frozen;
 }
 
 void catalog_close(StoreCatalog *catalog) {
@@ -131,6 +158,12 @@ static void read_row(sqlite3_stmt *statement, Datum *row) {
     }
 }
 
+/* A write that has found no room has left no commit record. After any other failure, one may be on disk. */
+static bool may_have_committed(sqlite3 *sqlite) {
+    int code = sqlite3_extended_errcode(sqlite);
+    return code != SQLITE_FULL && !(code == SQLITE_IOERR_WRITE && is_out_of_room(sqlite));
+}
+
 static void statement_reset(sqlite3_stmt **statement) {
     sqlite3_reset(*statement);
 }
@@ -142,15 +175,15 @@ bool catalog_query(Context *cx, StoreCatalog *catalog, CatalogQuery query, const
     CLEANUP(statement_reset) sqlite3_stmt *statement = *prepared;
     for (int i = 0; code == SQLITE_OK && arguments && arguments[i].kind != DATUM_END; i++)
         code = bind_datum(statement, i + 1, &arguments[i]);
-    if (code != SQLITE_OK) return fail(cx, catalog, catalog->sqlite);
+    if (code != SQLITE_OK) return fail(cx, catalog);
     while ((code = sqlite3_step(statement)) == SQLITE_ROW) {
         Datum row[MOST_DATA] = {0};
         read_row(statement, row);
         if (take) TRY(take(cx, taker, row));
     }
-    /* A commit that has failed for want of room has written no commit record. Any other may be on disk or not. */
-    if (code != SQLITE_DONE && code != SQLITE_FULL && query == CATALOG_COMMIT) catalog->folder->has_failed = true;
-    return code == SQLITE_DONE || fail(cx, catalog, catalog->sqlite);
+    if (code != SQLITE_DONE && query == CATALOG_COMMIT && may_have_committed(catalog->sqlite))
+        catalog->folder->has_failed = true;
+    return code == SQLITE_DONE || fail(cx, catalog);
 }
 
 static bool take_integer(Context *cx, void *value, const Datum *row) {
@@ -168,6 +201,22 @@ bool catalog_transact(Context *cx, StoreCatalog *catalog, bool (*work)(Context *
     if (work(cx, worker) && catalog_query(cx, catalog, CATALOG_COMMIT, NULL, NULL, NULL)) return true;
     sqlite3_exec(catalog->sqlite, "ROLLBACK", NULL, NULL, NULL);
     return false;
+}
+
+/* Only the writer checkpoints, or the last to close: before 3.51.3, SQLite could lose a commit that met another
+ * connection's checkpoint. */
+bool catalog_make_room(StoreCatalog *catalog, bool is_first_try, bool spends) {
+    TRY(catalog->lacks_room && !catalog->folder->has_failed);
+    catalog->lacks_room = false;
+    if (is_first_try && sqlite3_wal_checkpoint(catalog->sqlite, NULL) == SQLITE_OK) return true;
+    return spends && reserve_spend(catalog->folder->root);
+}
+
+void catalog_hold_room(StoreCatalog *catalog) {
+    Context cx;
+    int64_t pages = 0;
+    if (catalog_integer(&cx, catalog, CATALOG_PAGES, NULL, &pages))
+        reserve_hold(catalog->folder->root, ((uint64_t)pages * PAGE_BYTES / RESERVE_STEP + 2) * RESERVE_STEP);
 }
 
 bool catalog_copy(Context *cx, StoreCatalog *catalog, const char *path) {

@@ -7,6 +7,8 @@ typedef enum CatalogQuery {
     CATALOG_BEGIN,
     CATALOG_COMMIT,
     CATALOG_CHANGES, /* -> a number that differs after another process has committed */
+    CATALOG_PAGES,   /* -> how many it has */
+    CATALOG_COMMITS, /* -> how many there have been, if any */
 
     CATALOG_FILES,       /* -> id, size; by id */
     CATALOG_TABLES,      /* -> id, name, is_partitioned, version, rows, note, zone rules; by id */
@@ -17,6 +19,7 @@ typedef enum CatalogQuery {
     CATALOG_LIST_BLOBS,  /* prefix -> name */
     CATALOG_GET_FILE,    /* name -> id */
 
+    CATALOG_SET_COMMITS,     /* count */
     CATALOG_PUT_FILE,        /* id, size, name or NULL */
     CATALOG_DROP_FILE,       /* id */
     CATALOG_ADD_TABLE,       /* id, name, is_partitioned */
@@ -64,6 +67,13 @@ bool catalog_integer(Context *cx, StoreCatalog *catalog, CatalogQuery query, con
 
 /* Runs `work` in one transaction, which it rolls back on failure. */
 bool catalog_transact(Context *cx, StoreCatalog *catalog, bool (*work)(Context *cx, void *worker), void *worker);
+/* After a failure for want of room: reuses the log's, or else with `spends` frees some of the folder's reserve. False
+ * if another try is of no use. */
+bool catalog_make_room(StoreCatalog *catalog, bool is_first_try, bool spends);
+/* Fills that reserve with enough to change every page. */
+void catalog_hold_room(StoreCatalog *catalog);
+/* Whether it was opened as a file that never changes, and so shows no later commit. */
+bool catalog_is_frozen(const StoreCatalog *catalog);
 /* Copies it to a new file, and syncs that. */
 bool catalog_copy(Context *cx, StoreCatalog *catalog, const char *path);
 /* Sets the error for a catalog that contradicts itself, and returns false. */

@@ -145,6 +145,8 @@ static bool record_named_file(Context *cx, Commit *commit, const Naming *naming)
 static bool record(Context *cx, void *worker) {
     Commit *commit = worker;
     StoreCatalog *catalog = commit->store->catalog;
+    /* A write comes first, since SQLite does not wait for its lock once a transaction has read. */
+    TRY(CATALOG_DO(cx, catalog, CATALOG_SET_COMMITS, INTEGER_DATUM(commit->store->contents.commits + 1)));
     FOR_EACH (pack, commit->listed) TRY(record_file(cx, catalog, *pack, NULL));
     FOR_EACH (pack, commit->unlisted) TRY(CATALOG_DO(cx, catalog, CATALOG_DROP_FILE, INTEGER_DATUM((*pack)->id)));
     FOR_EACH (draft, commit->transaction->drafts) {
@@ -158,6 +160,27 @@ static bool record(Context *cx, void *worker) {
     return vec_reserve(cx, &commit->store->contents.files, commit->listed.count);
 }
 
+static bool takes_room(const Transaction *transaction) {
+    FOR_EACH (draft, transaction->drafts) {
+        if (is_changed(*draft) && (*draft)->version->rows > (*draft)->base->rows) return true;
+    }
+    return false;
+}
+
+/* A change that adds no rows may use the reserve, so that a full disk can be cleared. */
+static bool record_with_room(Context *cx, Commit *commit) {
+    Store *store = commit->store;
+    size_t listed = commit->listed.count, unlisted = commit->unlisted.count;
+    for (bool is_first = true; !catalog_transact(cx, store->catalog, record, commit); is_first = false) {
+        TRY(catalog_make_room(store->catalog, is_first, !takes_room(commit->transaction)));
+        commit->listed.count = listed;
+        commit->unlisted.count = unlisted;
+    }
+    folder_note_commit(store->folder, ++store->contents.commits);
+    catalog_hold_room(store->catalog);
+    return true;
+}
+
 static bool make_durable(Context *cx, Commit *commit) {
     const Folder *folder = commit->store->folder;
     if (!folder->is_claimed || commit->store->contents.lease)
@@ -169,7 +192,7 @@ static bool make_durable(Context *cx, Commit *commit) {
         FAIL_HINT(cx, WEIR_ERROR_IO, (Span){0}, "check the disk, and open the database again",
                   "the database '%s' takes no more changes, since a write to it has failed", folder->path);
     }
-    if (catalog_transact(cx, commit->store->catalog, record, commit)) return true;
+    if (record_with_room(cx, commit)) return true;
     if (folder->has_failed) error_hint(cx, "open the database again to see whether the change was made");
     return false;
 }

@@ -148,10 +148,24 @@ static bool take_definition(Context *cx, void *taker, const Datum *row) {
     return list_push(cx, &((Loader *)taker)->contents->definitions, definition);
 }
 
+/* The note is read before the transaction's first query, which fixes what that sees. */
+static bool load_commits(Context *cx, const Store *store, int64_t *commits) {
+    int64_t noted = folder_last_commit(store->folder);
+    TRY(catalog_integer(cx, store->catalog, CATALOG_COMMITS, NULL, commits));
+    if (*commits >= noted) return true;
+    FAIL_HINT(cx, WEIR_ERROR_IO, (Span){0},
+              "put that file back, or restore a backup; or, to go on without those changes, delete '" LAST_COMMIT_FILE
+              "'",
+              "the database '%s' is damaged: its catalog has only %lld of %lld commits, as happens when '" CATALOG_FILE
+              "-wal' is lost",
+              store->folder->path, (long long)*commits, (long long)noted);
+}
+
 static bool load(Context *cx, void *worker) {
     Loader *loader = worker;
     StoreCatalog *catalog = loader->store->catalog;
     Contents *contents = loader->contents;
+    TRY(load_commits(cx, loader->store, &contents->commits));
     TRY(catalog_query(cx, catalog, CATALOG_FILES, NULL, take_file, loader));
     TRY(catalog_integer(cx, catalog, CATALOG_CHANGES, NULL, &contents->changes));
     TRY(catalog_query(cx, catalog, CATALOG_TABLES, NULL, take_table, loader));

@@ -9,7 +9,7 @@
 typedef struct Contents {
     Vec(Table *) tables;
     StoreFiles files;
-    int64_t last_table, last_position;
+    int64_t last_table, last_position, commits;
     int64_t changes; /* as CATALOG_CHANGES gave it */
     Lease *lease;    /* NULL for the writer */
     Arena arena;

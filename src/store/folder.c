@@ -72,6 +72,20 @@ bool folder_is_leased(const Folder *folder, int64_t id) {
     return fcntl(folder->format, F_OFD_GETLK, &probe) != 0 || probe.l_type != F_UNLCK;
 }
 
+/* ---- The last commit: its number and that inverted, since a reader may see half of a write ---- */
+
+int64_t folder_last_commit(const Folder *folder) {
+    AUTO_DESCRIPTOR int file = openat(folder->root, LAST_COMMIT_FILE, O_RDONLY | O_CLOEXEC);
+    int64_t note[2];
+    return file >= 0 && pread(file, note, sizeof note, 0) == sizeof note && note[0] == ~note[1] ? note[0] : 0;
+}
+
+void folder_note_commit(const Folder *folder, int64_t number) {
+    AUTO_DESCRIPTOR int file = openat(folder->root, LAST_COMMIT_FILE, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    int64_t note[2] = {number, ~number};
+    if (file >= 0) (void)write_all(file, note, sizeof note, 0);
+}
+
 /* ---- Opening ---- */
 
 static bool note_stranger(void *stranger, const char *name) {

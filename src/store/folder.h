@@ -14,6 +14,7 @@
 #define FORMAT_FILE "weir-format"
 #define CATALOG_FILE "catalog.sqlite"
 #define DATA_FOLDER "data"
+#define LAST_COMMIT_FILE "last-commit"
 
 typedef struct Folder {
     _Atomic size_t references;
@@ -37,6 +38,11 @@ bool format_write(int descriptor);
 /* Waits up to `patience_ms` for another writer to go. */
 bool folder_claim(Context *cx, Folder *folder, int patience_ms);
 void folder_unclaim(Folder *folder);
+
+/* The number of a commit that the catalog must have, or 0. SQLite takes a log that is missing or damaged for one that
+ * ends there, so without this the catalog could go back unnoticed. It is noted after the commit, and never synced. */
+int64_t folder_last_commit(const Folder *folder);
+void folder_note_commit(const Folder *folder, int64_t number);
 
 typedef struct Lease {
     _Atomic size_t references;

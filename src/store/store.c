@@ -103,10 +103,21 @@ const char *store_folder(const Store *store) {
     return store->folder ? store->folder->path : NULL;
 }
 
+static bool reopen_catalog(Context *cx, Store *store) {
+    StoreCatalog *catalog = catalog_open(cx, store->folder, false);
+    TRY(catalog);
+    catalog_close(store->catalog);
+    store->catalog = catalog;
+    store->contents.changes = -1;
+    return true;
+}
+
 bool store_refresh(Context *cx, Store *store, bool *changed) {
     Contents *contents = &store->contents;
     *changed = false;
     if (!contents->lease) return true;
+    if (catalog_is_frozen(store->catalog) && folder_last_commit(store->folder) > contents->commits)
+        TRY(reopen_catalog(cx, store));
     int64_t changes = 0;
     TRY(catalog_integer(cx, store->catalog, CATALOG_CHANGES, NULL, &changes));
     if (changes != contents->changes) return *changed = reload(cx, store);

@@ -94,7 +94,8 @@ static bool is_outdated(const Service *service) {
 
 static bool change_duties(Context *cx, Service *service) {
     USE_MEMORY(cx, service->memory);
-    /* What a sink gives as it starts needs a position of its own. */
+    /* What a sink gives as it starts needs a position of its own. The checkpoint that follows takes the room back. */
+    log_hold_room(service->log, 0);
     TRY(flow_settle(cx, service) && head_append(cx, service, &(LogRecord){.kind = RECORD_NOTHING}, 1));
     TRY(flow_settle(cx, service));
     LOCKED(&service->flow);
