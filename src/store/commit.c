@@ -11,6 +11,19 @@ static bool is_changed(const Draft *draft) {
     return draft->version != draft->base;
 }
 
+/* The pieces of a segment share its position, so from the second of them on, all segments get new ones. */
+static bool renumber(Context *cx, Draft *draft) {
+    Version *version = draft_open(cx, draft);
+    TRY(version);
+    Segment **segments = version->segments.items;
+    for (size_t i = 1; i < version->segments.count; i++) {
+        if (segments[i]->position > segments[i - 1]->position) continue;
+        Segment *moved = segment_moved(cx, segments[i], ++draft->transaction->store->contents.last_position);
+        TRY(moved && version_put(cx, version, i, moved));
+    }
+    return true;
+}
+
 /* Makes a dropped table empty, so that its segments go as any others do. */
 static bool settle(Context *cx, Draft *draft) {
     Table *table = draft->table;
@@ -19,7 +32,8 @@ static bool settle(Context *cx, Draft *draft) {
         FAIL(cx, WEIR_ERROR_QUERY, "table \"%s\" has been dropped or replaced meanwhile", table->name);
     if (draft->base && draft->base != table->version)
         FAIL(cx, WEIR_ERROR_QUERY, "table \"%s\" has been changed meanwhile", table->name);
-    return draft->is_dropped ? transaction_truncate(cx, draft->transaction, table) : draft_compact(cx, draft);
+    return draft->is_dropped ? transaction_truncate(cx, draft->transaction, table)
+                             : draft_compact(cx, draft) && renumber(cx, draft);
 }
 
 /* ---- Packs ---- */

@@ -36,11 +36,15 @@ Table *table_new(Context *cx, const char *name, const TableLayout *layout);
 Version *version_copy(Context *cx, const Version *version);
 /* Puts `segment`, which it takes over, at `index`, or after the last. NULL removes what is there. */
 bool version_put(Context *cx, Version *version, size_t index, Segment *segment);
-/* The index of the first segment at or after the position. */
-size_t version_find(const Version *version, int64_t position);
+/* The same, before what is at `index`. */
+bool version_insert(Context *cx, Version *version, size_t index, Segment *segment);
+/* The segment's index, or the number of segments. */
+size_t version_find(const Version *version, const Segment *segment);
 
 /* Copies the bytes, which are a head or a whole segment. */
 Segment *segment_new(Context *cx, const void *bytes, size_t size);
+/* The same bytes in the same place, at another position. */
+Segment *segment_moved(Context *cx, Segment *segment, int64_t position);
 void segment_release(Segment *segment); /* accepts NULL */
 
 static inline void segment_cleanup(Segment **segment) {

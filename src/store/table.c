@@ -13,9 +13,25 @@ Segment *segment_new(Context *cx, const void *bytes, size_t size) {
     return MOVE(segment);
 }
 
+Segment *segment_moved(Context *cx, Segment *segment, int64_t position) {
+    Segment *moved = mem_alloc(cx, sizeof *moved);
+    TRY(moved);
+    *moved = (Segment){.head = segment->head,
+                       .references = 1,
+                       .position = position,
+                       .partition = segment->partition,
+                       .file = file_retain(segment->file),
+                       .offset = segment->offset,
+                       .original = segment->original ? segment->original : segment};
+    moved->original->references++;
+    return moved;
+}
+
 void segment_release(Segment *segment) {
     if (!segment || --segment->references) return;
-    if (segment->file && !segment->file->folder) file_discard(segment->file, segment->offset, segment->head.size);
+    segment_release(segment->original);
+    if (!segment->original && segment->file && !segment->file->folder)
+        file_discard(segment->file, segment->offset, segment->head.size);
     store_file_release(segment->file);
     mem_free(segment);
 }
@@ -104,16 +120,25 @@ bool version_put(Context *cx, Version *version, size_t index, Segment *segment) 
     return true;
 }
 
-size_t version_find(const Version *version, int64_t position) {
+bool version_insert(Context *cx, Version *version, size_t index, Segment *segment) {
+    TRY(version_put(cx, version, version->segments.count, segment));
+    Segment **place = &version->segments.items[index];
+    memmove(place + 1, place, (version->segments.count - 1 - index) * sizeof(Segment *));
+    *place = segment;
+    return true;
+}
+
+size_t version_find(const Version *version, const Segment *segment) {
     size_t low = 0, high = version->segments.count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        if (version->segments.items[middle]->position < position) {
+        if (version->segments.items[middle]->position < segment->position) {
             low = middle + 1;
         } else {
             high = middle;
         }
     }
+    while (low < version->segments.count && version->segments.items[low] != segment) low++;
     return low;
 }
 

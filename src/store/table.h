@@ -22,6 +22,7 @@ typedef struct Segment {
     StoreFile *file;    /* NULL if all of it follows the head in memory */
     uint64_t offset;
     bool is_committed;
+    struct Segment *original; /* whose bytes it shares; or NULL */
 } Segment;
 
 typedef struct Version {

@@ -144,18 +144,6 @@ Version *transaction_pin(Context *cx, Transaction *transaction, Table *table) {
     return draft ? version_retain(draft_take(draft)) : NULL;
 }
 
-bool transaction_replace(Context *cx, Transaction *transaction, Table *table, const Segment *segment,
-                         const Batch *rows) {
-    Draft *draft = draft_of(cx, transaction, table);
-    TRY(draft && draft_open(cx, draft));
-    size_t index = version_find(draft->version, segment->position);
-    if (index == draft->version->segments.count || draft->version->segments.items[index] != segment)
-        FAIL(cx, WEIR_ERROR_QUERY, "table \"%s\" has been changed meanwhile", table->name);
-    if (!rows || rows->count == 0) return version_put(cx, draft->version, index, NULL);
-    AUTO_VEC Bytes bytes = {0};
-    return segment_encode(cx, rows, SEGMENT_SMALL, &bytes) && draft_rewrite(cx, draft, index, &bytes);
-}
-
 bool transaction_set_notes(Context *cx, Transaction *transaction, Table *table, int64_t note, uint64_t zone_rules) {
     Version *version = open_table(cx, transaction, table);
     TRY(version);

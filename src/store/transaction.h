@@ -30,7 +30,7 @@ bool transaction_drop_table(Context *cx, Transaction *transaction, Table *table)
 /* The table as this transaction has left it so far, for the caller to release. Later changes do not show in it. */
 Version *transaction_pin(Context *cx, Transaction *transaction, Table *table);
 /* Puts `rows`, as they are, in the place of a segment of that version; NULL or none removes it. They have all the
- * table's columns and should not be many more than SEGMENT_ROWS. */
+ * table's columns and should not be many more than SEGMENT_ROWS; if they take too many bytes, they become several. */
 bool transaction_replace(Context *cx, Transaction *transaction, Table *table, const Segment *segment,
                          const Batch *rows);
 bool transaction_set_notes(Context *cx, Transaction *transaction, Table *table, int64_t note, uint64_t zone_rules);

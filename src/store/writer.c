@@ -72,6 +72,42 @@ static size_t rows_within(const Batch *batch, size_t first, size_t most, size_t 
     return fit < most / 2 ? fit : fit + rows_within(batch, first + fit, most - fit, room - (*bytes - before), bytes);
 }
 
+/* ---- Replacing a segment ---- */
+
+static bool put_piece(Context *cx, Draft *draft, size_t index, const Segment *old, const Batch *rows) {
+    AUTO_VEC Bytes bytes = {0};
+    TRY(segment_encode(cx, rows, SEGMENT_SMALL, &bytes));
+    Segment *piece = draft_write(cx, draft, &bytes, old->partition);
+    TRY(piece);
+    piece->position = old->position;
+    return version_insert(cx, draft->version, index, piece);
+}
+
+/* Rows that have grown far past what a segment should hold become several, which share its position until the commit.
+ */
+static bool put_pieces(Context *cx, Draft *draft, size_t index, const Segment *old, const Batch *rows) {
+    size_t limit = segment_byte_limit(cx, &draft->table->layout);
+    if (rows_within(rows, 0, rows->count, 2 * limit, &(size_t){0}) == rows->count) limit = SIZE_MAX;
+    for (size_t first = 0, count; first < rows->count; first += count) {
+        count = rows_within(rows, first, rows->count - first, limit, &(size_t){0});
+        count = MAX(count, 1);
+        AUTO_BATCH Batch *piece = batch_slice(cx, rows, first, count);
+        TRY(piece && put_piece(cx, draft, ++index, old, piece));
+    }
+    return true;
+}
+
+bool transaction_replace(Context *cx, Transaction *transaction, Table *table, const Segment *segment,
+                         const Batch *rows) {
+    Draft *draft = draft_of(cx, transaction, table);
+    TRY(draft && draft_open(cx, draft));
+    size_t index = version_find(draft->version, segment);
+    if (index == draft->version->segments.count)
+        FAIL(cx, WEIR_ERROR_QUERY, "table \"%s\" has been changed meanwhile", table->name);
+    if (rows && rows->count) TRY(put_pieces(cx, draft, index, segment, rows));
+    return version_put(cx, draft->version, index, NULL);
+}
+
 /* ---- What a task does ---- */
 
 /* The first row after `row`, and before `end`, with another value in a sorted column; else `end`. */
@@ -116,7 +152,7 @@ static bool encode_stretch(Context *cx, RowRun *run, const Batch *rows, size_t *
         return encode_rows(cx, run, rows, start, *first = end, partitions ? SEVERAL_PARTITIONS : 0);
     for (size_t next; *first < end; *first = next) {
         next = partition_end(partitions, *first, end);
-        if (next == end && end<rows->count && * first> start) break;
+        if (next == end && start < *first && end != rows->count) break;
         TRY(encode_rows(cx, run, rows, *first, next, partition_hash(partitions, *first)));
     }
     return true;
