@@ -48,8 +48,9 @@ typedef struct Duty {
 
     /* Of a sink: */
     Outbox *outbox;
-    uint64_t target;    /* a hash of where it writes, and how */
-    uint64_t saved_end; /* of its outbox, at the last cut */
+    uint64_t target;           /* a hash of where it writes, and how */
+    uint64_t saved_end;        /* of its outbox, at the last cut */
+    _Atomic uint64_t rejected; /* the log has the rows that its table has refused up to this position */
     FileMark file;
     char trouble[256]; /* why the latest delivery failed; or empty */
 } Duty;

@@ -45,7 +45,10 @@ bool flow_reject(Context *cx, Duty *duty, Rejects *rejects) {
 /* ---- Frames ---- */
 
 static bool apply_record(Context *cx, Service *service, Duty *duty, const LogRecord *record) {
-    if (record->kind == RECORD_REJECTS) return keep_rejects(cx, service, duty, record->rows);
+    if (record->kind == RECORD_REJECTS) {
+        if (duty && record->index) duty->rejected = record->index;
+        return keep_rejects(cx, service, duty, record->rows);
+    }
     if (!duty || duty->state != DUTY_RUNNING) return true;
     if (record->kind == RECORD_TABLES) {
         USE_MEMORY(cx, duty->connection->memory);

@@ -144,6 +144,14 @@ bool service_move(Context *cx, WeirConnection *connection, Relation *stream, con
     return true;
 }
 
+bool head_reject_delivered(Context *cx, Duty *sink, Rejects *rejects, uint64_t position) {
+    Service *service = sink->service;
+    CLEANUP(log_records_free) LogRecords records = {0};
+    TRY(head_prepare(cx, service) && add_rejects(cx, &records, sink, rejects));
+    FOR_EACH (record, records) record->index = position;
+    return head_append(cx, service, records.items, records.count) && flow_settle(cx, service);
+}
+
 bool head_replay(void *state, Context *cx, uint64_t frame, const char *bytes, size_t size) {
     Service *service = state;
     CLEANUP(log_records_free) LogRecords records = {0};

@@ -7,7 +7,7 @@
 typedef enum RecordKind {
     RECORD_NOTHING, /* only begins a frame */
     RECORD_MOVE,    /* a stream's partition `index` has become `partition`, with `rows` and perhaps `key` */
-    RECORD_REJECTS, /* `rows` for weir_rejects */
+    RECORD_REJECTS, /* `rows` for weir_rejects; from a sink's table, all up to the position `index` */
     RECORD_TABLES,  /* `rows` are changes for the duty's follower `index` */
 } RecordKind;
 

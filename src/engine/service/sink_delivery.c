@@ -12,7 +12,7 @@
 #include "engine/confinement.h"
 #include "engine/connector/connector.h"
 #include "engine/input/conform.h"
-#include "engine/push/push.h"
+
 #include "engine/service/state.h"
 #include "engine/statement/change.h"
 #include "engine/table/edit.h"
@@ -132,6 +132,7 @@ static BlobName position_name(const Outbox *outbox) {
 
 typedef struct TableDelivery {
     const Duty *duty;
+    const Parcel *parcel; /* in hand */
     Relation *table;
     Conformer conformer;
     TableChange *change;
@@ -144,8 +145,7 @@ static void table_delivery_free(TableDelivery *delivery) {
 }
 
 /* A row that does not fit the table would hold back all those after it, so it is found by halving, and set aside. */
-static bool insert_rows(void *state, Context *cx, const Batch *rows) {
-    TableDelivery *delivery = state;
+static bool insert_rows(TableDelivery *delivery, Context *cx, const Batch *rows) {
     AUTO_BATCH Batch *cast = conformer_run(cx, &delivery->conformer, rows);
     if (cast) {
         Intake intake = delivery->table->intake;
@@ -164,6 +164,14 @@ static bool insert_rows(void *state, Context *cx, const Batch *rows) {
     return second && insert_rows(delivery, cx, first) && insert_rows(delivery, cx, second);
 }
 
+/* Rejects are logged before the table commits, so after a crash or a failed commit they come again. */
+static bool insert_parcel(void *state, Context *cx, const Batch *rows) {
+    TableDelivery *delivery = state;
+    TRY(insert_rows(delivery, cx, rows));
+    if (delivery->parcel->position <= delivery->duty->rejected) rejects_forget(&delivery->rejects);
+    return true;
+}
+
 static bool match_table(Context *cx, TableDelivery *delivery) {
     Schema given = outbox_schema(delivery->duty->outbox), wanted = delivery->table->schema;
     if (delivery->table->object != AST_OBJECT_TABLE || given.count != wanted.count) {
@@ -178,15 +186,13 @@ static bool match_table(Context *cx, TableDelivery *delivery) {
 
 static bool insert_into_table(Context *cx, Duty *duty, Parcel *parcel, uint64_t *position) {
     WeirConnection *connection = duty->service->connection;
-    CLEANUP(table_delivery_free) TableDelivery delivery = {.duty = duty, .rejects = rejects_of(connection)};
+    CLEANUP(table_delivery_free)
+    TableDelivery delivery = {.duty = duty, .parcel = parcel, .rejects = rejects_of(connection)};
     TRY(delivery.table = writable_relation(cx, connection, NULL, duty->relation->declaration->table));
     AUTO_EDIT Edit *edit = match_table(cx, &delivery) ? edit_begin(cx, connection, NULL) : NULL;
     TRY(edit && (delivery.change = edit_table(cx, edit, delivery.table)));
-    TRY(pass_on(cx, duty->outbox, parcel, insert_rows, &delivery, position));
-    if (delivery.rejects.rows) {
-        duty->rejects += spool_rows(delivery.rejects.rows);
-        TRY(push_rejects(cx, connection, &delivery.rejects) && flow_settle(cx, duty->service));
-    }
+    TRY(pass_on(cx, duty->outbox, parcel, insert_parcel, &delivery, position));
+    if (delivery.rejects.rows) TRY(head_reject_delivered(cx, duty, &delivery.rejects, *position));
     return transaction_put_blob(cx, edit->transaction, position_name(duty->outbox).text, position, sizeof *position) &&
            edit_commit(cx, edit);
 }

@@ -76,6 +76,8 @@ bool service_is_running(Context *cx, const Service *service);
 bool head_append(Context *cx, Service *service, LogRecord *records, size_t count);
 /* What must be logged or saved before anything else is: the changes to names, and to tables that duties follow. */
 bool head_prepare(Context *cx, Service *service);
+/* Logs and applies the rows that a sink's table has refused, up to that position. */
+bool head_reject_delivered(Context *cx, Duty *sink, Rejects *rejects, uint64_t position);
 bool head_replay(void *state, Context *cx, uint64_t frame, const char *bytes, size_t size);
 
 /* flow.c */
