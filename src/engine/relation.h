@@ -30,6 +30,7 @@ struct Relation {
     const AstStatement *declaration; /* or NULL */
     bool is_implied;                 /* by weir_input, until it is declared */
     bool was_read;
+    bool has_row_ids;                /* as its last column */
     Definition kept;                 /* its `sql` is NULL unless the database's folder has it */
     bool is_restored;                /* from there, and not declared since */
     Relation *input;                 /* what weir_input gave for its name, which it hides; or NULL */
@@ -72,6 +73,11 @@ static inline void relation_cleanup(Relation **relation) {
     relation_release(*relation);
 }
 #define AUTO_RELATION CLEANUP(relation_cleanup)
+
+/* A path in FROM, which is named by that very path. */
+static inline bool relation_is_bare(const Relation *relation) {
+    return relation->path.text == relation->name.text;
+}
 
 const char *object_name(AstObject object);
 bool relation_reads(const Relation *relation, const char *name);

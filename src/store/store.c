@@ -135,6 +135,10 @@ Table *store_table(const Store *store, const char *name) {
     return NULL;
 }
 
+Table *store_table_at(const Store *store, size_t index) {
+    return index < store->contents.tables.count ? store->contents.tables.items[index] : NULL;
+}
+
 Definitions store_definitions(const Store *store) {
     return store->contents.definitions;
 }

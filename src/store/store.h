@@ -28,6 +28,8 @@ bool store_refresh(Context *cx, Store *store, bool *changed);
 
 /* The table of exactly that name, or NULL. It is the store's: retain it to keep it. */
 Table *store_table(const Store *store, const char *name);
+/* The index-th, in no order, or NULL past the last. */
+Table *store_table_at(const Store *store, size_t index);
 
 typedef struct Definition {
     const char *name, *sql;

@@ -3,6 +3,7 @@
 #include "base/name.h"
 #include "engine/connector/connector.h"
 #include "engine/cube/cube.h"
+#include "engine/service/file_copies.h"
 #include "engine/service/service.h"
 #include "engine/statement/define.h"
 
@@ -71,28 +72,40 @@ static Relation *holder_of(Context *cx, Binding *binding, Relation *relation) {
     return hold(cx, binding, table) ? table : NULL;
 }
 
+static bool prefer_copy(Context *cx, Binding *binding, Input *input) {
+    Relation *copy;
+    TRY(vec_reserve(cx, &binding->hidden, 1) &&
+        file_copy_find(cx, binding, input->holder, input->source.is_stream, &copy, &input->time_name));
+    if (copy) input->holder = binding->hidden.items[binding->hidden.count++] = copy;
+    return true;
+}
+
 static Source *source_of(Context *cx, Binding *binding, Relation *relation, bool windowed, Span span) {
     bool is_stream = windowed || relation->object == AST_OBJECT_STREAM;
+    const char *scope = binding->catalog.scope;
     FOR_EACH (input, binding->inputs) {
-        if ((*input)->relation == relation && (*input)->source.is_stream == is_stream && !(*input)->channel)
+        if ((*input)->relation == relation && (*input)->source.is_stream == is_stream && !(*input)->channel &&
+            (relation->home != HOME_FILE || (*input)->scope == scope))
             return describe(cx, binding, *input, span);
     }
     Input *input = NEW(cx, Input);
     TRY(input);
     *input = (Input){.source = {.name = relation->name.text, .is_stream = is_stream, .time_column = -1},
                      .relation = relation,
+                     .scope = scope,
                      .timing.column = -1,
                      .rejects.connection = binding->connection};
     TRY(input->holder = holder_of(cx, binding, relation));
+    if (scope && input->holder->home == HOME_FILE) TRY(prefer_copy(cx, binding, input));
     TRY(make_ready(cx, binding->connection, input->holder, span) && list_push(cx, &binding->inputs, input));
     if (input->holder->table) input->version = table_pin(input->holder->table);
-    if (input->version && !is_stream && relation->object == AST_OBJECT_TABLE)
+    if (relation->table && !is_stream && relation->object == AST_OBJECT_TABLE)
         TRY(input->source.cubes = cubes_offer(cx, binding, relation));
     return describe(cx, binding, input, span);
 }
 
 Input *binding_add_cube(Context *cx, Binding *binding, Relation *cube) {
-    TRY(vec_push(cx, &binding->cubes, cube));
+    TRY(vec_push(cx, &binding->hidden, cube));
     Source *cells = source_of(cx, binding, relation_retain(cube), false, (Span){0});
     if (cells) cells->is_cube = true;
     return (Input *)cells;
@@ -168,6 +181,7 @@ static bool find(Catalog *catalog, Context *cx, const char *name, bool windowed,
     TRY(hold(cx, binding, relation));
     if (relation->object == AST_OBJECT_VIEW) {
         entry->view = relation->declaration->query;
+        entry->scope = service_copy_scope(binding->connection->database->service, relation);
     } else {
         TRY(entry->source = source_of(cx, binding, relation, windowed, span));
     }
@@ -177,9 +191,8 @@ static bool find(Catalog *catalog, Context *cx, const char *name, bool windowed,
 static Relation *find_bare(const Relations *relations, const char *path, AstObject object) {
     FOR_EACH (each, *relations) {
         Relation *relation = *each;
-        /* Only a bare file is named by its very path. */
-        bool is_bare = relation->path.text == relation->name.text;
-        if (is_bare && relation->object == object && strcmp(relation->path.text, path) == 0) return relation;
+        if (relation_is_bare(relation) && relation->object == object && strcmp(relation->path.text, path) == 0)
+            return relation;
     }
     return NULL;
 }
@@ -234,7 +247,7 @@ void binding_free(Binding *binding) {
     }
     arena_free(&binding->arena);
     relations_free(&binding->named);
-    relations_free(&binding->cubes);
+    relations_free(&binding->hidden);
     document_release(binding->document);
 }
 
@@ -242,6 +255,7 @@ void binding_free(Binding *binding) {
 
 static Job *plan_once(Context *cx, Binding *binding, const Request *requests, size_t count) {
     FOR_EACH (input, binding->inputs) (*input)->is_described = false;
+    binding->catalog.scope = binding->scope;
     return plan_job(cx, &binding->catalog, requests, count, binding->connection->settings.optimizer);
 }
 

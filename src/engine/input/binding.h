@@ -8,7 +8,8 @@
 typedef struct Input {
     Source source;
     Relation *relation; /* what the query names */
-    Relation *holder;   /* what has the rows: the same, or the table that it replays */
+    Relation *holder;   /* what has the rows: the same, the table that it replays, or a copy of its file */
+    const char *scope;  /* in which it was looked up */
     Version *version;   /* of HOME_STORED: pinned when the input is made */
     Reader *reader;     /* of HOME_FILE */
     Channel *channel;   /* if set, it is what a stream or view that runs elsewhere gives */
@@ -45,10 +46,11 @@ typedef struct Binding {
     Document *document;
     Arena arena; /* holds the inputs and the plans */
     List(Input *) inputs;
-    Relations named; /* all that was looked up, views too */
-    Relations cubes; /* of the tables among those */
+    Relations named;  /* all that was looked up, views too */
+    Relations hidden; /* their cubes and copies */
     /* These may be set before planning: */
     Reading reading;
+    const char *scope;         /* of the copies that stand for its files; or NULL */
     const Relation *producing; /* is computed, though it runs */
     Relation *draft;           /* is found by its name, though it is not in the catalog */
     const char *forbidden;     /* the view that is being made */

@@ -79,12 +79,23 @@ static StoreFile *write_cut(Context *cx, Store *store, const Cut *cut, bool *is_
     return file && image_write(cx, &cut->image, append, file) && store_file_sync(cx, file) ? MOVE(file) : NULL;
 }
 
+static bool drop_unused_copies(Context *cx, const Service *service, Transaction *transaction) {
+    Table *table;
+    for (size_t i = 0; (table = store_table_at(service->connection->database->store, i)); i++) {
+        bool is_used = !is_file_copy(table, NULL) || relation_find(service->connection, table->name);
+        FOR_EACH (duty, service->duties) is_used |= *(*duty)->scope.text && is_file_copy(table, (*duty)->scope.text);
+        if (!is_used) TRY(transaction_drop_table(cx, transaction, table));
+    }
+    return true;
+}
+
 static bool commit(Context *cx, Service *service, const Cut *cut, StoreFile *file) {
     /* A change of names has overtaken it. */
     if (cut->number < service->committed_cut) return true;
     AUTO_TRANSACTION Transaction *transaction = transaction_begin(cx, service->connection->database->store);
     TRY(transaction && transaction_put_file(cx, transaction, CHECKPOINT_FILE, file));
-    if (cut->number == service->cuts) TRY(sinks_forget_gone(cx, service, transaction));
+    if (cut->number == service->cuts)
+        TRY(sinks_forget_gone(cx, service, transaction) && drop_unused_copies(cx, service, transaction));
     TRY(transaction_commit(cx, transaction));
     service->committed_cut = cut->number;
     service->checkpoint_bytes = store_file_size(file);

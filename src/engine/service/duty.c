@@ -226,24 +226,44 @@ uint64_t duty_meaning(const Duty *duty) {
 
 /* ---- Running ---- */
 
-bool duty_open(Context *cx, Duty *duty, bool is_restored) {
-    USE_MEMORY(cx, duty->connection->memory);
-    Run *run = duty->run = run_new(cx, duty->connection, NULL);
-    TRY(run && run_add(cx, run, (Target){.request = request_of(duty), .outlet = &duty->outlet}));
+static Run *run_for(Context *cx, const Duty *duty) {
+    AUTO_RUN Run *run = run_new(cx, duty->connection, NULL);
+    TRY(run && run_add(cx, run, (Target){.request = request_of(duty)}));
     run->binding.reading = READING_LIVE;
     run->binding.producing = duty->relation;
+    run->binding.scope = duty->scope.text;
+    return MOVE(run);
+}
+
+/* The member of a group has no folder to keep them in, and each server has its own files. */
+static bool copy_files(Context *cx, const Duty *duty) {
+    if (duty->service->share) return true;
+    AUTO_RUN Run *run = run_for(cx, duty);
+    return run && file_copies_make(cx, run);
+}
+
+static bool start_run(Context *cx, Duty *duty, bool is_restored) {
+    TRY(is_restored || copy_files(cx, duty));
+    Run *run = duty->run = run_for(cx, duty);
+    TRY(run);
+    run->targets.items[0].outlet = &duty->outlet;
     run->rejects.is_kept = true;
     run->name = duty->relation->name.text;
     run->is_restored = is_restored;
     run->spill_folder = duty->service->folder.items;
+    return run_start(cx, run) && (is_restored || following_refresh(cx, run));
+}
+
+bool duty_open(Context *cx, Duty *duty, bool is_restored) {
+    USE_MEMORY(cx, duty->connection->memory);
     if (!is_restored) duty->began = clock_now() / 1000 * 1000;
+    duty->scope = copy_scope(duty->id, duty->began);
     Tick now = cx->now;
     cx->now = duty->began;
-    bool has_started = run_start(cx, run) && (is_restored || following_refresh(cx, run));
+    bool has_started = start_run(cx, duty, is_restored);
     cx->now = now;
-    TRY(has_started);
-    duty->state = DUTY_RUNNING;
-    return true;
+    if (has_started) duty->state = DUTY_RUNNING;
+    return has_started;
 }
 
 static bool drain(Context *cx, Duty *duty) {

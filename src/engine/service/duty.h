@@ -2,7 +2,7 @@
  * It is opened and closed under both the database's lock and the flow lock, and drained under the second alone. */
 #pragma once
 
-#include "engine/run/run.h"
+#include "engine/service/file_copies.h"
 #include "engine/service/service.h"
 
 typedef enum DutyState {
@@ -31,6 +31,7 @@ typedef struct Duty {
     List(const char *) reads; /* all the names that its definition leads to */
     uint64_t meaning;         /* a hash of their definitions, and of its own */
     Tick began;               /* what now() gives */
+    CopyScope scope;
 
     Run *run;
     Channel *channel; /* of a stream or view that runs or has failed */

@@ -92,6 +92,7 @@ static Run *plan_again(Context *cx, const Run *run) {
     TRY(again);
     again->binding.reading = READING_LIVE;
     again->binding.producing = run->binding.producing;
+    again->binding.scope = run->binding.scope;
     again->rejects.is_kept = run->rejects.is_kept;
     again->name = run->name;
     again->reads_only_tables = true;
@@ -150,7 +151,7 @@ static Version *version_named(const Following *following, const char *name) {
 static bool narrow(Context *cx, Run *again, const Following *before, int sign) {
     FOR_EACH (each, again->binding.inputs) {
         Input *input = *each;
-        Version *old = input->version ? version_named(before, input->relation->name.text) : NULL;
+        Version *old = input->relation->table ? version_named(before, input->relation->name.text) : NULL;
         if (!old) continue;
         AUTO_VERSION Version *present = MOVE(input->version);
         TRY(input->version = sign > 0 ? version_except(cx, present, old) : version_except(cx, old, present));
@@ -162,7 +163,7 @@ static bool note_tables(Context *cx, const Run *again, Versions *noted) {
     USE_ARENA(cx, &noted->names);
     FOR_EACH (each, again->binding.inputs) {
         const Input *input = *each;
-        if (!input->version || input->relation->object != AST_OBJECT_TABLE) continue;
+        if (!input->relation->table || input->relation->object != AST_OBJECT_TABLE) continue;
         const char *name = arena_printf(cx, "%s", input->relation->name.text);
         TRY(name && vec_push(cx, &noted->tables, (Followed){name, input->version}));
         version_retain(input->version);

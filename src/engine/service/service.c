@@ -67,6 +67,11 @@ Channel *service_channel(const Service *service, const Relation *relation) {
     return duty ? duty->channel : NULL;
 }
 
+const char *service_copy_scope(const Service *service, const Relation *view) {
+    const Duty *duty = service ? service_duty(service, view) : NULL;
+    return duty && duty->state == DUTY_RUNNING ? duty->scope.text : NULL;
+}
+
 Relation *service_rejects(const Service *service) {
     return service->rejects_table;
 }

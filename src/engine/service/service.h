@@ -76,6 +76,8 @@ Outbox *service_outbox(const Service *service, const Relation *sink);
 
 /* Of a stream or view that runs or has failed, or of the rejects; else NULL. */
 Channel *service_channel(const Service *service, const Relation *relation);
+/* Of the copies of files that a running view has; else NULL. Accepts no service. */
+const char *service_copy_scope(const Service *service, const Relation *view);
 /* The table weir_rejects, which is not in the catalog. */
 Relation *service_rejects(const Service *service);
 /* Between these two no view moves, so taps that are made then all start at one frame. */

@@ -97,6 +97,7 @@ Relation *stored_with_row_ids(Context *cx, const Relation *relation) {
     while (schema_find(numbered->schema, name) >= 0) TRY(name = arena_printf(cx, "%s'", name));
     fields[width] = (Field){.name = name, .type = TYPE(BIGINT), .is_hidden = true};
     numbered->schema = (Schema){fields, width + 1};
+    numbered->has_row_ids = true;
     return MOVE(numbered);
 }
 
@@ -110,7 +111,8 @@ static ScanFilter filter_of(const WeirConnection *connection, const Relation *re
 
 static void name_stored_columns(const Relation *relation, Columns columns, size_t *stored) {
     for (size_t i = 0; i < columns.count; i++)
-        stored[i] = relation->schema.fields[columns.items[i]].is_hidden ? SCAN_ROW_ID : columns.items[i];
+        stored[i] =
+            relation->has_row_ids && columns.items[i] == relation->schema.count - 1 ? SCAN_ROW_ID : columns.items[i];
 }
 
 Blocks *stored_open(Context *cx, const WeirConnection *connection, const Relation *relation, Version *version,
