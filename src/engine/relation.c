@@ -59,6 +59,13 @@ const char *object_name(AstObject object) {
     return names[object];
 }
 
+bool relation_check_usable(Context *cx, const Relation *relation, Span span) {
+    if (!relation->unusable) return true;
+    FAIL_HINT(cx, WEIR_ERROR_QUERY, span, "install what it needs and open the database again, or drop or replace it",
+              "the definition of %s \"%s\" does not work on this machine: %s", object_name(relation->object),
+              relation->name.text, relation->unusable);
+}
+
 /* ---- Names ---- */
 
 static Relation **find_place(const WeirConnection *connection, const char *name) {

@@ -30,11 +30,12 @@ struct Relation {
     const AstStatement *declaration; /* or NULL */
     bool is_implied;                 /* by weir_input, until it is declared */
     bool was_read;
-    bool has_row_ids;                /* as its last column */
-    Definition kept;                 /* its `sql` is NULL unless the database's folder has it */
-    bool is_restored;                /* from there, and not declared since */
-    Relation *input;                 /* what weir_input gave for its name, which it hides; or NULL */
-    List(const char *) reads;        /* the names that it reads, which cannot be dropped before it */
+    bool has_row_ids;         /* as its last column */
+    Definition kept;          /* its `sql` is NULL unless the database's folder has it */
+    bool is_restored;         /* from there, and not declared since */
+    const char *unusable;     /* why a restored definition has no meaning here, as with a zone that is gone; or NULL */
+    Relation *input;          /* what weir_input gave for its name, which it hides; or NULL */
+    List(const char *) reads; /* the names that it reads, which cannot be dropped before it */
     List(const char *) seen_columns; /* as they were when it was checked: for completion */
 
     Home home;
@@ -80,6 +81,8 @@ static inline bool relation_is_bare(const Relation *relation) {
 }
 
 const char *object_name(AstObject object);
+/* Fails for one that is unusable. */
+bool relation_check_usable(Context *cx, const Relation *relation, Span span);
 bool relation_reads(const Relation *relation, const char *name);
 
 Relation *relation_find(const WeirConnection *connection, const char *name);

@@ -66,6 +66,7 @@ static bool is_cube_of(const Relation *relation, const Relation *table) {
 bool cubes_watch(Context *cx, TableChange *change) {
     FOR_EACH (cube, change->edit->connection->database->relations) {
         if (!is_cube_of(*cube, change->relation)) continue;
+        TRY(relation_check_usable(cx, *cube, (Span){0}));
         TRY(vec_push(cx, &change->cubes, *cube) && relation_retain(*cube));
         TRY(table_change_watch(cx, change, upkeep_new(cx, change->edit, upkept(*cube, change->relation))));
     }
@@ -100,7 +101,7 @@ Cubes *cubes_offer(Context *cx, Binding *binding, const Relation *table) {
     TRY(cubes);
     cubes->rows_between = rows_between;
     FOR_EACH (cube, binding->connection->database->relations) {
-        if (!is_cube_of(*cube, table)) continue;
+        if (!is_cube_of(*cube, table) || (*cube)->unusable) continue;
         Input *cells = binding_add_cube(cx, binding, *cube);
         TRY(cells && list_push(cx, &cubes->list,
                                (Cube){(*cube)->name.text, (*cube)->shape, cells->version->rows,

@@ -152,14 +152,14 @@ static bool restore_state(Context *cx, Duty *duty, ImageReader *reader) {
     return pipeline_restore(cx, run->pipeline, &operators);
 }
 
-/* A lack of memory or a missing file may pass, so they stop the start, where a query that is now wrong only fails. */
+/* It ran with these definitions, so what stops it now may pass, and must not cost it its state. */
 static bool restore_run(Context *cx, Duty *duty, ImageReader *reader) {
     int64_t numbers[2];
     TRY(image_take_numbers(cx, reader, numbers, 2));
     if (!duty_open(cx, duty, true)) {
-        TRY(cx->error.status == WEIR_ERROR_QUERY || cx->error.status == WEIR_ERROR_DATA);
-        duty_fail(duty, &cx->error);
-        return true;
+        if (cx->error.status != WEIR_ERROR_MEMORY)
+            error_hint(cx, "give it what it needs, or drop it with weir run --db");
+        return false;
     }
     if (numbers[0] != fingerprint(duty->run->job)) {
         error_set(cx, WEIR_ERROR_QUERY, (Span){0}, NULL, "its plan has changed, so its saved state does not fit");

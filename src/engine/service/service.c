@@ -263,7 +263,7 @@ static bool recover(Context *cx, Service *service, WeirConnection *connection) {
     FOR_EACH (each, database->relations) {
         Relation *stream = *each;
         if (stream->object != AST_OBJECT_STREAM) continue;
-        if (path_is_url(stream->declaration ? stream->declaration->path.text : NULL))
+        if (stream->unusable || path_is_url(stream->declaration ? stream->declaration->path.text : NULL))
             TRY(make_ready(cx, connection, stream, (Span){0}));
         if (relation_has_duty(stream)) TRY(relation_go_live(cx, stream, &stream->intake));
     }

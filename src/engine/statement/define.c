@@ -59,6 +59,7 @@ static bool reads_broker(const Relation *relation) {
 }
 
 bool make_ready(Context *cx, WeirConnection *connection, Relation *relation, Span span) {
+    if (relation->object == AST_OBJECT_STREAM) TRY(relation_check_usable(cx, relation, span));
     if (relation->object == AST_OBJECT_STREAM && relation->home == HOME_NONE && relation->declaration) {
         return reads_broker(relation) ? connector_define_stream(cx, connection, relation)
                                       : fail_without_input(cx, relation, span);

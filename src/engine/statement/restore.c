@@ -103,6 +103,21 @@ static bool copy_definition(Context *cx, Relation *relation, const Definition *d
     return !definition->folder || (relation->kept.folder = copy_text(cx, definition->folder));
 }
 
+/* The text has matched its checksum, so a query error lies with this machine, such as a zone that it lacks. That must
+ * not keep anyone from the other names, nor from the table's rows. */
+static bool bind_relation(Context *cx, const Store *store, Relation *relation, Table *table) {
+    bool is_bound = relation->object == AST_OBJECT_TABLE ? stored_attach(cx, relation, table)
+                    : relation->object == AST_OBJECT_CUBE
+                        ? cube_attach(cx, store, relation, table)
+                        : relation->object != AST_OBJECT_STREAM || declare_source(cx, relation);
+    if (is_bound) return true;
+    TRY(cx->error.status == WEIR_ERROR_QUERY || cx->error.status == WEIR_ERROR_DATA);
+    USE_ARENA(cx, &relation->arena);
+    if (table) relation->table = table_retain(table);
+    relation->home = table ? HOME_STORED : HOME_NONE;
+    return (relation->unusable = copy_text(cx, cx->error.message)) != NULL;
+}
+
 /* A table that was made from a frame has no statement. */
 static Relation *restore_relation(Context *cx, WeirConnection *connection, const Definition *definition, Table *table) {
     Database *database = connection->database;
@@ -119,10 +134,7 @@ static Relation *restore_relation(Context *cx, WeirConnection *connection, const
     TRY(relation && copy_definition(cx, relation, definition));
     relation->declaration = statement;
     relation->is_restored = true;
-    if (object == AST_OBJECT_TABLE) TRY(stored_attach(cx, relation, table));
-    if (object == AST_OBJECT_CUBE) TRY(cube_attach(cx, database->store, relation, table));
-    if (object == AST_OBJECT_STREAM) TRY(declare_source(cx, relation));
-    return MOVE(relation);
+    return bind_relation(cx, database->store, relation, table) ? MOVE(relation) : NULL;
 }
 
 bool restore_copy(Context *cx, WeirConnection *connection, const Relation *original) {
@@ -144,12 +156,9 @@ static Relation *current_relation(Context *cx, WeirConnection *connection, const
         restore_relation(cx, connection, definition, store_table(connection->database->store, definition->name));
     if (!relation && cx->error.status != WEIR_ERROR_MEMORY) {
         Error cause = cx->error;
-        /* The text has matched its checksum, so a fault in it lies with this machine, such as a zone that it lacks. */
-        bool is_damaged = cause.status == WEIR_ERROR_IO;
-        FAIL_HINT(cx, WEIR_ERROR_IO, (Span){0},
-                  is_damaged ? "restore it from a backup" : "install what it needs, or drop it where it still opens",
-                  "the database '%s' %s: \"%s\" cannot be restored: %s", store_folder(connection->database->store),
-                  is_damaged ? "is damaged" : "does not open here", definition->name, cause.message);
+        FAIL_HINT(cx, WEIR_ERROR_IO, (Span){0}, "restore it from a backup",
+                  "the database '%s' is damaged: \"%s\" cannot be restored: %s",
+                  store_folder(connection->database->store), definition->name, cause.message);
     }
     if (relation && relation->table && old && old->input) relation->input = relation_retain(old->input);
     return relation;

@@ -144,6 +144,7 @@ TableChange *edit_table(Context *cx, Edit *edit, Relation *table) {
     FOR_EACH (change, edit->changes) {
         if ((*change)->relation == table) return *change;
     }
+    TRY(relation_check_usable(cx, table, (Span){0}));
     TRY(vec_reserve(cx, &edit->changes, 1));
     TableChange *change = mem_alloc(cx, sizeof *change);
     TRY(change);
