@@ -116,12 +116,77 @@ static Secret find_part(SecretScan *scan) {
     }
 }
 
-/* ---- Both ---- */
+/* ---- Comments, where prose such as "author: Ann" must stay, so fewer names count ---- */
+
+static bool ends_with_secret_name(const char *text, size_t length) {
+    static const char *const ENDINGS[] = {
+        "password", "passwd",  "passphrase", "pwd",        "secret",      "token",         "apikey",      "api_key",
+        "api-key",  "api key", "access_key", "secret_key", "private_key", "authorization", "credentials", "cookie"};
+    for (size_t i = 0; i < COUNT_OF(ENDINGS); i++) {
+        size_t size = strlen(ENDINGS[i]);
+        if (size <= length && strncasecmp(text + length - size, ENDINGS[i], size) == 0) return true;
+    }
+    return false;
+}
+
+static size_t skip_over(const char *text, size_t at, size_t end, const char *skipped) {
+    while (at < end && text[at] && strchr(skipped, text[at])) at++;
+    return at;
+}
+
+/* Moves to the next stretch between two tokens that is long enough to hold a comment. */
+static bool enter_gap(SecretScan *scan) {
+    for (size_t at = scan->comment_end; at < scan->length;) {
+        Token token = token_from(scan->text, scan->length, at);
+        bool is_open_comment = token.kind == TOKEN_UNCLOSED && scan->text[token.offset] == '/';
+        scan->comment_at = at;
+        scan->comment_end = is_open_comment ? scan->length : token.offset;
+        if (scan->comment_end > at + 2) return true;
+        at = (size_t)token.offset + token.length;
+    }
+    scan->comment_at = scan->comment_end = scan->length;
+    return false;
+}
+
+/* What follows a name that ends at `at`: text in quotes, or after = or a colon the rest of the line. It may be empty.
+ */
+static Secret value_in_comment(const char *text, size_t at, size_t end) {
+    size_t sign = skip_over(text, at + (text[at] == '"' || text[at] == '\''), end, " \t");
+    bool has_sign = sign < end && (text[sign] == '=' || text[sign] == ':');
+    size_t start = skip_over(text, sign + has_sign, end, " \t");
+    bool is_quoted = start < end && text[start] == '\'' && start > at;
+    if ((!has_sign && !is_quoted) || (end - start > 4 && strncasecmp(text + start, "env(", 4) == 0)) return (Secret){0};
+    size_t stop = start;
+    while (stop < end && text[stop] != '\n' && text[stop] != '\r' &&
+           !(stop + 1 < end && memcmp(text + stop, "*/", 2) == 0)) {
+        if (is_quoted && stop > start + 1 && text[stop - 1] == '\'' && strchr(",)", text[stop])) break;
+        stop++;
+    }
+    while (stop > start && text[stop - 1] == ' ') stop--;
+    return (Secret){start, stop, is_quoted};
+}
+
+static Secret find_remark(SecretScan *scan) {
+    const char *text = scan->text;
+    while (scan->comment_at < scan->comment_end || enter_gap(scan)) {
+        size_t at = scan->comment_at++;
+        if (at == 0 || is_letter(text[at]) || !is_letter(text[at - 1]) || !ends_with_secret_name(text, at)) continue;
+        Secret value = value_in_comment(text, at, scan->comment_end);
+        if (value.end == value.start) continue;
+        scan->comment_at = value.end;
+        return value;
+    }
+    return (Secret){SIZE_MAX, SIZE_MAX, false};
+}
+
+/* ---- All of them ---- */
 
 bool secret_next(SecretScan *scan, Secret *secret) {
     while (scan->value.end <= scan->done) scan->value = find_value(scan);
     while (scan->part.end <= scan->done) scan->part = find_part(scan);
+    while (scan->remark.end <= scan->done) scan->remark = find_remark(scan);
     *secret = scan->value.start <= scan->part.start ? scan->value : scan->part;
+    if (scan->remark.start < secret->start) *secret = scan->remark;
     TRY(secret->start != SIZE_MAX);
     secret->start = MAX(secret->start, scan->done);
     scan->done = secret->end;

@@ -4,7 +4,7 @@
 
 #include "engine/connection.h"
 
-/* An option's whole value, with its quotes, or a part of a URL. */
+/* An option's whole value, with its quotes; a part of a URL; or what a comment gives as a password or the like. */
 typedef struct Secret {
     size_t start, end;
     bool is_value;
@@ -20,7 +20,8 @@ typedef struct SecretScan {
     bool is_in_options, is_of_url;
     size_t url_at, url_end; /* the search for URLs */
     bool has_paths;
-    Secret value, part; /* what each search has found ahead */
+    size_t comment_at, comment_end; /* the search in comments */
+    Secret value, part, remark;     /* what each search has found ahead */
 } SecretScan;
 
 /* Gives them in order. False when there is no more. */
