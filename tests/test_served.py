@@ -1,6 +1,9 @@
 """What statements mean in a served database, and what a restart keeps."""
 
+import contextlib
+import resource
 import shutil
+import sqlite3
 import subprocess
 
 import pytest
@@ -187,6 +190,60 @@ def test_a_sink_of_a_file_runs_once(server, pause):
     assert table(server, "SELECT * FROM total") == [(3,)]
     assert table(server, "SELECT * FROM mixed") == [(7, 3)]
     assert status(server, "SINKS", "load")["status"] == "done"
+
+
+def test_a_running_view_keeps_what_its_files_held(server, pause):
+    names, earlier = server.files / "names.csv", server.files / "earlier.csv"
+    names.write_text("k,name,blank\na,old,\n")
+    earlier.write_text(f"ts,v\n{at(7)},2\n{at(0)},1\n")
+    server.sql(
+        READINGS
+        + """
+        CREATE TABLE t (k TEXT); CREATE STREAM e FROM 'earlier.csv';
+        CREATE VIEW names AS SELECT k, name, filename LIKE '%names.csv' AS is_named FROM 'names.csv';
+        CREATE VIEW v AS SELECT r.v, name, is_named, e.v AS latest
+          FROM r JOIN names USING (k) JOIN t USING (k) JOIN e [ROWS 1] ON true"""
+    )
+    names.write_text("k,name\na,new\n")
+    earlier.unlink()
+    pause(server)
+    server.sql("INSERT INTO t VALUES ('a'); CREATE VIEW w AS SELECT * FROM v")
+    insert(server, (5, "a", 5), (9, "a", 9))
+    assert table(server, "SELECT v.name AS a, names.name AS b FROM v, names") == [("old", "new")] * 2
+    names.unlink()
+    pause(server)
+    assert table(server, "SELECT * FROM w") == [(5, "old", True, 1), (9, "old", True, 2)]
+    server.sql("DROP VIEW v CASCADE")
+    with contextlib.closing(sqlite3.connect(server.directory / "catalog.sqlite")) as catalog:
+        assert catalog.execute("SELECT name FROM tables").fetchall() == [("t",)]
+
+
+def test_a_zone_that_is_gone_stops_the_start_and_costs_no_state(serve, weir, tmp_path):
+    (tmp_path / "Here").mkdir()
+    shutil.copy("/usr/share/zoneinfo/Europe/Berlin", tmp_path / "Here/Town")
+    server = serve(env={"TZDIR": str(tmp_path)})
+    server.sql(READINGS + "CREATE VIEW v AS SELECT count(utc_to_local(ts, 'Here/Town')) AS n FROM r")
+    insert(server, (0, "a", 1))
+    server.kill()
+    start = subprocess.run([weir, "serve", server.directory], capture_output=True, text=True, timeout=60, check=False)
+    assert start.returncode == 1 and "unknown time zone" in start.stderr
+    assert table(server.start(), "FLUSH; SELECT * FROM v") == [(1,)]
+
+
+def test_a_sink_rejects_a_row_once_however_often_its_commit_fails(server):
+    """A limit on the size of files lets the server's log grow, and not the catalog's."""
+    server.sql(READINGS + "CREATE TABLE t (v BIGINT NOT NULL); CREATE SINK s INTO t AS SELECT nullif(v, 0) FROM r")
+    insert(server, (0, "a", 1))
+    while (server.directory / "catalog.sqlite-wal").stat().st_size < 300_000:
+        server.sql("UPDATE t SET v = 1")
+    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (270_000, resource.RLIM_INFINITY))
+    insert(server, (1, "a", 0), (2, "a", 2))
+    for _ in range(2):
+        assert status(server, "SINKS", "s")["status"].startswith("retrying")
+    server.restart(kill=True)
+    assert table(server, "SELECT * FROM t") == [(1,), (2,)]
+    assert table(server, "SELECT count(*) FROM weir_rejects") == [(1,)]
+    assert status(server, "SINKS", "s")["rejects"] == 1
 
 
 def test_a_row_that_fails_is_rejected_and_a_view_that_fails_stops_no_other(server, pause):

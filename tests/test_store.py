@@ -8,6 +8,7 @@ import re
 import shutil
 import sqlite3
 import subprocess
+import sys
 import threading
 
 import pytest
@@ -16,6 +17,8 @@ from support import ROOT
 
 package = pytest.importorskip("weir", reason="the package is not built; `make test` builds it")
 pa = pytest.importorskip("pyarrow")
+
+OBEYING = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []  # even root then minds permissions
 
 
 @pytest.fixture
@@ -237,6 +240,21 @@ def test_small_segments_are_merged(db):
         db.sql(f"INSERT INTO t VALUES ({a}, {a % 2})")
     ((_, _, count, size),) = rows(db, "SHOW TABLES")
     assert count == 300 and size < 4000
+
+
+@pytest.mark.parametrize("folder", [None, "db"])
+@pytest.mark.parametrize("layout", ["", "PARTITION BY k"])
+def test_text_that_grows_splits_its_segment_and_keeps_its_order(folder, layout, tmp_path):
+    with package.connect(folder and tmp_path / folder) as db:
+        load(db, 70_000, layout)
+        before = rows(db, "SELECT id FROM t")
+        db.sql("SET memory = '512MB'; UPDATE t SET name = repeat(id::TEXT, 600) WHERE id BETWEEN 10000 AND 25000")
+        db.sql("DELETE FROM t WHERE id = 20000")
+        db.sql("SET memory = '32MB'; SET threads = 1")
+        assert rows(db, "SELECT id FROM t WHERE length(name) > 0") == [row for row in before if row != (20000,)]
+    if folder:
+        with package.connect(tmp_path / folder) as db:
+            assert rows(db, "SELECT id FROM t") == [row for row in before if row != (20000,)]
 
 
 def test_room_comes_back(db, tmp_path):
@@ -482,6 +500,20 @@ def test_damage_is_told_and_left_alone(kind, db, run, tmp_path):
     assert fingerprint(tmp_path / "db") == before
 
 
+def test_a_catalog_that_has_lost_its_log_is_refused(db, run, tmp_path):
+    run("CREATE TABLE early AS SELECT 1 AS a")
+    db.close()
+    run("SELECT 1")
+    with package.connect(tmp_path / "db") as writer:
+        load(writer, 40_000)
+        shutil.copytree(tmp_path / "db", tmp_path / "copy", ignore=shutil.ignore_patterns("*-wal", "*-shm"))
+    before = fingerprint(tmp_path / "copy")
+    assert "catalog.sqlite-wal" in run("DROP TABLE early", db="copy", fails=True)
+    assert fingerprint(tmp_path / "copy") == before
+    (tmp_path / "copy/last-commit").unlink()
+    assert run("SELECT * FROM early", db="copy") == "a\n1\n"
+
+
 def test_a_damaged_table_is_not_backed_up(db, run, tmp_path):
     load(db, 40_000)
     db.close()
@@ -497,11 +529,25 @@ def test_a_database_that_cannot_be_written_is_read(locked, weir, run, tmp_path):
     path = tmp_path / "db" / locked
     path.chmod(path.stat().st_mode & ~0o222)
     before = fingerprint(tmp_path / "db")
-    obeying = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
-    words = [*obeying, weir, "run", "--db", tmp_path / "db", "-c", "SELECT * FROM t; DELETE FROM t"]
+    words = [*OBEYING, weir, "run", "--db", tmp_path / "db", "-c", "SELECT * FROM t; DELETE FROM t"]
     done = subprocess.run(words, capture_output=True, text=True, timeout=120)
     assert done.stdout == "a\n1\n" and "Permission denied" in done.stderr
     assert fingerprint(tmp_path / "db") == before
+
+
+def test_a_reader_that_may_not_write_sees_later_commits(run, tmp_path):
+    run("CREATE TABLE t AS SELECT 1 AS a")
+    (tmp_path / "db").chmod(0o500)
+    code = "import sys, weir; db = weir.connect('db')\n"
+    code += "for sql in sys.stdin: print(db.sql(sql).to_arrow()[0][0], flush=True)"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
+    with subprocess.Popen([*OBEYING, sys.executable, "-c", code], cwd=tmp_path, **pipes) as reader:
+        reader.stdin.write("SELECT count(*) FROM t\n")
+        assert reader.stdout.readline() == "1\n"
+        (tmp_path / "db").chmod(0o700)
+        run("INSERT INTO t VALUES (2)")
+        (tmp_path / "db").chmod(0o500)
+        assert reader.communicate("SELECT count(*) FROM t\n", timeout=60)[0] == "2\n"
 
 
 def test_cubes_and_partitions_follow_a_change_of_tzdata(run, tmp_path, monkeypatch):
@@ -527,7 +573,24 @@ def test_cubes_and_partitions_follow_a_change_of_tzdata(run, tmp_path, monkeypat
     assert "cube days" in run(f"EXPLAIN {days}")
     assert run(days) == "day,count\n2026-01-01,1\n2026-01-02,2\n"
     (tmp_path / "Here/Town").unlink()
-    assert re.search("does not open here.*unknown time zone", run(days, fails=True))
+    assert "unknown time zone" in run(days, fails=True)
+    assert run("SELECT count(*) FROM t") == "count\n3\n"
+    assert re.search('table "t" does not work.*unknown time zone', run("DELETE FROM t", fails=True))
+    assert run("CREATE OR REPLACE TABLE t AS SELECT * FROM t; DELETE FROM t; SHOW CUBES").count("\n") == 1
+
+
+def test_a_zone_that_is_gone_troubles_only_what_names_it(run, tmp_path, monkeypatch):
+    (tmp_path / "Here").mkdir()
+    monkeypatch.setenv("TZDIR", str(tmp_path))
+    shutil.copy("/usr/share/zoneinfo/Europe/Berlin", tmp_path / "Here/Town")
+    run(
+        "CREATE STREAM s (ts TIMESTAMP) EVENT TIME local_to_utc(ts, 'Here/Town'); CREATE TABLE t (ts TIMESTAMP);"
+        "CREATE CUBE c ON t AS SELECT max(utc_to_local(ts, 'Here/Town'))"
+    )
+    (tmp_path / "Here/Town").unlink()
+    for sql in ["SELECT * FROM s", "DESCRIBE s", "INSERT INTO s VALUES (now())", "INSERT INTO t VALUES (now())"]:
+        assert re.search('"[sc]" does not work.*unknown time zone', run(sql, fails=True))
+    run("SHOW STREAMS; SHOW CUBES; SELECT max(ts) FROM t; DROP STREAM s; DROP CUBE c; INSERT INTO t VALUES (now())")
 
 
 def test_only_a_new_folder_becomes_a_database(run, tmp_path):

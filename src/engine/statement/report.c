@@ -256,7 +256,7 @@ static bool plan_subject(Context *cx, Run *run, const AstStatement *statement, b
     if (!request.query) {
         const Relation *relation = relation_get(cx, run->binding.connection, statement->name);
         TRY(relation);
-        *declared = relation->home != HOME_NONE;
+        *declared = relation->object != AST_OBJECT_VIEW && relation->object != AST_OBJECT_SINK;
         request.is_sink = relation->object == AST_OBJECT_SINK;
         TRY(request.query = *declared ? select_all(cx, statement->name) : relation->declaration->query);
     }
