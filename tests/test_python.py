@@ -154,6 +154,7 @@ def test_an_error_carries_its_place(db):
         (weir.DataError, lambda db: db.sql("SELECT key::INTEGER FROM s").to_pandas()),
         (weir.DataError, lambda db: list(db.sql("SELECT key::INTEGER FROM s"))),
         (weir.FileError, lambda db: db.sql("SELECT * FROM 'absent.csv'")),
+        (weir.FileError, lambda db: db.sql("SELECT 1").write("absent/out.parquet")),
         (weir.UsageError, lambda db: db.sql("SELECT 1; SELECT 2")),
         (weir.UsageError, lambda db: weir.connect(threads=-1)),
         (TypeError, lambda db: db.table("t", [1, 2])),
@@ -180,9 +181,17 @@ def test_values_of_other_libraries_and_of_enums(db):
         BUY = "buy"
 
     values = [Side.BUY, np.int32(7), np.float32(0.5), Decimal("1E+3"), pd.Timedelta(1500), pd.Timestamp(1500)]
-    wanted = [("buy", 7, 0.5, 1000, pd.Timedelta(1500), pd.Timestamp(1500))]
-    assert list(db.sql("SELECT $1, $2, $3, $4, $5, $6", *values)) == wanted
+    values += [np.timedelta64(-5, "ns"), np.True_, pd.NaT, timedelta(days=-40_000, microseconds=1)]
+    wanted = [("buy", *values[1:6], pd.Timedelta(-5), True, None, values[-1])]
+    assert list(db.sql("SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9, $10", *values)) == wanted
     assert list(db.sql("SELECT " + ", ".join(map(weir.literal, values)))) == wanted
+
+
+def test_row_numbers_of_pandas_are_no_column_and_a_dict_of_values_is_one_row(db):
+    db.table("t", pd.DataFrame({"v": [1, 1, 2, 1]}).query("v == 1"))
+    assert list(db.sql("SELECT DISTINCT * FROM t")) == [(1,)]
+    db.table("t", {"name": "abc"})
+    assert list(db.sql("SELECT * FROM t")) == [("abc",)]
 
 
 def test_pandas_gets_every_digit_of_integers_with_nulls(db):

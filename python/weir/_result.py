@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 from weir import _native
 from weir._arrow import StreamCapsule
 from weir._display import Preview
+from weir._errors import FileError
 from weir._subscription import Subscribers, Subscription
 
 if TYPE_CHECKING:
@@ -84,8 +85,8 @@ class Result:
         import pyarrow.parquet as pq
 
         with (
-            _reading(_native.stream(self._query)) as reader,
             _replacing(path) as file,
+            _reading(_native.stream(self._query)) as reader,
             pq.ParquetWriter(file, reader.schema) as writer,
         ):
             for batches in _row_groups(reader):
@@ -136,6 +137,8 @@ def _replacing(path: Path) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
+    except OSError as error:
+        raise FileError(f"cannot write {path}: {error.strerror or error}") from None
     finally:
         draft.unlink(missing_ok=True)
 

@@ -5,7 +5,6 @@ from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum, IntEnum
 from json import dumps
-from numbers import Integral, Real
 from typing import Any
 
 from weir._errors import UsageError
@@ -26,29 +25,42 @@ class Type(IntEnum):
     JSON = 14
 
 
-def _nanoseconds(span: timedelta) -> str:
-    # Only pandas has nanoseconds.
-    return f"{span // timedelta(microseconds=1) * 1000 + getattr(span, 'nanoseconds', 0)} nanoseconds"
+def _interval(span: timedelta) -> str:
+    nanoseconds = span.microseconds * 1000 + getattr(span, "nanoseconds", 0)  # Only pandas has them.
+    return f"{span.days} days {span.seconds:+} seconds {nanoseconds:+} nanoseconds"
+
+
+def _plain(value: Any) -> object:
+    """Without the wrappers of enums, NumPy and pandas."""
+    if isinstance(value, Enum):
+        return value.value
+    if type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    if type(value).__module__ == "numpy" and value.ndim == 0:
+        import pyarrow as pa
+
+        # item() would give a time in nanoseconds as a number.
+        return pa.scalar(value).as_py() if value.dtype.str.endswith("[ns]") else value.item()
+    return value
 
 
 # A class comes before any that it derives from.
 KINDS: list[tuple[Any, Type, Callable[[Any], str]]] = [
     (str, Type.UNTYPED, str.__str__),
     (bool, Type.BOOLEAN, str),
-    (Integral, Type.BIGINT, lambda number: str(int(number))),
-    (Real, Type.DOUBLE, lambda number: repr(float(number))),
+    (int, Type.BIGINT, int.__repr__),
+    (float, Type.DOUBLE, float.__repr__),
     (Decimal, Type.DECIMAL, "{:f}".format),
     (datetime, Type.TIMESTAMP, lambda moment: moment.isoformat(" ")),
     (date, Type.DATE, date.isoformat),
     (time, Type.TIME, time.isoformat),
-    (timedelta, Type.INTERVAL, _nanoseconds),
+    (timedelta, Type.INTERVAL, _interval),
     (dict | list, Type.JSON, dumps),
 ]
 
 
 def as_parameter(value: object) -> tuple[Type, str | None]:
-    if isinstance(value, Enum):
-        value = value.value
+    value = _plain(value)
     if value is None:
         return Type.UNTYPED, None
     for kind, weir_type, write in KINDS:
