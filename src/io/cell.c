@@ -191,9 +191,9 @@ static size_t copy_digits(TextScan *scan, char **out) {
     return (size_t)(scan->at - start);
 }
 
-/* Rewrites 1.234,5 or (0.25) as a cast reads it. A plain space, brackets and a trailing minus count only in a
- * number with decimals, since 555 123 456 and (12) are seldom numbers. */
-static bool respell_number(TextScan *number, char decimal, char *buffer) {
+/* Rewrites 1.234,5 or (0.25) as a cast reads it. Unless the column is declared, a plain space, brackets and a
+ * trailing minus count only in a number with decimals, since 555 123 456 and (12) need not be numbers. */
+static bool respell_number(TextScan *number, char decimal, bool is_declared, char *buffer) {
     TextScan scan = *number;
     char *out = buffer;
     TRY(scan_left(&scan) && scan_left(&scan) < NUMBER_ROOM);
@@ -214,7 +214,7 @@ static bool respell_number(TextScan *number, char decimal, char *buffer) {
         *out++ = '.';
         TRY(copy_digits(&scan, &out) || (decimal == '.' && !needs_decimals));
     } else {
-        TRY(!needs_decimals);
+        TRY(!needs_decimals || is_declared);
     }
     memcpy(out, scan.at, scan_left(&scan));
     *number = (TextScan){buffer, out + scan_left(&scan)};
@@ -236,7 +236,7 @@ static bool read_number(const Cell *cell, Spelling spelling, Value *value) {
     char buffer[NUMBER_ROOM];
     TextScan scan = scan_trimmed(cell->text, cell->length);
     if (spelling.style != STYLE_PLAIN && cell->kind == CELL_STRING) {
-        TRY(respell_number(&scan, spelling.style == STYLE_COMMA ? ',' : '.', buffer));
+        TRY(respell_number(&scan, spelling.style == STYLE_COMMA ? ',' : '.', spelling.is_declared, buffer));
     }
     TRY(spelling.is_declared || !is_code(scan, spelling.type));
     if (value_parse(spelling.type, scan.at, scan_left(&scan), value)) return true;

@@ -32,6 +32,11 @@ bool chunk_reject_encoding(Chunk *chunk, Extent extent) {
                         arena_printf(&chunk->cx, "the row is not valid UTF-8: %s", row.text));
 }
 
+size_t chunk_rows_to_read(const Chunk *chunk, size_t count) {
+    const Pass *pass = chunk->pass;
+    return pass->is_survey && pass->sample_rows && !chunk->is_last ? MIN(count, pass->sample_rows) : count;
+}
+
 void chunk_observe(Chunk *chunk, Evidence *evidence, const Cell *cell, Extent row) {
     if (evidence_add(evidence, cell, chunk->pass->options)) evidence->line = chunk_lines_before(chunk, row.start);
 }

@@ -31,6 +31,7 @@ typedef struct Part {
 /* What the chunks of one reading share. It does not change while any is at work. */
 typedef struct Pass {
     bool is_survey;
+    size_t sample_rows; /* if set, a survey sees only so many rows of a chunk that is not its file's last */
     bool may_widen;
     bool refuses_new_keys;
     const FileOptions *options;
@@ -101,6 +102,8 @@ bool json_read_chunk(Context *cx, Chunk *chunk);
 
 bool chunk_reject(Chunk *chunk, Extent extent, const char *hint, const char *reason);
 bool chunk_reject_encoding(Chunk *chunk, Extent extent);
+/* How many of its `count` rows the pass reads. */
+size_t chunk_rows_to_read(const Chunk *chunk, size_t count);
 void chunk_observe(Chunk *chunk, Evidence *evidence, const Cell *cell, Extent row);
 /* Makes a batch for chunk->rows. Then each column is decoded from one cell for each row. */
 bool chunk_start_batch(Context *cx, Chunk *chunk);

@@ -113,11 +113,14 @@ static bool is_row_of_groups(const Trial *trial, size_t row) {
 
 /* A line as wide as the table may be its header, "#id,name", or a row, "#general,5". */
 static bool is_remark(const Trial *trial, const Line *line, size_t width) {
-    if (!line->is_comment || width < 2) return false;
-    if (line->count != width || line->reach == 1) return true;
+    if (!line->is_comment) return false;
+    if (width > 1 && (line->count != width || line->reach == 1)) return true;
     Cell first = cell_at(trial, line, 0);
     bool is_set_off = first.length > 1 && (first.text[1] == ' ' || first.text[1] == '#');
-    return is_set_off && line[1].is_comment;
+    if (width > 1 || !is_set_off) return is_set_off && line[1].is_comment;
+    /* In one column it may be a row too, unless a header follows. */
+    while (line->is_comment && line + 1 < trial->lines + trial->count) line++;
+    return has_word_over_values(trial, (size_t)(line - trial->lines));
 }
 
 static size_t find_top(const Trial *trial) {

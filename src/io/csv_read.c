@@ -208,7 +208,7 @@ static bool survey(Context *cx, Chunk *chunk) {
             type = pass->declared.fields[part->columns[field]].type;
         TRY(vec_push(cx, &chunk->evidence, evidence_start(type, pass->options)));
     }
-    for (size_t row = 0; row < chunk->rows.count; row++) {
+    for (size_t row = 0, count = chunk_rows_to_read(chunk, chunk->rows.count); row < count; row++) {
         for (size_t field = 0; field < part->width; field++) {
             Evidence *evidence = &chunk->evidence.items[field];
             Cell cell = csv_field(chunk->text.items, &chunk->index, chunk->first_fields.items[row] + field);

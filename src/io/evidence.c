@@ -139,7 +139,12 @@ bool evidence_add(Evidence *evidence, const Cell *cell, const FileOptions *optio
     evidence->untyped += !is_typed;
     Type type = {.id = own ? READINGS[__builtin_ctz(own)].type : TYPE_NULL};
     evidence->numbers += type_is_numeric(type);
-    if (!own && !evidence->has_codes) evidence->has_codes = cell_is_typed(cell, TYPE(DOUBLE), options);
+    if (!own && !evidence->has_codes && cell_is_typed(cell, TYPE(DOUBLE), options)) {
+        /* It would be a number in a declared column: a negative such as (12), or else a code. */
+        char last = cell->text[cell->length - 1];
+        evidence->has_codes = last != ')' && last != '-';
+        evidence->numbers += !evidence->has_codes;
+    }
     if (type.id >= TYPE_DATE) {
         evidence->timed++;
         evidence->time_readings &= own;

@@ -197,7 +197,7 @@ bool json_read_chunk(Context *cx, Chunk *chunk) {
     const Pass *pass = chunk->pass;
     TRY(find_records(cx, chunk));
     json_object_restart(&chunk->object, shim_is_utf8(chunk->text.items, chunk->text.count));
-    size_t records = chunk->rows.count;
+    size_t records = chunk_rows_to_read(chunk, chunk->rows.count);
     for (size_t i = 0; pass->is_survey && i < pass->declared.count; i++) {
         TRY(vec_push(cx, &chunk->evidence, evidence_start(pass->declared.fields[i].type, pass->options)));
     }

@@ -10,7 +10,9 @@
 enum {
     SAMPLE_BYTES = 128 << 10,
     SAMPLE_CHUNKS = 32,
-    CHUNK_BUDGET = 16 << 20, /* the share of the memory budget that allows one more chunk in the ring */
+    SAMPLE_ROWS = 4096,
+    DECLARED_SAMPLE_ROWS = 512, /* only the way of writing numbers and dates is to be found */
+    CHUNK_BUDGET = 16 << 20,    /* the share of the memory budget that allows one more chunk in the ring */
 };
 
 struct Reader {
@@ -137,6 +139,8 @@ static bool is_at_end(const Reader *reader) {
 static bool survey_files(Context *cx, Reader *reader, size_t limit) {
     rewind_input(reader);
     reader->pass.is_survey = true;
+    size_t most_rows = limit == SIZE_MAX ? 0 : reader->pass.declared.count ? DECLARED_SAMPLE_ROWS : SAMPLE_ROWS;
+    reader->pass.sample_rows = most_rows;
     size_t bytes = 0, rows = 0;
     for (size_t chunks = 0; !is_at_end(reader); chunks++) {
         if (rows && (bytes >= limit || (limit != SIZE_MAX && chunks >= SAMPLE_CHUNKS))) return true;
@@ -146,6 +150,7 @@ static bool survey_files(Context *cx, Reader *reader, size_t limit) {
         rows += chunk->rows.count + chunk->bad_rows.count;
         if (chunk->bad_rows.count && !reader->row_error.status)
             reader->row_error = bad_row_error(reader, chunk->bad_rows.items);
+        if (most_rows && rows >= most_rows && !chunk->is_last) return true;
     }
     return reader->is_settled = true;
 }
