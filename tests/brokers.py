@@ -5,6 +5,7 @@ import http.server
 import json
 import logging
 import os
+import select
 import shutil
 import socket
 import ssl
@@ -121,6 +122,7 @@ offsets.topic.replication.factor=1
 transaction.state.log.num.partitions=1
 transaction.state.log.replication.factor=1
 transaction.state.log.min.isr=1
+auto.create.topics.enable=false
 group.initial.rebalance.delay.ms=0
 broker.heartbeat.interval.ms=300
 num.io.threads=2
@@ -218,6 +220,7 @@ user {getpass.getuser()}
 persistence true
 persistence_location {folder}/
 max_queued_messages 1000000
+message_size_limit 18000000
 log_type all
 log_dest stderr
 listener {self.port} 127.0.0.1
@@ -265,6 +268,29 @@ require_certificate true
             client.subscribe(topic, qos=1)
             self.await_subscriber(topic)
             yield payloads
+
+
+@contextmanager
+def tls_gateway(port, certificates):
+    """Gives the port at which one client reaches `port` through TLS. Many packets share a record, as with a load balancer."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificates.cert, certificates.key)
+
+    def relay(listener):
+        with (
+            suppress(OSError),
+            context.wrap_socket(listener.accept()[0], server_side=True) as outer,
+            socket.create_connection(("127.0.0.1", port)) as inner,
+        ):
+            while True:
+                for source in select.select([outer, inner], [], [])[0]:
+                    if not (data := source.recv(1 << 16)):
+                        return
+                    (inner if source is outer else outer).sendall(data)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=relay, args=(listener,), daemon=True).start()
+        yield listener.getsockname()[1]
 
 
 @dataclass

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from brokers import PASSWORD, USER
+from brokers import PASSWORD, USER, tls_gateway
 from server import wait_until
 from support.links import COLUMNS, await_rows, await_state, events, numbers, stamp, with_clause
 
@@ -70,6 +70,33 @@ def test_tls_and_passwords(weir_run, mosquitto, certificates):
     assert "refuses the connection" in weir_run.error(first_row(password="wrong"))
     assert "certificate" in weir_run.error(first_row(tls_ca=certificates.stranger))
     assert "host name" in weir_run.error(first_row(url.replace("127.0.0.1", "localhost")))
+
+
+def test_packets_that_share_a_record_of_tls_are_all_read(weir_run, mosquitto, certificates):
+    with mosquitto.client() as client:
+        for sent in [client.publish(f"a/{n}", json.dumps({"n": n}), qos=1, retain=True) for n in range(500)]:
+            sent.wait_for_publish(60)
+    with tls_gateway(mosquitto.port, certificates) as port:
+        script = stream(f"mqtts://127.0.0.1:{port}/a/+", tls_ca=certificates.cert) + "SELECT n FROM s LIMIT 500"
+        assert sorted(numbers(weir_run(script).rows)) == list(range(500))
+
+
+def test_a_row_that_the_broker_finds_too_large_is_a_bad_row(weir_run, mosquitto):
+    query = "SELECT n, repeat('x', n % 2 * 18000000) FROM s"
+    with mosquitto.listen("out") as payloads:
+        weir_run(weir_run.counting(3) + f"CREATE SINK o TO '{mosquitto.url('out')}' AS {query}", "--rejects", "bad.csv")
+        wait_until(lambda: len(payloads) >= 2)
+    assert numbers(map(json.loads, payloads)) == [0, 2]
+    with open(weir_run.folder / "bad.csv") as rejects:
+        assert "too large" in rejects.read(1000)
+
+
+def test_a_run_does_not_pass_over_a_lost_session(weir_run, mosquitto):
+    with weir_run.live(stream(mosquitto.url("a"), version="3.1.1") + "SELECT n FROM s", check=False) as process:
+        mosquitto.await_subscriber("a")
+        with mosquitto.away():
+            pass
+        assert process.wait(60) == 1
 
 
 def test_a_run_outlasts_a_restart_of_the_broker(weir_run, mosquitto):
@@ -167,10 +194,22 @@ def test_a_lost_session_is_reported(serve, mosquitto):
     assert "lost the session" in bad["reason"]
 
 
-def test_dropping_a_stream_ends_its_session(serve, mosquitto):
-    server = serve(script=stream(mosquitto.url("a"), client_id="the-session"))
+@pytest.mark.parametrize(("version", "trace"), [("5", b"the-session"), ("3.1.1", b"the/topic")])
+def test_the_broker_gathers_nothing_for_a_dropped_stream(serve, mosquitto, version, trace):
+    server = serve(script=stream(mosquitto.url("the/topic"), client_id="the-session", version=version))
     await_state(server, "STREAMS", "s", "running")
     server.sql("DROP STREAM s")
     server.stop()
     with mosquitto.away():
-        assert b"the-session" not in (mosquitto.folder / "mosquitto.db").read_bytes()
+        assert trace not in (mosquitto.folder / "mosquitto.db").read_bytes()
+
+
+def test_a_stream_gets_no_messages_of_an_earlier_one_with_its_client_id(serve, mosquitto):
+    old = serve(script=stream(mosquitto.url("old"), client_id="same"))
+    await_state(old, "STREAMS", "s", "running")
+    old.stop()
+    mosquitto.send("old", events([1]))
+    new = serve(script=stream(mosquitto.url("new"), client_id="same"))
+    await_state(new, "STREAMS", "s", "running")
+    mosquitto.send("new", events([2]))
+    assert numbers(await_rows(new, "SELECT n FROM s", 1)) == [2]

@@ -20,13 +20,13 @@
     X(disconnect_v5) X(subscribe_v5) X(publish) X(socket) X(want_write) X(loop_read) X(loop_write) X(loop_misc)        \
     X(property_add_int32) X(property_free_all) X(message_copy) X(message_free_contents) X(strerror) X(reason_string)   \
     X(connack_string) X(log_callback_set) X(connect_with_flags_callback_set) X(subscribe_callback_set)                 \
-    X(message_callback_set) X(publish_v5_callback_set)
+    X(message_callback_set) X(publish_v5_callback_set) X(unsubscribe) X(topic_matches_sub) X(ssl_get)
 /* clang-format on */
 #define AS_MEMBER(name) __typeof__(mosquitto_##name) *name;
 #define AS_NAME(name) "mosquitto_" #name,
 
 static const Library mosquitto_library = {"libmosquitto.so.1", "libmosquitto1",
-                                          (const char *const[]){MOSQUITTO_FUNCTIONS(AS_NAME) NULL}};
+                                          (const char *const[]){MOSQUITTO_FUNCTIONS(AS_NAME) "SSL_pending", NULL}};
 
 enum {
     KEEPALIVE_S = 30,
@@ -43,15 +43,21 @@ typedef struct Broker {
     bool has_tls;
 } Broker;
 
+typedef struct Sent {
+    const WeirMessage *message;
+    int id, answer;
+} Sent;
+
 typedef struct Client {
     WeirLink *link;
     struct {
         MOSQUITTO_FUNCTIONS(AS_MEMBER)
+        int (*ssl_pending)(const void *ssl); /* of OpenSSL, which the library brings along */
     } api;
     struct mosquitto *handle;
     Broker broker;
     bool is_v5, is_connected, has_old_session;
-    int answer;       /* to the last CONNECT or SUBSCRIBE; or why a PUBLISH was refused */
+    int answer;       /* to the last CONNECT or SUBSCRIBE */
     char detail[256]; /* the library's first complaint */
 
     struct mosquitto_message *held; /* read, and not yet pushed */
@@ -59,7 +65,8 @@ typedef struct Client {
     bool skips_retained, has_lost_one;
     WeirBookmark bookmark; /* counts the messages */
 
-    size_t unacknowledged;
+    Sent sent[UNACKNOWLEDGED_OUT];
+    size_t sent_count, unacknowledged;
 } Client;
 
 /* ---- Options ---- */
@@ -108,11 +115,18 @@ static bool succeeded(Client *client, int code) {
     if (code == MOSQ_ERR_TLS || (client->broker.has_tls && strstr(cause, "certificate"))) {
         return weir_link_fail(client->link, WEIR_TROUBLE_REFUSAL, "check tls_ca, tls_cert and tls_key", "%s", cause);
     }
+    if (code == MOSQ_ERR_QOS_NOT_SUPPORTED)
+        return weir_link_fail(client->link, WEIR_TROUBLE_REFUSAL, "let the broker take QoS 1", "%s", cause);
+    if (code == MOSQ_ERR_MALFORMED_UTF8)
+        return weir_link_fail(client->link, WEIR_TROUBLE_REFUSAL, "check the topic and username", "%s", cause);
     client->is_connected = false;
     return weir_link_fail(client->link, WEIR_TROUBLE_PASSING, NULL, "%s", cause);
 }
 
+/* One record of TLS may hold many packets, and the library takes one at a time. */
 static bool is_readable(Client *client, int timeout_ms) {
+    const void *ssl = client->api.ssl_get(client->handle);
+    if (ssl && client->api.ssl_pending(ssl) > 0) return true;
     struct pollfd socket = {.fd = client->api.socket(client->handle), .events = POLLIN};
     return poll(&socket, 1, timeout_ms) > 0;
 }
@@ -236,6 +250,9 @@ static void client_close(Client *client) {
     if (client->is_connected && (is_over || (!client->held_count && !client->has_lost_one))) {
         mosquitto_property *properties = NULL;
         if (client->is_v5 && is_over) client->api.property_add_int32(&properties, MQTT_PROP_SESSION_EXPIRY_INTERVAL, 0);
+        /* Before version 5 a session cannot be ended from within, but it can be left with nothing to gather. */
+        if (!client->is_v5 && is_over && !weir_link_facts(client->link)->is_sink)
+            client->api.unsubscribe(client->handle, NULL, client->broker.address.topic);
         client->api.disconnect_v5(client->handle, MQTT_RC_NORMAL_DISCONNECTION, properties);
         client->api.loop_write(client->handle, 1);
         client->api.property_free_all(&properties);
@@ -261,10 +278,19 @@ static bool hold(Client *client, const struct mosquitto_message *message) {
     return true;
 }
 
+/* A session may still have the subscription of an earlier stream with this client_id. */
+static bool is_subscribed(const Client *client, const char *topic) {
+    const char *filter = client->broker.address.topic;
+    bool matches = false;
+    /* Brokers deliver $share/… and the like under other names. */
+    return *filter == '$' || client->api.topic_matches_sub(filter, topic, &matches) != MOSQ_ERR_SUCCESS || matches;
+}
+
 static void on_message(struct mosquitto *handle, void *user, const struct mosquitto_message *message) {
     (void)handle;
     Client *client = user;
-    if (!(message->retain && client->skips_retained) && !hold(client, message)) client->has_lost_one = true;
+    if ((message->retain && client->skips_retained) || !is_subscribed(client, message->topic)) return;
+    if (!hold(client, message)) client->has_lost_one = true;
 }
 
 static void on_subscribe(struct mosquitto *handle, void *user, int id, int count, const int *granted) {
@@ -314,7 +340,7 @@ static bool subscribe(Client *client) {
     bool wants_retained = !option_is(link, "retained", "false");
     client->skips_retained = !wants_retained || (!client->is_v5 && is_back && client->has_old_session);
     TRY(store_held(client, false) && weir_link_sync(link));
-    if (is_back && !client->has_old_session && weir_link_facts(link)->is_served) {
+    if (is_back && !client->has_old_session) {
         WeirMessage gap = {.topic = client->broker.address.topic,
                            .offset = WEIR_OFFSET_NONE,
                            .fault = "the broker has lost the session, and any messages that it kept for Weir"};
@@ -353,31 +379,50 @@ static bool receive(WeirLink *link) {
 /* ---- Out ---- */
 
 static void on_publish(struct mosquitto *handle, void *user, int id, int code, const mosquitto_property *properties) {
-    (void)handle, (void)id, (void)properties;
+    (void)handle, (void)properties;
     Client *client = user;
-    client->unacknowledged--;
-    if (code >= MQTT_RC_UNSPECIFIED) client->answer = code;
+    /* Answers come in order, as a rule. */
+    for (size_t i = 0, first = client->sent_count - client->unacknowledged; i < client->sent_count; i++) {
+        Sent *sent = &client->sent[(first + i) % client->sent_count];
+        if (sent->id != id || sent->answer != NO_ANSWER) continue;
+        sent->answer = code;
+        client->unacknowledged--;
+        return;
+    }
 }
 
-static bool await_acknowledgements(Client *client, size_t left) {
-    while (client->unacknowledged > left) TRY(take_turn(client, TURN_MS));
-    if (client->answer == 0) return true;
-    return weir_link_fail(client->link,
-                          client->answer == MQTT_RC_QUOTA_EXCEEDED ? WEIR_TROUBLE_PASSING : WEIR_TROUBLE_REFUSAL,
-                          "check what this user may write", "the broker refuses a message: %s",
-                          client->api.reason_string(client->answer));
+/* Only an answer about the message itself sets it aside. */
+static bool take_answer(Client *client, Sent sent) {
+    if (sent.answer < MQTT_RC_UNSPECIFIED) return true;
+    char reason[128];
+    snprintf(reason, sizeof reason, "the broker refuses the message: %s", client->api.reason_string(sent.answer));
+    if (sent.answer == MQTT_RC_PACKET_TOO_LARGE || sent.answer == MQTT_RC_PAYLOAD_FORMAT_INVALID)
+        return weir_link_reject(client->link, sent.message, reason);
+    if (sent.answer == MQTT_RC_QUOTA_EXCEEDED)
+        return weir_link_fail(client->link, WEIR_TROUBLE_PASSING, NULL, "%s", reason);
+    return weir_link_fail(client->link, WEIR_TROUBLE_REFUSAL, "check what this user may write", "%s", reason);
+}
+
+static bool await_answers(Client *client) {
+    while (client->unacknowledged) TRY(take_turn(client, TURN_MS));
+    for (size_t i = 0; i < client->sent_count; i++) TRY(take_answer(client, client->sent[i]));
+    client->sent_count = 0;
+    return true;
 }
 
 static bool publish_one(Client *client, const WeirMessage *message) {
-    TRY(await_acknowledgements(client, UNACKNOWLEDGED_OUT));
+    if (client->sent_count == UNACKNOWLEDGED_OUT) TRY(await_answers(client));
+    int id;
     int code = message->size > MQTT_MAX_PAYLOAD
                    ? MOSQ_ERR_PAYLOAD_SIZE
-                   : client->api.publish(client->handle, NULL, client->broker.address.topic, (int)message->size,
+                   : client->api.publish(client->handle, &id, client->broker.address.topic, (int)message->size,
                                          message->data, 1, option_is(client->link, "retained", "true"));
     if (code == MOSQ_ERR_PAYLOAD_SIZE || code == MOSQ_ERR_OVERSIZE_PACKET)
         return weir_link_reject(client->link, message, "the message is larger than the broker takes");
+    if (code != MOSQ_ERR_SUCCESS) return succeeded(client, code);
+    client->sent[client->sent_count++] = (Sent){message, id, NO_ANSWER};
     client->unacknowledged++;
-    return succeeded(client, code);
+    return true;
 }
 
 static bool publish(WeirLink *link) {
@@ -387,7 +432,7 @@ static bool publish(WeirLink *link) {
     weir_link_ready(link);
     for (WeirParcel parcel; take_turn(&client, 0) && weir_link_next(link, 10 * TURN_MS, &parcel);) {
         for (size_t i = 0; i < parcel.count; i++) TRY(publish_one(&client, &parcel.messages[i]));
-        if (parcel.is_last) TRY(await_acknowledgements(&client, 0) && weir_link_delivered(link, parcel.position));
+        TRY(await_answers(&client) && (!parcel.is_last || weir_link_delivered(link, parcel.position)));
     }
     return false;
 }
