@@ -12,6 +12,7 @@ from random import Random
 import pytest
 
 from server import wait_until
+from support.links import await_state
 
 PARTITIONS = 6
 KEYS = [f"meter {number}" for number in range(40)]
@@ -149,10 +150,64 @@ def test_other_definitions_need_a_higher_version(serve, kafka, tmp_path):
     send(2)
     await_output(run(stream.replace("CREATE STREAM", "create or replace\r\nstream").replace(", ", ",\n") + sink), 1, 2)
     send(3)
-    changed = run(stream + sink + " WHERE v > 0")
-    wait_until(lambda: "has run other definitions" in changed.sql("SHOW STREAMS")[0]["status"])
-    changed.stop()
+    for script in (
+        stream + sink + " WHERE v > 0",
+        grouped("a", kafka.url(topic), topic, ", time_zone = 'Asia/Tokyo'") + sink,
+    ):
+        changed = run(script)
+        assert "has run other definitions" in await_state(changed, "STREAMS", "a", "retrying")
+        changed.stop()
     await_output(run(grouped("a", kafka.url(topic), topic, ", group_version = 2") + sink + " WHERE v > 0"), 1, 2, 3)
+
+
+def test_a_changed_sink_loses_and_repeats_no_row(serve, kafka, receiver, tmp_path):
+    """Its last rows are first stuck behind a receiver that is down, and then delivered just before a stop."""
+    topic = kafka.create(1)
+
+    def run(version, columns):
+        stream = grouped("a", kafka.url(topic), topic, f", group_version = {version}")
+        return serve(
+            "--files", tmp_path, script=f"{stream} CREATE SINK s TO '{receiver.url}' AS SELECT {columns} FROM a"
+        )
+
+    def send(value):
+        kafka.send(topic, [{"ts": str(START), "k": "key", "v": value}])
+
+    receiver.answer = lambda _: 503
+    old = run(1, "v")
+    send(1)
+    wait_until(lambda: receiver.requests)
+    old.stop()
+    new = run(2, "k, v")
+    assert "former script" in await_state(new, "STREAMS", "a", "retrying")
+    new.stop()
+    receiver.answer = lambda _: 200
+    old.start()
+    wait_until(receiver.rows)
+    old.stop()
+    send(2)
+    new.start()
+    assert wait_until(lambda: receiver.rows()[1:] and receiver.rows()) == [{"v": 1}, {"k": "key", "v": 2}]
+
+
+def test_a_higher_version_starts_a_failed_sink_again(serve, kafka, receiver, tmp_path):
+    topic = kafka.create(1)
+    sink = f"CREATE SINK s TO '{receiver.url}' AS SELECT k, sum(v) AS total FROM a [TUMBLE 1 SECOND] GROUP BY k"
+
+    def send(day, values):
+        rows = [{"ts": f"2026-01-0{day}", "k": "key", "v": value} for value in values]
+        kafka.send(topic, [*rows, {"ts": f"2026-01-0{day + 1}", "k": "key", "v": 0}])
+
+    failed = serve("--files", tmp_path, script=grouped("a", kafka.url(topic), topic) + sink)
+    send(1, [2**63 - 1] * 2)
+    await_state(failed, "SINKS", "s", "failed")
+    checkpoints = set((tmp_path / "state" / topic / "0").glob("0*"))
+    send(3, [])
+    wait_until(lambda: set((tmp_path / "state" / topic / "0").glob("0*")) - checkpoints)
+    failed.stop()
+    serve("--files", tmp_path, script=grouped("a", kafka.url(topic), topic, ", group_version = 2") + sink)
+    send(5, [7])
+    wait_until(lambda: 7 in [row["total"] for row in receiver.rows()])
 
 
 @pytest.mark.parametrize(
@@ -164,6 +219,8 @@ def test_other_definitions_need_a_higher_version(serve, kafka, tmp_path):
         ("CREATE SINK x TO 'out.csv' AS SELECT * FROM a", "write to a topic"),
         ("CREATE STREAM x (k TEXT) FROM '{url}' EVENT TIME ARRIVAL WITH (group = 'h', key = 'k')", "add checkpoints"),
         ("CREATE STREAM x (k TEXT) FROM '{url}' EVENT TIME ARRIVAL WITH (group = 'h', checkpoints = 's')", "add key"),
+        ("CREATE STREAM x (k TEXT) FROM '{url}' EVENT TIME ARRIVAL WITH (key = 'k')", "kafka_key TEXT"),
+        ("CREATE VIEW x AS SELECT k FROM a UNION ALL SELECT 'once'", "does not split"),
         ("ADVANCE a TO '2026-01-01'", "spread over a group"),
     ],
 )

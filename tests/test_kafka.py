@@ -95,6 +95,32 @@ def test_a_tombstone_does_not_leave_a_keyed_row_standing_in_silence(weir_run, ka
     assert "tombstone" in weir_run.error(whole(kafka.url(topic), "LATENESS 0 SECONDS PRIMARY KEY (n)"))
 
 
+def test_key_time_place_and_headers_are_columns(weir_run, kafka):
+    topic, producer = kafka.create(2), kafka.producer()
+    headers = [("trace-id", "old"), ("other", b"\xff"), ("Trace-Id", "new")]
+    for n, more in enumerate([{"key": "a long key, für all", "headers": headers}, {}, {"key": b"\xff"}]):
+        producer.produce(topic, f"{n}", partition=1, timestamp=1767225600000 + 1000 * n, **more)
+    assert producer.flush(60) == 0
+    columns = '(kafka_key TEXT, n INT, kafka_time TIMESTAMP, kafka_partition BIGINT, kafka_offset BIGINT, "kafka_header_trace-id" TEXT)'
+    done = weir_run(whole(kafka.url(topic), "LATENESS 0 SECONDS", columns, format="csv"), "--rejects", "bad.csv")
+    assert [list(row.values()) for row in done.rows] == [
+        ["a long key, für all", 0, stamp(0), 1, 0, "new"],
+        [None, 1, stamp(1), 1, 1, None],
+    ]
+    assert ["not UTF-8" in bad["reason"] for bad in weir_run.rejects()] == [True]
+    assert "declare it TEXT" in weir_run.error(whole(kafka.url(topic), "EVENT TIME ARRIVAL", "(n INT, kafka_key INT)"))
+
+
+def test_a_tombstone_ends_the_row_of_its_key(weir_run, kafka):
+    topic, producer = kafka.create(cleanup_policy="compact"), kafka.producer()
+    for n, (key, body) in enumerate([("a", '{"n": 1}'), ("b", '{"n": 2}'), ("a", None)]):
+        producer.produce(topic, body, key, timestamp=1767225600000 + n)
+    assert producer.flush(60) == 0
+    clauses = "LATENESS 0 SECONDS PRIMARY KEY (kafka_key) DELETE WHEN n IS NULL"
+    script = whole(kafka.url(topic), clauses, "(kafka_key TEXT, kafka_time TIMESTAMP, n INT)") + " EMIT CHANGES"
+    assert numbers(weir_run(script).rows) == [1, 2, 1]
+
+
 def test_idle_frees_an_empty_partition_but_passes_over_no_backlog(weir_run, kafka):
     topic = kafka.create(2)
     kafka.send(topic, events(range(20000)))
@@ -104,6 +130,7 @@ def test_idle_frees_an_empty_partition_but_passes_over_no_backlog(weir_run, kafk
 
 def test_a_run_names_a_missing_topic_or_broker(weir_run, kafka):
     assert "the topic does not exist" in weir_run.error(whole(kafka.url(new_topic())))
+    assert "the topic does not exist" in weir_run.error(sink(kafka.url(new_topic()), "SELECT 1 AS n"))
     dead = f"kafka://127.0.0.1:{free_ports(1)[0]}/t"
     assert "Connection refused" in weir_run.error(whole(dead, retry_for="100 MILLISECONDS"))
 
@@ -242,6 +269,20 @@ def test_a_script_that_ends_in_subscribe_gets_the_backlog(server, kafka):
     connection, response = server.send("POST", "/api/sql", script)
     with closing(connection):
         assert [json.loads(response.readline())["n"] for _ in range(3)] == [0, 1, 2]
+
+
+def test_views_that_come_one_by_one_get_the_backlog_and_a_later_sink_repeats_none(serve, kafka):
+    topic = topic_of(kafka, events(range(3)))
+    server = serve(script=stream(kafka.url(topic), "EVENT TIME ARRIVAL"))
+    await_rows(server, "SELECT * FROM s", 3)
+    server.restart(kill=True)
+    for statement in ["CREATE VIEW v AS SELECT n FROM s", *KEEP.split(";")[:2]]:
+        server.sql(statement)
+    assert kept(server, 3) == numbers(server.sql("SELECT n FROM v")) == [0, 1, 2]
+    server.sql("DROP VIEW v; DROP SINK keep")
+    server.restart(kill=True).sql(KEEP.split(";")[1])
+    kafka.send(topic, events([3]))
+    assert kept(server, 4) == [0, 1, 2, 3]
 
 
 def test_a_replaced_sink_first_delivers_what_it_had(serve, kafka):

@@ -43,7 +43,10 @@ static bool check_topic(WeirLink *link, const char *topic) {
 static bool check(WeirLink *link) {
     Address address;
     TRY(address_read(link, &address) && check_topic(link, address.topic));
-    TRY(check_topic(link, weir_link_option(link, "positions_topic", address.topic)));
+    const char *positions = weir_link_option(link, "positions_topic", POSITIONS_TOPIC);
+    TRY(check_topic(link, positions));
+    if (weir_link_facts(link)->is_sink && strcmp(positions, address.topic) == 0)
+        return weir_link_fail(link, WEIR_TROUBLE_FINAL, "name another", "that topic is for the positions of sinks");
     if (address.hosts[strspn(address.hosts, WORD_CHARACTERS ",:[]")]) {
         return weir_link_fail(link, WEIR_TROUBLE_FINAL, "write them as host:port,host:port",
                               "those are not the addresses of brokers");
@@ -59,8 +62,14 @@ static bool check(WeirLink *link) {
     return security_check(link, has_tls(link), "leave out tls = false");
 }
 
-const WeirConnector kafka_connector = {"kafka",        options,    .has_keys = true, .has_groups = true,
-                                       .check = check, kafka_read, kafka_write};
+const WeirConnector kafka_connector = {.scheme = "kafka",
+                                       .options = options,
+                                       .has_keys = true,
+                                       .has_history = true,
+                                       .has_groups = true,
+                                       .check = check,
+                                       .read = kafka_read,
+                                       .write = kafka_write};
 
 /* ---- Failures ---- */
 
@@ -72,6 +81,10 @@ static const char *cure_for(rd_kafka_resp_err_t code) {
         {RD_KAFKA_RESP_ERR__AUTHENTICATION, "check sasl, username and password"},
         {RD_KAFKA_RESP_ERR__SSL, "check tls_ca, tls_cert and tls_key, and that this port speaks TLS"},
         {RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED, "give this user the right to the topic"},
+        {RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED, "give this user the right to the group"},
+        {RD_KAFKA_RESP_ERR_INVALID_SESSION_TIMEOUT,
+         "brokers take a session_timeout from 6 seconds to 30 minutes, by default"},
+        {RD_KAFKA_RESP_ERR_INCONSISTENT_GROUP_PROTOCOL, "another program uses this group, so name a new one"},
         {RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED, "let this user write the transactional ids weir-*"},
         {RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE, "set max_message_size to the topic's limit, or raise that"},
         {RD_KAFKA_RESP_ERR_INVALID_RECORD, "a compacted topic needs the option key"},
@@ -149,6 +162,7 @@ static bool configure(Kafka *kafka, rd_kafka_conf_t *conf) {
     kafka->api.conf_set_log_cb(conf, NULL);
     kafka->api.conf_set_error_cb(conf, on_complaint);
     kafka->api.conf_set_dr_msg_cb(conf, on_delivery);
+    kafka->api.conf_set_rebalance_cb(conf, kafka->on_rebalance);
     return apply(kafka, conf, settings);
 }
 
@@ -173,7 +187,7 @@ void kafka_close(Kafka *kafka) {
     if (!kafka->handle) return;
     kafka->api.queue_destroy(kafka->queue);
     if (kafka->topic) kafka->api.topic_destroy(kafka->topic);
-    kafka->api.destroy(kafka->handle);
+    kafka->api.destroy_flags(kafka->handle, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
 }
 
 bool kafka_census(Kafka *kafka, KafkaCensus *census) {
@@ -191,4 +205,9 @@ bool kafka_census(Kafka *kafka, KafkaCensus *census) {
     kafka->complaint = RD_KAFKA_RESP_ERR_NO_ERROR;
     return !code || code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART || code == RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE ||
            kafka_fail(kafka, code, "look up the topic");
+}
+
+bool kafka_lacks_topic(Kafka *kafka) {
+    return weir_link_fail(kafka->link, WEIR_TROUBLE_REFUSAL, cure_for(RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART),
+                          "the topic does not exist");
 }

@@ -11,6 +11,7 @@ enum {
     TRANSACTION_BYTES = 8 << 20,
     STALL_MS = 60000,
     ABORT_MS = 1000,
+    CREATION_MS = 5000,
     FIRST_WINDOW = 1024, /* of offsets that are searched for a position */
     MOST_REPLICAS = 3,
     MARK_ROOM = 48,
@@ -196,7 +197,7 @@ static bool recover(Sink *sink) {
     /* All owners of a partition deliver the same rows at the same positions. */
     if (mark.writer == progress->writer || facts->partition_count)
         return weir_link_delivered(kafka->link, mark.position);
-    if (progress->has_looked && memcmp(&mark, &progress->first_seen, sizeof mark) != 0) {
+    if (progress->has_looked && mark.writer && memcmp(&mark, &progress->first_seen, sizeof mark) != 0) {
         return weir_link_fail(kafka->link, WEIR_TROUBLE_FINAL,
                               "stop the other server, which runs on a copy of this database",
                               "another writer has taken this sink's place");
@@ -211,6 +212,16 @@ static bool recover(Sink *sink) {
 }
 
 /* ---- The sink ---- */
+
+/* A broker that makes topics on demand has one soon. The library itself would hold the rows for 30 seconds. */
+static bool await_topic(Kafka *kafka, KafkaCensus *census) {
+    for (int64_t deadline = steady_ms() + CREATION_MS;;) {
+        TRY(kafka_census(kafka, census));
+        if (census->partitions > 0) return true;
+        if (steady_ms() > deadline) return kafka_lacks_topic(kafka);
+        TRY(kafka_poll(kafka, TURN_MS));
+    }
+}
 
 static bool sink_open(Sink *sink) {
     Kafka *kafka = &sink->kafka;
@@ -227,8 +238,8 @@ static bool sink_open(Sink *sink) {
         {0},
     };
     KafkaCensus census;
-    sink->positions_name = weir_link_option(link, "positions_topic", "weir-positions");
-    TRY(kafka_open(kafka, RD_KAFKA_PRODUCER, settings, NULL) && kafka_census(kafka, &census));
+    sink->positions_name = weir_link_option(link, "positions_topic", POSITIONS_TOPIC);
+    TRY(kafka_open(kafka, RD_KAFKA_PRODUCER, settings, NULL) && await_topic(kafka, &census));
     TRY(create_positions(sink, census.brokers));
     sink->positions = kafka->api.topic_new(kafka->handle, sink->positions_name, NULL);
     if (!sink->positions) return kafka_fail(kafka, kafka->api.last_error(), "open the topic of positions");

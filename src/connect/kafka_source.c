@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "connect/kafka.h"
 
@@ -30,6 +31,7 @@ typedef struct Source {
     __typeof__(rd_kafka_msg_partitioner_murmur2) *partitioner;
     rd_kafka_message_t *round[ROUND_MESSAGES];
     WeirMessage messages[ROUND_MESSAGES];
+    const rd_kafka_message_t *originals[ROUND_MESSAGES]; /* of those */
     size_t round_size;
 } Source;
 
@@ -77,6 +79,21 @@ static bool is_own_key(void *user, const char *key, size_t size) {
            (int32_t)source->first;
 }
 
+/* Of several with one name the last counts, as in Kafka's own client. */
+static const char *find_header(void *user, size_t message, const char *name, size_t *size) {
+    const Source *source = user;
+    rd_kafka_headers_t *headers;
+    if (source->kafka.api.message_headers(source->originals[message], &headers)) return NULL;
+    const char *found = NULL, *its_name;
+    const void *value;
+    for (size_t i = 0, length; !source->kafka.api.header_get_all(headers, i, &its_name, &value, &length); i++) {
+        if (strcasecmp(its_name, name) != 0) continue;
+        found = value;
+        *size = length;
+    }
+    return found;
+}
+
 static bool push(Source *source, size_t index, size_t count) {
     Partition *partition = &source->partitions[index];
     if (partition->bookmark.offset >= partition->end) {
@@ -89,6 +106,7 @@ static bool push(Source *source, size_t index, size_t count) {
                            .bookmark = partition->bookmark,
                            .is_caught_up = partition->is_caught_up,
                            .is_own_key = source->fixed_total ? is_own_key : NULL,
+                           .header = find_header,
                            .user = source};
     return weir_link_push(source->kafka.link, &arrival);
 }
@@ -99,8 +117,8 @@ static bool find_bounds(Source *source, size_t index, int64_t *low, int64_t *hig
         kafka->handle, kafka->address.topic, (int32_t)(source->first + index), low, high, KAFKA_ANSWER_MS);
     if (!code) return true;
     /* Even an unknown partition passes, as that is how a new one looks for a moment. */
-    return weir_link_fail(kafka->link, WEIR_TROUBLE_PASSING, NULL, "cannot find the ends of partition %zu: %s", index,
-                          kafka->api.err2str(code));
+    return weir_link_fail(kafka->link, WEIR_TROUBLE_PASSING, NULL, "cannot find the ends of partition %zu: %s",
+                          source->first + index, kafka->api.err2str(code));
 }
 
 static bool open_partition(Source *source, size_t index, bool skips_old) {
@@ -205,9 +223,14 @@ static bool take_run(Source *source, rd_kafka_message_t *const *run, size_t leng
     for (size_t i = 0; i < length && !run[i]->err; i++) {
         if (partition->is_unverified) TRY(verify(source, partition, run[i]));
         if (run[i]->offset < partition->bookmark.offset || run[i]->offset >= partition->end) continue;
-        last = run[i];
-        source->messages[count++] = (WeirMessage){
-            .data = last->payload, .size = last->len, .topic = source->kafka.address.topic, .offset = last->offset};
+        last = source->originals[count] = run[i];
+        source->messages[count++] = (WeirMessage){.data = last->payload,
+                                                  .size = last->len,
+                                                  .key = last->key,
+                                                  .key_size = last->key_len,
+                                                  .topic = source->kafka.address.topic,
+                                                  .offset = last->offset,
+                                                  .time = source->kafka.api.message_timestamp(last, NULL)};
     }
     if (last) partition->bookmark = (WeirBookmark){last->offset + 1, message_hash(source, last) | 1};
     skip_to(&partition->bookmark, run[length - 1]->offset);
@@ -245,7 +268,7 @@ static bool await_topic(Source *source) {
                 return fail_changed(source, (size_t)census.partitions);
             return open_partitions(source, (size_t)census.partitions, skips_old);
         }
-        weir_link_fail(link, WEIR_TROUBLE_REFUSAL, "create it, or correct its name", "the topic does not exist");
+        kafka_lacks_topic(&source->kafka);
         TRY(weir_link_retry(link, 0));
         skips_old = false;
     }
@@ -278,13 +301,18 @@ static bool follow(Source *source) {
 
 bool kafka_read(WeirLink *link) {
     static const KafkaSetting settings[] = {
-        {"isolation.level", "read_committed"},  {"enable.auto.commit", "false"},
-        {"auto.commit.enable", "false"},        {"auto.offset.reset", "error"},
-        {"enable.partition.eof", "true"},       {"check.crcs", "true"},
-        {"fetch.wait.max.ms", "100"}, /* These count compressed bytes, and a fetch is unpacked whole. A longer message
-                                         still comes, on its own. */
-        {"fetch.max.bytes", "1048576"},         {"max.partition.fetch.bytes", "262144"},
-        {"queued.max.messages.kbytes", "8192"}, {0},
+        {"isolation.level", "read_committed"},
+        {"enable.auto.commit", "false"},
+        {"auto.commit.enable", "false"},
+        {"auto.offset.reset", "error"},
+        {"enable.partition.eof", "true"},
+        {"check.crcs", "true"},
+        {"fetch.wait.max.ms", "100"},
+        /* These two count compressed bytes, and a fetch is unpacked whole. A longer message still comes, alone. */
+        {"fetch.max.bytes", "1048576"},
+        {"max.partition.fetch.bytes", "262144"},
+        {"queued.max.messages.kbytes", "8192"},
+        {0},
     };
     const WeirLinkFacts *facts = weir_link_facts(link);
     if (facts->group) return kafka_share(link);

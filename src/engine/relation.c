@@ -136,8 +136,10 @@ bool relation_go_live(Context *cx, Relation *relation, const Intake *intake) {
                        .adjust = clauses->adjust,
                        .is_brokered = relation->is_brokered,
                        .arrival = intake->spec.timing.kind == TIMING_ARRIVAL};
-    live_release(MOVE(relation->live));
-    TRY(relation->live = live_new(cx, rules, (size_t)intake->layout.time, clock_now()));
+    Live *live = live_new(cx, rules, (size_t)intake->layout.time, clock_now());
+    TRY(live);
+    live_release(relation->live);
+    relation->live = live;
     return true;
 }
 

@@ -8,6 +8,7 @@
 
 #include "base/name.h"
 #include "engine/confinement.h"
+#include "engine/connector/envelope.h"
 #include "engine/connector/link.h"
 #include "engine/secret.h"
 
@@ -65,32 +66,39 @@ static const WeirConnector *connector_for(Context *cx, const Links *links, AstNa
 
 /* ---- Options ---- */
 
+enum {
+    BOTH_WAYS = WEIR_OPTION_IN | WEIR_OPTION_OUT,
+    /* Flags beyond those of weir.h: */
+    OF_FORMAT = 1 << 16, /* as for files */
+    NEEDS_KEYS = 1 << 17,
+    NEEDS_GROUPS = 1 << 18,
+};
+
 /* Those that Weir reads itself. */
 static const WeirOption own_options[] = {
-    {"format", WEIR_OPTION_IN | WEIR_OPTION_OUT, NULL},
-    {"delimiter", WEIR_OPTION_IN | WEIR_OPTION_OUT, NULL},
-    {"decimal", WEIR_OPTION_IN | WEIR_OPTION_OUT, NULL},
-    {"null", WEIR_OPTION_IN | WEIR_OPTION_OUT, NULL},
-    {"escape_formulas", WEIR_OPTION_IN | WEIR_OPTION_OUT, NULL},
-    {"timestamp_format", WEIR_OPTION_IN, NULL},
-    {"time_zone", WEIR_OPTION_IN, NULL},
+    {"format", BOTH_WAYS | OF_FORMAT, NULL},
+    {"delimiter", BOTH_WAYS | OF_FORMAT, NULL},
+    {"decimal", BOTH_WAYS | OF_FORMAT, NULL},
+    {"null", BOTH_WAYS | OF_FORMAT, NULL},
+    {"escape_formulas", BOTH_WAYS | OF_FORMAT, NULL},
+    {"timestamp_format", WEIR_OPTION_IN | OF_FORMAT, NULL},
+    {"time_zone", WEIR_OPTION_IN | OF_FORMAT, NULL},
     {"max_future", WEIR_OPTION_IN, NULL},
     {"retain", WEIR_OPTION_IN, NULL},
-    {"key", WEIR_OPTION_IN | WEIR_OPTION_OUT, NULL},
-    {"group", WEIR_OPTION_IN, NULL},
-    {"checkpoints", WEIR_OPTION_IN, NULL},
-    {"group_version", WEIR_OPTION_IN | WEIR_OPTION_COUNT, NULL},
+    {"key", WEIR_OPTION_OUT | NEEDS_KEYS, NULL},
+    {"key", WEIR_OPTION_IN | NEEDS_GROUPS, NULL},
+    {"group", WEIR_OPTION_IN | NEEDS_GROUPS, NULL},
+    {"checkpoints", WEIR_OPTION_IN | NEEDS_GROUPS, NULL},
+    {"group_version", WEIR_OPTION_IN | WEIR_OPTION_COUNT | NEEDS_GROUPS, NULL},
     {"rows_per_message", WEIR_OPTION_OUT | WEIR_OPTION_COUNT, NULL},
-    {"retry_for", WEIR_OPTION_IN | WEIR_OPTION_OUT | WEIR_OPTION_DURATION, NULL},
+    {"retry_for", BOTH_WAYS | WEIR_OPTION_DURATION, NULL},
     {0},
 };
 
 static bool applies(const Endpoint *endpoint, const WeirOption *option) {
-    bool is_key = strcmp(option->name, "key") == 0;
-    bool is_for_groups = strcmp(option->name, "group") == 0 || strcmp(option->name, "checkpoints") == 0 ||
-                         strcmp(option->name, "group_version") == 0 || (is_key && !endpoint->facts.is_sink);
-    if (is_for_groups ? !endpoint->connector->has_groups : is_key && !endpoint->connector->has_keys) return false;
-    return option->flags & (endpoint->facts.is_sink ? WEIR_OPTION_OUT : WEIR_OPTION_IN);
+    unsigned lacks =
+        (endpoint->connector->has_keys ? 0 : NEEDS_KEYS) | (endpoint->connector->has_groups ? 0 : NEEDS_GROUPS);
+    return !(option->flags & lacks) && option->flags & (endpoint->facts.is_sink ? WEIR_OPTION_OUT : WEIR_OPTION_IN);
 }
 
 static const WeirOption *option_named(const Endpoint *endpoint, const WeirOption *options, const char *name) {
@@ -177,8 +185,7 @@ static bool read_option(Context *cx, WeirConnection *connection, Endpoint *endpo
         endpoint->rows_per_message = strtoull(value, NULL, 10);
     } else if (strcmp(name, "retry_for") == 0) {
         endpoint->retry_for = strtoll(value, NULL, 10) * (TICKS_PER_SECOND / 1000);
-    } else if (strcmp(name, "max_future") != 0 && strcmp(name, "retain") != 0 && strcmp(name, "checkpoints") != 0 &&
-               strcmp(name, "group_version") != 0) {
+    } else if (option->flags & OF_FORMAT) {
         return file_options_set(cx, &endpoint->format, name, value, given->name.span);
     }
     return true;
@@ -260,12 +267,7 @@ static void draft_free(WeirLink *draft) {
 
 static bool add_topic_column(Context *cx, Relation *stream) {
     Schema declared = stream->schema;
-    ptrdiff_t topic = schema_find(declared, "topic");
-    if (topic >= 0) {
-        if (declared.fields[topic].type.id == TYPE_TEXT && declared.count > 1) return true;
-        FAIL_HINT(cx, WEIR_ERROR_QUERY, stream->name.span, "declare it TEXT, beside the columns of the message",
-                  "the column \"topic\" is the topic that a message came on");
-    }
+    if (schema_find(declared, "topic") >= 0) return true;
     AUTO_FREE Field *fields = mem_alloc(cx, (declared.count + 1) * sizeof *fields);
     TRY(fields);
     memcpy(fields, declared.fields, declared.count * sizeof *fields);
@@ -273,12 +275,35 @@ static bool add_topic_column(Context *cx, Relation *stream) {
     return relation_set_schema(cx, stream, (Schema){fields, declared.count + 1});
 }
 
+bool stream_has_history(const Database *database, const Relation *stream) {
+    TRY(stream->is_brokered);
+    const char *url = stream->path.text;
+    const WeirConnector *connector = connector_named(database->links, url, scheme_length(url));
+    const AstOption *start = statement_option(stream->declaration, "start_at");
+    return connector && connector->has_history &&
+           !(start && start->value.text && name_equal(start->value.text, "latest"));
+}
+
+/* Without a group they would do nothing, in silence. */
+static bool check_group_options(Context *cx, const Endpoint *endpoint, const AstStatement *stream) {
+    FOR_EACH (given, stream->options) {
+        const WeirOption *option = option_named(endpoint, own_options, given->name.text);
+        if (!option || !(option->flags & NEEDS_GROUPS) || statement_option(stream, "group")) continue;
+        error_set(cx, WEIR_ERROR_QUERY, given->name.span, NULL, "the option %s is for a group of servers",
+                  option->name);
+        error_hint(cx, "add the option group; or, to read the keys of messages, declare the column %s_key TEXT",
+                   endpoint->connector->scheme);
+        return false;
+    }
+    return true;
+}
+
 bool connector_define_stream(Context *cx, WeirConnection *connection, Relation *stream) {
     CLEANUP(draft_free) WeirLink draft = {0};
     const WeirConnector *connector = connector_for(cx, connection->database->links, stream->declaration->path, false);
-    /* A secret or a certificate that has gone since must stop only the link, and not the replay of the stream's rows.
-     */
-    TRY(connector && (stream->is_restored || endpoint_read(cx, connection, stream->declaration, &draft)));
+    /* A secret or certificate that is gone by now stops only the link, and not the replay of the stream's rows. */
+    TRY(connector && (stream->is_restored || (endpoint_read(cx, connection, stream->declaration, &draft) &&
+                                              check_group_options(cx, &draft.endpoint, stream->declaration))));
     AstName name = stream->name;
     if (!stream->clauses.has_lateness && !stream->clauses.arrival) {
         FAIL_HINT(cx, WEIR_ERROR_QUERY, name.span,
@@ -289,6 +314,7 @@ bool connector_define_stream(Context *cx, WeirConnection *connection, Relation *
         FAIL_HINT(cx, WEIR_ERROR_QUERY, name.span, "list them, as in CREATE STREAM s (ts TIMESTAMP, v DOUBLE) FROM …",
                   "stream \"%s\" reads a broker, so its columns must be declared", name.text);
     }
+    TRY(envelope_check(cx, connector, stream->schema, name.span));
     if (connector->has_topics) TRY(add_topic_column(cx, stream));
     stream->path = stream->declaration->path;
     stream->is_brokered = true;

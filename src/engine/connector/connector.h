@@ -38,6 +38,8 @@ Outlet *outlet_to_url(Context *cx, WeirConnection *connection, const AstStatemen
 bool links_follow_catalog(Context *cx, WeirConnection *connection, const WeirConnection *author);
 void links_release(const WeirConnection *author);
 void links_stop_served(Database *database);
+/* Whether a new stream of that definition would get the messages that this one has read. */
+bool stream_has_history(const Database *database, const Relation *stream);
 
 /* "connecting", or "retrying" or "failed" with the cause, in cx->arena; "" if it is connected or has no link. */
 const char *link_status(Context *cx, const Database *database, const Relation *relation);

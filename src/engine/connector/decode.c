@@ -1,5 +1,7 @@
 #include "engine/connector/decode.h"
 
+#include "engine/connector/envelope.h"
+
 enum { MESSAGE_LIMIT = 16 << 20, SHOWN_BYTES = 1024 };
 
 void decoded_free(Decoded *decoded) {
@@ -17,44 +19,55 @@ static bool note_bad(void *state, Context *cx, size_t index, const RowPlace *row
     return bad.reason && vec_push(cx, &decoded->bad, bad);
 }
 
-static const char *fault_of(const Decoding *decoding, const WeirMessage *message) {
+typedef Vec(EnvelopeColumn) EnvelopeColumns;
+
+static const char *fault_of(const Decoding *decoding, const EnvelopeColumns *envelope, const WeirArrival *arrival,
+                            size_t index) {
+    const WeirMessage *message = &arrival->messages[index];
     if (message->fault) return message->fault;
     if (message->size > MESSAGE_LIMIT) return "the message is larger than 16 MiB";
-    if (message->data || !decoding->refuses_tombstones) return NULL;
-    return "a tombstone does not say which row ends; send a row that meets DELETE WHEN";
+    if (!message->data && decoding->tombstones == TOMBSTONES_ARE_BAD)
+        return "a tombstone does not say which row ends; send a row that meets DELETE WHEN";
+    FOR_EACH (column, *envelope) {
+        if (!envelope_fits(*column, arrival, index))
+            return "the message's key or header is not UTF-8, so its column cannot hold it";
+    }
+    return NULL;
 }
 
-static bool add_topics(Context *cx, Decoded *decoded, size_t position, const WeirMessage *messages) {
-    AUTO_BATCH Batch *rows = batch_extend(cx, decoded->rows, 1);
-    TRY(rows);
-    memmove(rows->columns + position + 1, rows->columns + position, (rows->width - 1 - position) * sizeof(Column *));
-    TRY(rows->columns[position] = column_new(cx, TYPE(TEXT), rows->count));
-    for (size_t row = 0; row < rows->count; row++) {
-        const char *topic = messages[decoded->origins.items[row]].topic;
-        TRY(column_set_text(cx, rows->columns[position], row, topic, strlen(topic)));
+/* Puts the envelope's columns in their places among the body's. */
+static bool add_envelope(Context *cx, const Decoding *decoding, const WeirArrival *arrival, Decoded *decoded) {
+    AUTO_BATCH Batch *body = MOVE(decoded->rows);
+    TRY(decoded->rows = batch_new(cx, decoding->schema.count, body->count));
+    for (size_t i = 0, taken = 0; i < decoding->schema.count; i++) {
+        EnvelopeColumn column = envelope_column(decoding->connector, decoding->schema.fields[i].name);
+        TRY(decoded->rows->columns[i] = column.part ? envelope_read(cx, column, arrival, decoding->partition,
+                                                                    decoded->origins.items, body->count)
+                                                    : column_retain(body->columns[taken++]));
     }
-    batch_free(decoded->rows);
-    decoded->rows = MOVE(rows);
     return true;
 }
 
-bool decode_messages(Context *cx, const Decoding *decoding, const WeirMessage *messages, size_t count,
-                     Decoded *decoded) {
-    AUTO_FREE Message *bodies = mem_alloc(cx, count * sizeof *bodies);
+bool decode_messages(Context *cx, const Decoding *decoding, const WeirArrival *arrival, Decoded *decoded) {
+    AUTO_FREE Message *bodies = mem_alloc(cx, arrival->count * sizeof *bodies);
     AUTO_FREE Field *fields = mem_alloc(cx, decoding->schema.count * sizeof *fields);
+    AUTO_VEC EnvelopeColumns envelope = {0};
     TRY(bodies && fields);
     TextSpec spec = {.name = "message", .schema = {fields, 0}, .options = decoding->options};
     for (size_t i = 0; i < decoding->schema.count; i++) {
-        if ((ptrdiff_t)i != decoding->topic_column) fields[spec.schema.count++] = decoding->schema.fields[i];
+        EnvelopeColumn column = envelope_column(decoding->connector, decoding->schema.fields[i].name);
+        if (!column.part) fields[spec.schema.count++] = decoding->schema.fields[i];
+        TRY(!column.part || vec_push(cx, &envelope, column));
     }
-    for (size_t i = 0; i < count; i++) {
-        const WeirMessage *message = &messages[i];
-        const char *fault = fault_of(decoding, message);
+    for (size_t i = 0; i < arrival->count; i++) {
+        const WeirMessage *message = &arrival->messages[i];
+        const char *fault = fault_of(decoding, &envelope, arrival, i);
         bodies[i] = (Message){message->data, fault ? 0 : message->size};
+        if (!fault && !message->data && decoding->tombstones == TOMBSTONES_ARE_NULLS) bodies[i] = (Message){"{}", 2};
         if (!fault) continue;
         TRY(note_bad(decoded, cx, i, &(RowPlace){.text = message->data, .length = MIN(message->size, SHOWN_BYTES)},
                      fault));
     }
-    TRY(decoded->rows = messages_read(cx, &spec, bodies, count, note_bad, decoded, &decoded->origins));
-    return decoding->topic_column < 0 || add_topics(cx, decoded, (size_t)decoding->topic_column, messages);
+    TRY(decoded->rows = messages_read(cx, &spec, bodies, arrival->count, note_bad, decoded, &decoded->origins));
+    return envelope.count == 0 || add_envelope(cx, decoding, arrival, decoded);
 }

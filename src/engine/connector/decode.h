@@ -3,11 +3,15 @@
 
 #include "io/text_read.h"
 
+/* What becomes of a message with no body. */
+typedef enum Tombstones { TOMBSTONES_PASS, TOMBSTONES_ARE_BAD, TOMBSTONES_ARE_NULLS } Tombstones;
+
 typedef struct Decoding {
     Schema schema; /* of the stream */
     FileOptions options;
-    ptrdiff_t topic_column; /* or -1 */
-    bool refuses_tombstones;
+    const WeirConnector *connector;
+    size_t partition; /* as the broker numbers it */
+    Tombstones tombstones;
 } Decoding;
 
 typedef struct BadMessage {
@@ -24,6 +28,5 @@ typedef struct Decoded {
     Arena arena;
 } Decoded;
 
-bool decode_messages(Context *cx, const Decoding *decoding, const WeirMessage *messages, size_t count,
-                     Decoded *decoded);
+bool decode_messages(Context *cx, const Decoding *decoding, const WeirArrival *arrival, Decoded *decoded);
 void decoded_free(Decoded *decoded);

@@ -176,12 +176,16 @@ static void work(WeirLink *link) {
     } while (weir_link_retry(link, 0));
 }
 
+bool link_is_held(const WeirLink *link) {
+    return link->held_by || clock_steady() < link->held_until;
+}
+
 static void *live(void *argument) {
     WeirLink *link = argument;
     (void)pthread_setname_np(pthread_self(), "weir-link");
     /* An outbox has one reader, and a broker one session for each id. */
     if (link->has_predecessor) pthread_join(link->predecessor, NULL);
-    while (link->held_by && !link->is_retired) sleep_until(link, TICK_MAX);
+    while (!link->is_retired && link_is_held(link)) sleep_until(link, link->held_by ? TICK_MAX : link->held_until);
     if (link->has_given_up) {
         show_state(link, LINK_FAILED);
     } else if (!weir_link_is_stopping(link)) {

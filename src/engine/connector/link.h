@@ -44,7 +44,9 @@ struct WeirLink {
     Bell bell, news; /* the first wakes the thread, and the second a run that waits for it */
     _Atomic bool is_retired, is_over;
     _Atomic Tick stop_at; /* on the steady clock */
+    /* A stream or partition starts once that connection's script has ended, and after that time on the steady clock. */
     _Atomic(const WeirConnection *) held_by;
+    _Atomic Tick held_until;
 
     Relation *relation; /* NULL for the sink of a run */
 
@@ -94,6 +96,7 @@ bool link_prepare_sink(Context *cx, WeirLink *link, Outbox *outbox);
 bool link_leave(WeirLink *link, Context *cx, bool succeeded);
 /* Makes the error of `cx` the link's trouble, and returns false. */
 bool link_trip(WeirLink *link, const Context *cx);
+bool link_is_held(const WeirLink *link);
 /* Rows have moved, so the trouble before that is over. */
 void link_progress(WeirLink *link);
 /* Time must not pass over messages that wait while there is no connection. */

@@ -4,6 +4,7 @@
 
 #include "column/format.h"
 #include "engine/connector/decode.h"
+#include "engine/connector/envelope.h"
 #include "engine/connector/link.h"
 #include "engine/push/push.h"
 #include "io/cell.h"
@@ -132,6 +133,9 @@ static bool deliver(Context *cx, WeirLink *link, Consignment *consignment) {
     WeirConnection *connection = link->handle.connection;
     const WeirArrival *arrival = consignment->arrival;
     const Decoded *decoded = &consignment->decoded;
+    /* A change of names that is still to be saved may start the stream over, without this link. */
+    if (link->endpoint.facts.is_served)
+        TRY(service_admit(cx, connection, link->relation, NULL) && !weir_link_is_stopping(link));
     Live *live = link->relation->live;
     CLEANUP(rejects_forget) Rejects rejects = rejects_of(connection);
     Delivery delivery = {arrival->partition, decoded->origins.count ? decoded->rows : NULL,
@@ -187,18 +191,22 @@ static bool set_strays_aside(Context *cx, const WeirLink *link, Consignment *con
     return (decoded->rows = batch_gather(cx, all, rows, kept)) != NULL;
 }
 
+/* Only a stream whose primary key is the message's can tell which row a tombstone is about. */
+static Tombstones tombstones_of(const WeirLink *link) {
+    const AstStream *clauses = &link->relation->clauses;
+    if (clauses->primary_key.count == 0) return TOMBSTONES_PASS;
+    if (!clauses->delete_when) return TOMBSTONES_ARE_BAD;
+    EnvelopePart key = envelope_column(link->endpoint.connector, clauses->primary_key.items[0].text).part;
+    if (clauses->primary_key.count > 1 || key != ENVELOPE_KEY) return TOMBSTONES_PASS;
+    return link->endpoint.format.format == FILE_FORMAT_JSONL ? TOMBSTONES_ARE_NULLS : TOMBSTONES_ARE_BAD;
+}
+
 bool weir_link_push(WeirLink *link, const WeirArrival *arrival) {
-    const Relation *stream = link->relation;
-    Decoding decoding = {
-        .schema = stream->schema,
-        .options = link->endpoint.format,
-        .topic_column = link->endpoint.connector->has_topics ? schema_find(stream->schema, "topic") : -1,
-        .refuses_tombstones = stream->clauses.primary_key.count && !stream->clauses.delete_when,
-    };
-    CLEANUP(consignment_free)
-    Consignment consignment = {.arrival = arrival, .partition = link->endpoint.facts.partition + arrival->partition};
-    if (arrival->count &&
-        !decode_messages(&link->cx, &decoding, arrival->messages, arrival->count, &consignment.decoded))
+    const Endpoint *endpoint = &link->endpoint;
+    size_t partition = endpoint->facts.partition + arrival->partition;
+    Decoding decoding = {link->relation->schema, endpoint->format, endpoint->connector, partition, tombstones_of(link)};
+    CLEANUP(consignment_free) Consignment consignment = {.arrival = arrival, .partition = partition};
+    if (arrival->count && !decode_messages(&link->cx, &decoding, arrival, &consignment.decoded))
         return link_trip(link, &link->cx);
     if (arrival->is_own_key && !set_strays_aside(&link->cx, link, &consignment)) return link_trip(link, &link->cx);
     TRY(LINK_CALL(link, deliver(cx, link, &consignment)));

@@ -43,7 +43,8 @@ static bool save_duty(Context *cx, Duty *duty, Cut *cut) {
 
 static int64_t group_meaning(const Service *service) {
     uint64_t sum = 0;
-    FOR_EACH (relation, service->connection->database->relations) sum += definition_hash(service, *relation, 0);
+    FOR_EACH (relation, service->connection->database->relations)
+        sum += definition_hash(service, *relation, group_options_hash(*relation));
     return (int64_t)sum;
 }
 
@@ -104,7 +105,18 @@ static bool commit(Context *cx, Service *service, const Cut *cut, StoreFile *fil
     return true;
 }
 
-static bool publish(Context *cx, Service *service, const Cut *cut, bool may_let_go) {
+static bool check_unfaltered(Context *cx, const Service *service) {
+    FOR_EACH (each, service->duties) {
+        const Duty *duty = *each;
+        if (duty->state != DUTY_FAILED || duty->failure.status == WEIR_ERROR_DATA) continue;
+        FAIL_HINT(cx, duty->failure.status, (Span){0}, duty->failure.hint, "%s \"%s\" cannot run partition %zu: %s",
+                  object_name(duty->relation->object), duty->relation->name.text, service->share->partition,
+                  duty->failure.message);
+    }
+    return true;
+}
+
+static bool publish_and_seal(Context *cx, Service *service, const Cut *cut, bool may_let_go) {
     if (may_let_go) connection_let_go(service->connection);
     bool is_published = share_publish(cx, service->share, &cut->image);
     if (may_let_go) connection_take_back(service->connection);
@@ -114,7 +126,17 @@ static bool publish(Context *cx, Service *service, const Cut *cut, bool may_let_
     FOR_EACH (duty, service->duties) {
         if ((*duty)->outbox) (void)outbox_seal_up_to((*duty)->outbox, (*duty)->saved_end);
     }
+    if (cut->has_parcels) service->share->owed = cut->next_frame - 1;
     return true;
+}
+
+static bool publish(Context *cx, Service *service, const Cut *cut, bool may_let_go) {
+    Share *share = service->share;
+    TRY(check_unfaltered(cx, service));
+    share->is_publishing = true;
+    bool is_done = share->is_leaving || publish_and_seal(cx, service, cut, may_let_go);
+    share->is_publishing = false;
+    return is_done;
 }
 
 static bool cut_and_commit(Context *cx, Service *service, bool may_let_go) {
@@ -182,31 +204,50 @@ static bool begin_log(Context *cx, Service *service, uint64_t next_frame) {
     next_frame = MAX(next_frame, (uint64_t)(clock_now() / 1000));
     service->applied = next_frame - 1;
     FOR_EACH (duty, service->duties) (*duty)->file.inode = 0;
-    TRY(service->log = log_new(cx, service->share ? NULL : service->folder.items, next_frame, service->salt));
-    return checkpoint_write(cx, service, false) && (service->share || log_begin(cx, service->log));
+    service->log = log_new(cx, service->share ? NULL : service->folder.items, next_frame, service->salt);
+    return service->log && (service->share || (checkpoint_write(cx, service, false) && log_begin(cx, service->log)));
 }
 
 /* Other definitions would drop the state that the partition has under these, so they must say that they are meant to.
  */
-static bool check_version(Context *cx, const Service *service, ImageReader *reader) {
+static bool check_version(Context *cx, const Service *service, ImageReader *reader, bool *is_newer) {
     int64_t saved[2], version = service->share->version;
     TRY(image_take_numbers(cx, reader, saved, 2));
-    if (version > saved[0] || (version == saved[0] && saved[1] == group_meaning(service))) return true;
+    *is_newer = version > saved[0];
+    if (*is_newer || (version == saved[0] && saved[1] == group_meaning(service))) return true;
     FAIL_HINT(cx, WEIR_ERROR_QUERY, (Span){0},
               "give every server the same script; to change it, raise group_version on a stream",
               "partition %zu has run other definitions, of version %lld", service->share->partition,
               (long long)saved[0]);
 }
 
-/* Its first checkpoint fences the partition's last owner. */
+/* A higher version is to a group what CREATE OR REPLACE is to one server. */
+static void forget_failures(Service *service) {
+    service->share->has_faltered = false;
+    FOR_EACH (each, service->duties) {
+        Duty *duty = *each;
+        if (duty->state != DUTY_FAILED) continue;
+        bool is_lasting = duty->failure.status == WEIR_ERROR_DATA || duty->failure.status == WEIR_ERROR_QUERY;
+        if (is_lasting) duty_close(duty, "been replaced");
+        service->share->has_faltered |= !is_lasting;
+    }
+}
+
+/* Its first checkpoint fences the partition's last owner, and so waits until all its own definitions have started. */
 static bool take_over(Context *cx, Service *service) {
     ImageReader reader = {0};
-    uint64_t next_frame = 0;
-    bool is_restored =
-        share_open_latest(cx, service->share, &reader.extent) &&
-        (!reader.extent.spill || (check_version(cx, service, &reader) && restore(cx, service, reader, &next_frame)));
+    uint64_t next_frame = 1;
+    bool is_newer = false;
+    bool is_restored = share_open_latest(cx, service->share, &reader.extent) &&
+                       (!reader.extent.spill ||
+                        (check_version(cx, service, &reader, &is_newer) && restore(cx, service, reader, &next_frame)));
     spill_release(reader.extent.spill);
-    return is_restored && begin_log(cx, service, next_frame);
+    TRY(is_restored);
+    if (is_newer) forget_failures(service);
+    uint64_t delivered = MIN(service->share->delivered, next_frame - 1);
+    FOR_EACH (duty, service->duties) TRY(!(*duty)->outbox || outbox_delivered(cx, (*duty)->outbox, delivered));
+    service->is_unreconciled = true;
+    return begin_log(cx, service, next_frame);
 }
 
 /* No other thread runs yet. */

@@ -125,7 +125,8 @@ void duty_fail(Duty *duty, const Error *error) {
         duty->channel = channel_new(&cx, (Schema){0}, false, RETAIN_ALL);
     error_set(&cx, WEIR_ERROR_DATA, (Span){0}, NULL, "%s \"%s\" has failed: %s", object, relation->name.text,
               error->message);
-    error_hint(&cx, "%s%sCREATE OR REPLACE starts the %s again", error->hint, *error->hint ? "; " : "", object);
+    error_hint(&cx, "%s%s%s starts the %s again", error->hint, *error->hint ? "; " : "",
+               duty->service->share ? "a higher group_version" : "CREATE OR REPLACE", object);
     if (duty->channel) channel_fail(duty->channel, &cx.error);
     service_log(duty->service, "%s", cx.error.message);
     /* Only the rows would make it fail on every server. */

@@ -44,6 +44,7 @@ typedef struct Duty {
     Tick stall;
 
     /* Of a stream: */
+    bool has_had_reader; /* a view or a sink */
     PushKeys keys;
     Tick tick_due; /* on the steady clock */
 

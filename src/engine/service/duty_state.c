@@ -5,7 +5,7 @@
 #include "engine/service/state.h"
 #include "plan/plan.h"
 
-enum { ID, OBJECT, STATE, MEANING, BEGAN, ROWS, REJECTS, READ_COUNT, HEAD_COUNT };
+enum { ID, OBJECT, STATE, MEANING, BEGAN, ROWS, REJECTS, HAS_HAD_READER, READ_COUNT, HEAD_COUNT };
 
 /* What the layout of the saved state depends on. */
 static int64_t fingerprint(const Job *job) {
@@ -84,6 +84,7 @@ bool duty_save(Context *cx, Duty *duty, Image *image) {
         [BEGAN] = duty->began,
         [ROWS] = (int64_t)duty->rows,
         [REJECTS] = (int64_t)duty->rejects,
+        [HAS_HAD_READER] = duty->has_had_reader,
         [READ_COUNT] = (int64_t)duty->reads.count,
     };
     TRY(image_put_text(cx, image, duty->relation->name.text) && image_put_numbers(cx, image, head, HEAD_COUNT));
@@ -203,6 +204,7 @@ bool duty_restore(Context *cx, Service *service, ImageReader *reader, Duty **out
         duty->began = head[BEGAN];
         duty->rows = (uint64_t)head[ROWS];
         duty->rejects = (uint64_t)head[REJECTS];
+        duty->has_had_reader = head[HAS_HAD_READER];
     }
     for (int64_t i = 0; i < head[READ_COUNT]; i++) {
         USE_ARENA(cx, duty ? &duty->arena : &scratch);

@@ -11,7 +11,10 @@
 #include "engine/statement/restore.h"
 #include "store/disk.h"
 
+enum { HANDOVER_MS = 2000, LOOK_MS = 10 };
+
 struct GroupMember {
+    GroupMember *next_leaver;
     const WeirLink *link;
     Arena arena;
     Share share;
@@ -83,7 +86,9 @@ static bool adopt_error(Context *cx, WeirStatus status, const WeirError *error) 
     return true;
 }
 
+/* Leaves the member with no connection while a script is changing the definitions. */
 static bool copy_catalog(Context *outer, const Service *service, const char *group, GroupMember *member) {
+    if (link_is_held(member->link)) return true;
     WeirError error;
     TRY(service_is_running(outer, service) &&
         adopt_error(outer, weir_connect(NULL, &member->connection, &error), &error));
@@ -141,6 +146,7 @@ static bool start_member(WeirLink *link, size_t partition, size_t count) {
     const char *folder = group_folder(own, link);
     if (!folder || !(member->share.folder = share_folder(own, folder, partition))) return link_trip(link, own);
     TRY(LINK_CALL(link, copy_catalog(cx, service, link->endpoint.facts.group, member)));
+    if (!member->connection) return true;
     /* If the last owner has just published, the next turn starts from there. */
     if (!serve_member(own, member)) return member->share.is_fenced || link_trip(link, own);
     service_log(service, "group \"%s\" runs partition %zu here", link->endpoint.facts.group, partition);
@@ -157,27 +163,43 @@ static bool is_among(size_t partition, const WeirAssignment *assignment) {
     return false;
 }
 
-/* Takes one that is to stop off the list. */
-static bool take_leaver(const WeirLink *link, const WeirAssignment *assignment, GroupMember **leaver) {
+/* Takes those that are to stop off the list. They publish no more. */
+static bool take_leavers(const WeirLink *link, const WeirAssignment *assignment, GroupMember **leavers) {
     Service *service = service_of_link(link);
     uint64_t meaning = assignment->count && service->connection ? meaning_of(service, link->endpoint.facts.group) : 0;
-    FOR_EACH (each, service->members) {
-        const GroupMember *member = *each;
+    for (size_t i = service->members.count; i-- > 0;) {
+        GroupMember *member = service->members.items[i];
         bool stays = is_among(member->share.partition, assignment) && !member->share.is_fenced &&
                      !member->share.has_faltered && member->meaning == meaning;
         if (member->link != link || stays) continue;
-        *leaver = *each;
-        *each = service->members.items[--service->members.count];
-        break;
+        member->share.is_leaving = true;
+        member->next_leaver = *leavers;
+        *leavers = member;
+        service->members.items[i] = service->members.items[--service->members.count];
     }
     return true;
 }
 
+/* Whether its sinks have delivered all that it has published. If so, the folder learns of it. */
+static bool note_deliveries(GroupMember *member) {
+    bool is_publishing = member->share.is_publishing;
+    uint64_t owed = member->share.owed;
+    FOR_EACH (duty, member->connection->database->service->duties)
+        TRY(!(*duty)->outbox || outbox_is_drained((*duty)->outbox));
+    share_note_delivered(&member->share, owed);
+    return !is_publishing;
+}
+
+/* They get a moment to deliver, since the next owner may have other sinks, or ones that cannot tell a repeat. */
 static void stop_leavers(WeirLink *link, const WeirAssignment *assignment) {
-    for (;;) {
-        CLEANUP(member_cleanup) GroupMember *leaver = NULL;
-        (void)CALL(link->handle.connection, NULL, take_leaver(link, assignment, &leaver));
-        if (!leaver) return;
+    GroupMember *leavers = NULL;
+    (void)CALL(link->handle.connection, NULL, take_leavers(link, assignment, &leavers));
+    Tick deadline = deadline_after(HANDOVER_MS);
+    while (leavers) {
+        CLEANUP(member_cleanup) GroupMember *leaver = leavers;
+        leavers = leaver->next_leaver;
+        while (!note_deliveries(leaver) && !leaver->share.is_fenced && clock_steady() < deadline)
+            poll(NULL, 0, LOOK_MS);
         service_log(service_of_link(link), "group \"%s\" stops partition %zu here", link->endpoint.facts.group,
                     leaver->share.partition);
     }
@@ -187,7 +209,7 @@ void group_leave(WeirLink *link) {
     if (link->endpoint.facts.group) stop_leavers(link, &(WeirAssignment){0});
 }
 
-static bool find_member(const WeirLink *link, size_t partition, const GroupMember **found) {
+static bool find_member(const WeirLink *link, size_t partition, GroupMember **found) {
     FOR_EACH (member, service_of_link(link)->members) {
         if ((*member)->link == link && (*member)->share.partition == partition) *found = *member;
     }
@@ -206,9 +228,10 @@ bool weir_link_own(WeirLink *link, const WeirAssignment *assignment) {
     stop_leavers(link, assignment);
     TRY(LINK_CALL(link, find_sink(link, &has_sink)));
     for (size_t i = 0; has_sink && i < assignment->count; i++) {
-        const GroupMember *member = NULL;
+        GroupMember *member = NULL;
         TRY(LINK_CALL(link, find_member(link, assignment->partitions[i], &member)));
         assignment->offsets[i] = member ? member->share.offset : WEIR_OFFSET_NONE;
+        if (member) (void)note_deliveries(member);
         if (!member) TRY(start_member(link, assignment->partitions[i], assignment->total));
     }
     return true;

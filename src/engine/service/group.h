@@ -10,6 +10,9 @@ const char *group_of(const Relation *relation);
 /* Whether it speaks for its group to the broker: the first by name does. */
 bool group_is_led_by(const Database *database, const Relation *stream);
 
+/* Of the options that say what a group's stream makes of its messages. */
+uint64_t group_options_hash(const Relation *relation);
+
 /* Refuses a stream, view or sink that a group cannot run. Sets *is_grouped if it is the group's. One that cannot be
  * planned at all passes, since that is told elsewhere. */
 bool group_check(Context *cx, WeirConnection *connection, const AstStatement *statement, bool *is_grouped);

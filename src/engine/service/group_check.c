@@ -1,4 +1,6 @@
 /* What a group can run: each partition's rows alone must give their share of the result. */
+#include <xxhash.h>
+
 #include "base/name.h"
 #include "engine/confinement.h"
 #include "engine/connector/connector.h"
@@ -29,6 +31,18 @@ bool group_is_led_by(const Database *database, const Relation *stream) {
         if (is_in(*other, group_of(stream)) && strcmp((*other)->name.text, stream->name.text) < 0) return false;
     }
     return true;
+}
+
+uint64_t group_options_hash(const Relation *relation) {
+    static const char *const names[] = {"format",           "delimiter", "decimal",    "null", "escape_formulas",
+                                        "timestamp_format", "time_zone", "max_future", "key",  "partitioner",
+                                        "start_at"};
+    uint64_t hash = 0;
+    for (size_t i = 0; group_of(relation) && i < COUNT_OF(names); i++) {
+        const char *value = option_text(relation->declaration, names[i]);
+        if (value) hash = XXH3_64bits_withSeed(value, strlen(value), hash + i);
+    }
+    return hash;
 }
 
 /* ---- Streams ---- */

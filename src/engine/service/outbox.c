@@ -107,6 +107,11 @@ bool outbox_owes(Outbox *outbox, uint64_t position) {
     return outbox->next < outbox->sealed_end && outbox->delivered < position;
 }
 
+bool outbox_is_drained(Outbox *outbox) {
+    LOCKED(&outbox->lock);
+    return outbox->backlog.first >= outbox->sealed_end;
+}
+
 void outbox_rewind(Outbox *outbox) {
     LOCKED(&outbox->lock);
     outbox->next = outbox->backlog.first;

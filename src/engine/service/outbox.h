@@ -31,6 +31,8 @@ bool outbox_delivered(Context *cx, Outbox *outbox, uint64_t position);
 uint64_t outbox_last_delivered(Outbox *outbox);
 /* Whether there are rows to read, and some may be at or before that position. */
 bool outbox_owes(Outbox *outbox, uint64_t position);
+/* Whether all that may be read has been delivered. */
+bool outbox_is_drained(Outbox *outbox);
 /* Reads again from the first position that is not delivered. */
 void outbox_rewind(Outbox *outbox);
 /* Ends the wait of outbox_next, or else the next one. */

@@ -41,6 +41,29 @@ static void close_outdated(Service *service) {
     }
 }
 
+static bool has_reader(const Service *service, const Relation *stream) {
+    FOR_EACH (other, service->connection->database->relations) {
+        if (relation_has_duty(*other) && relation_reads(*other, stream->name.text)) return true;
+    }
+    return false;
+}
+
+/* Until a broker's stream has a view or sink, its rows are only looked at. So it starts over for the first. */
+static bool rewind_streams(Context *cx, Service *service) {
+    for (size_t i = service->duties.count; i-- > 0;) {
+        Duty *duty = service->duties.items[i];
+        Relation *stream = duty->relation;
+        if (duty->has_had_reader || !stream_has_history(service->connection->database, stream) || group_of(stream) ||
+            !has_reader(service, stream))
+            continue;
+        TRY(relation_go_live(cx, stream, &stream->intake));
+        duty_close(duty, "started over for its first view or sink");
+        duty_free(duty);
+        unlist(service, i);
+    }
+    return true;
+}
+
 static bool start(Context *cx, Service *service, Relation *relation);
 
 /* Only a lack of memory for the list itself is an error: what stops a duty fails that duty. */
@@ -100,7 +123,10 @@ static bool change_duties(Context *cx, Service *service) {
     TRY(flow_settle(cx, service));
     LOCKED(&service->flow);
     close_outdated(service);
+    TRY(rewind_streams(cx, service));
     FOR_EACH (relation, service->connection->database->relations) TRY(start(cx, service, *relation));
+    FOR_EACH (duty, service->duties)
+        (*duty)->has_had_reader |= (*duty)->relation->is_brokered && has_reader(service, (*duty)->relation);
     return true;
 }
 

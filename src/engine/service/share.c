@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -12,6 +14,7 @@
 #include "store/disk.h"
 
 #define UNPUBLISHED "unpublished-"
+#define DELIVERED "delivered-"
 #define CHECKPOINT_PATH "%s/%020" PRIu64
 
 static bool cannot(Context *cx, const char *action, const char *folder) {
@@ -38,39 +41,29 @@ const char *share_folder_id(Context *cx, const char *group_folder, size_t partit
               strtoull(id, NULL, 10));
 }
 
-/* With `sweeps`, deletes what that number makes useless: all but itself, the one before, and any that are later. */
-static bool find_latest(Context *cx, const Share *share, bool sweeps, uint64_t *latest) {
+typedef struct Latest {
+    uint64_t number, delivered;
+} Latest;
+
+static bool has_prefix(const char *name, const char *prefix) {
+    return strncmp(name, prefix, strlen(prefix)) == 0;
+}
+
+/* With `known`, deletes what that makes useless: drafts, older notes, and all but the last two checkpoints. */
+static bool find_latest(Context *cx, const Share *share, const Latest *known, Latest *latest) {
     AUTO_FOLDER DIR *folder = opendir(share->folder);
     TRY(folder || cannot(cx, "read", share->folder));
-    *latest = 0;
+    *latest = (Latest){0};
     for (const struct dirent *entry; errno = 0, (entry = readdir(folder));) {
-        uint64_t number = strtoull(entry->d_name, NULL, 10);
-        *latest = MAX(*latest, number);
-        bool is_useless =
-            number ? number + 1 < share->number : strncmp(entry->d_name, UNPUBLISHED, strlen(UNPUBLISHED)) == 0;
-        if (sweeps && is_useless) unlinkat(dirfd(folder), entry->d_name, 0);
+        const char *name = entry->d_name;
+        uint64_t number = strtoull(name, NULL, 10);
+        uint64_t delivered = has_prefix(name, DELIVERED) ? strtoull(name + strlen(DELIVERED), NULL, 10) : 0;
+        *latest = (Latest){MAX(latest->number, number), MAX(latest->delivered, delivered)};
+        if (known && ((number && number + 1 < known->number) || (delivered && delivered < known->delivered) ||
+                      has_prefix(name, UNPUBLISHED)))
+            unlinkat(dirfd(folder), name, 0);
     }
     return errno == 0 || cannot(cx, "read", share->folder);
-}
-
-bool share_open_latest(Context *cx, Share *share, Extent *extent) {
-    *extent = (Extent){0};
-    TRY(find_latest(cx, share, false, &share->number));
-    if (share->number == 0) return true;
-    AUTO_VEC Bytes path = {0};
-    TRY(bytes_printf(cx, &path, CHECKPOINT_PATH, share->folder, share->number));
-    TRY(extent->spill = mem_alloc(cx, sizeof(Spill)));
-    *extent->spill = (Spill){.references = 1, .descriptor = open(path.items, O_RDONLY | O_CLOEXEC)};
-    struct stat status;
-    if (fstat(extent->spill->descriptor, &status) != 0) return cannot(cx, "read a checkpoint", share->folder);
-    extent->size = (uint64_t)status.st_size;
-    return true;
-}
-
-static bool append(void *descriptor, Context *cx, const void *bytes, size_t size) {
-    ssize_t written = write(*(int *)descriptor, bytes, size);
-    if (written == (ssize_t)size) return true;
-    FAIL(cx, WEIR_ERROR_IO, "cannot write a checkpoint of the group: %s", strerror(written < 0 ? errno : ENOSPC));
 }
 
 static bool fence(Context *cx, Share *share) {
@@ -78,27 +71,65 @@ static bool fence(Context *cx, Share *share) {
     FAIL(cx, WEIR_ERROR_IO, "another server has taken over partition %zu", share->partition);
 }
 
+bool share_open_latest(Context *cx, Share *share, Extent *extent) {
+    Latest latest;
+    *extent = (Extent){0};
+    TRY(find_latest(cx, share, NULL, &latest));
+    share->number = latest.number;
+    share->delivered = latest.delivered;
+    if (share->number == 0) return true;
+    AUTO_VEC Bytes path = {0};
+    TRY(bytes_printf(cx, &path, CHECKPOINT_PATH, share->folder, share->number));
+    TRY(extent->spill = mem_alloc(cx, sizeof(Spill)));
+    *extent->spill = (Spill){.references = 1, .descriptor = open(path.items, O_RDONLY | O_CLOEXEC)};
+    struct stat status;
+    if (extent->spill->descriptor < 0 || fstat(extent->spill->descriptor, &status) != 0)
+        return errno == ENOENT ? fence(cx, share) : cannot(cx, "read a checkpoint", share->folder);
+    extent->size = (uint64_t)status.st_size;
+    return true;
+}
+
+typedef struct Draft {
+    int descriptor;
+    uint64_t size;
+} Draft;
+
+static bool append(void *state, Context *cx, const void *bytes, size_t size) {
+    Draft *draft = state;
+    if (!write_all(draft->descriptor, bytes, size, draft->size))
+        FAIL(cx, WEIR_ERROR_IO, "cannot write a checkpoint of the group: %s", strerror(errno));
+    draft->size += size;
+    return true;
+}
+
 /* A number is free again once it has been swept, but by then later ones are there. Whatever fails after the link leaves
  * it open who has the number, so the partition is started anew. */
 bool share_publish(Context *cx, Share *share, const Image *image) {
-    if (share->has_faltered)
-        FAIL(cx, WEIR_ERROR_IO, "partition %zu cannot run on this server, as its log tells", share->partition);
     AUTO_VEC Bytes draft = {0};
     AUTO_VEC Bytes path = {0};
     TRY(bytes_printf(cx, &draft, "%s/" UNPUBLISHED "XXXXXX", share->folder));
     TRY(bytes_printf(cx, &path, CHECKPOINT_PATH, share->folder, share->number + 1));
     AUTO_DESCRIPTOR int file = mkostemp(draft.items, O_CLOEXEC);
     if (file < 0) return cannot(cx, "write a checkpoint", share->folder);
-    bool is_written = image_write(cx, image, append, &file) && (fsync(file) == 0 || cannot(cx, "sync", share->folder));
+    bool is_written =
+        image_write(cx, image, append, &(Draft){file, 0}) && (fsync(file) == 0 || cannot(cx, "sync", share->folder));
     bool is_linked = is_written && link(draft.items, path.items) == 0;
     if (is_written && !is_linked && errno != EEXIST && errno != ENOENT) is_written = cannot(cx, "link", share->folder);
     unlink(draft.items);
     TRY(is_written);
-    uint64_t latest;
-    if (!is_linked || !sync_parent(path.items) || !find_latest(cx, share, false, &latest) ||
-        latest != share->number + 1)
+    Latest latest;
+    if (!is_linked || !sync_parent(path.items) || !find_latest(cx, share, NULL, &latest) ||
+        latest.number != share->number + 1)
         return fence(cx, share);
     share->number++;
-    (void)find_latest(cx, share, true, &latest);
+    (void)find_latest(cx, share, &latest, &(Latest){0});
     return true;
+}
+
+void share_note_delivered(Share *share, uint64_t position) {
+    if (position <= share->delivered) return;
+    char path[PATH_MAX];
+    if (snprintf(path, sizeof path, "%s/" DELIVERED "%" PRIu64, share->folder, position) >= (int)sizeof path) return;
+    AUTO_DESCRIPTOR int note = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    if (note >= 0) share->delivered = position;
 }

@@ -245,7 +245,10 @@ bool sink_open(Context *cx, Duty *duty, Schema schema) {
     Outbox *old = duty->outbox;
     if (old && duty->target == target_of(duty) && schemas_equal(outbox_schema(old), schema)) return true;
     if (old && outbox_burden(old).rows) {
-        FAIL_HINT(cx, WEIR_ERROR_QUERY, (Span){0}, "DROP SINK discards them",
+        FAIL_HINT(cx, WEIR_ERROR_QUERY, (Span){0},
+                  duty->service->share
+                      ? "let a server with the former script deliver them, or rename the sink to discard them"
+                      : "DROP SINK discards them",
                   "%" PRIu64 " rows have yet to be delivered as it was defined before", outbox_burden(old).rows);
     }
     if (old) outbox_close(old);
