@@ -22,7 +22,7 @@ function SignIn() {
   };
   return (
     <main className="gate">
-      <form onSubmit={onSubmit}>
+      <form className="sheet" onSubmit={onSubmit}>
         <Brand />
         <input hidden readOnly autoComplete="username" value="weir" />
         <label className="stack">

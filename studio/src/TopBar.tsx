@@ -37,7 +37,7 @@ export function TopBar() {
   const isDark = theme ? theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
   const isEdited = text !== running;
   return (
-    <header className="top-bar">
+    <header className="strip top-bar">
       <Brand />
       <div className="segments" role="group" aria-label="View">
         {MODES.map(([each, label]) => (

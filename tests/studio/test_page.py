@@ -80,9 +80,10 @@ def test_console_tables_and_rejects(open_studio, serve):
     studio.dock.get_by_role("button", name="sales Table").click()
     studio.expect_rows(("v",), [("1",), ("2",)])
     console = studio.page.get_by_role("textbox", name="Console")
-    studio.retype(console, "SELECT k, sum(v) FROM sales GROUP BY k")
+    studio.retype(console, "SELECT k, sum(v) FROM sales GROUP BY k; DELETE FROM sales")
     studio.button("Explain").click()
     expect(studio.dock).to_contain_text("cube by_k")
+    assert server.sql("SELECT count(*) FROM sales") == [{"count": 2}]
     studio.retype(console, "SELECT w FROM sales")
     console.press("Control+Enter")
     expect(studio.dock.get_by_role("alert")).to_contain_text("^")

@@ -34,7 +34,7 @@ export function Welcome({ onAdd }: { onAdd: (kind: NewKind) => void }) {
       <p>Every flow starts with a stream. Operators from the palette then filter, join and aggregate it.</p>
       <div>
         {starts.map((start) => (
-          <button key={start.label} onClick={start.run}>
+          <button key={start.label} className="sheet" onClick={start.run}>
             <Tile {...start} />
             <strong>{start.label}</strong>
             <span className="muted">{start.help}</span>

@@ -4,10 +4,11 @@ import { EditorView, keymap, placeholder } from "@codemirror/view";
 import { Play, Square, Terminal } from "lucide-react";
 import { useEffect } from "react";
 import { create } from "zustand";
-import { runSql, ServerError, type Table } from "../api/client";
+import { fetchOutline, runSql, ServerError, type Table } from "../api/client";
 import { Editor } from "../editor/Editor";
 import { completions } from "../editor/language";
-import { describeError } from "../state/notices";
+import { slice } from "../script/text";
+import { describeError, report } from "../state/notices";
 import { showTab, useView } from "../state/view";
 import { Empty, Problem } from "../ui/controls";
 import { counted, duration } from "../ui/format";
@@ -64,6 +65,13 @@ async function run(sql: string): Promise<void> {
   clearInterval(painter);
   state.controller = undefined;
   paint();
+}
+
+/** Takes one statement, the last query if there is one, since any that followed it would be run. */
+async function explain(sql: string): Promise<void> {
+  const { statements } = await fetchOutline(sql);
+  const statement = statements.findLast(({ kind }) => kind === "query") ?? statements[0];
+  if (statement) await run(`EXPLAIN ${slice(sql, statement)}`);
 }
 
 const stop = () => useRun.getState().controller?.abort();
@@ -128,7 +136,7 @@ export function Console() {
           <Play /> Run
         </button>
       )}
-      <button className="button small" disabled={!text.trim()} onClick={() => void run(`EXPLAIN ${text}`)}>
+      <button className="button small" disabled={!text.trim()} onClick={() => void explain(text).catch(report)}>
         Explain
       </button>
       <span className="muted grow" role="status">

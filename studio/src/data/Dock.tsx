@@ -91,7 +91,7 @@ export function Dock() {
   return (
     <section className="dock" aria-label="Data" style={{ height: isDockOpen ? dockHeight : undefined }}>
       {isDockOpen && <Resizer />}
-      <div className="dock-bar">
+      <div className="strip dock-bar">
         {node && (
           <span className="dock-subject">
             <Tile {...KINDS[node.kind]} />
