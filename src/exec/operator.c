@@ -4,13 +4,13 @@
 
 const OperatorClass *operator_class(const Plan *plan) {
     static const OperatorClass *const by_op[] = {
-        [PLAN_ONE_ROW] = &one_row_class,     [PLAN_SHARE] = &share_class,     [PLAN_UNION] = &union_class,
-        [PLAN_FILTER] = &filter_class,       [PLAN_COMPUTE] = &compute_class, [PLAN_UNNEST] = &unnest_class,
-        [PLAN_STAMPS] = &stamps_class,       [PLAN_HORIZON] = &horizon_class, [PLAN_LIFETIME] = &lifetime_class,
-        [PLAN_EXPAND] = &expand_class,       [PLAN_ROWS] = &changes_class,    [PLAN_FIRST] = &first_class,
-        [PLAN_AFTER] = &after_class,         [PLAN_CHANGES] = &changes_class, [PLAN_NET] = &net_class,
-        [PLAN_INTERVALS] = &intervals_class, [PLAN_SORT] = &sort_class,       [PLAN_TOP] = &top_class,
-        [PLAN_LIMIT] = &limit_class,         [PLAN_OVER] = &over_class,
+        [PLAN_ONE_ROW] = &one_row_class, [PLAN_SHARE] = &share_class,       [PLAN_UNION] = &union_class,
+        [PLAN_FILTER] = &filter_class,   [PLAN_COMPUTE] = &compute_class,   [PLAN_STAMPS] = &stamps_class,
+        [PLAN_HORIZON] = &horizon_class, [PLAN_LIFETIME] = &lifetime_class, [PLAN_EXPAND] = &expand_class,
+        [PLAN_ROWS] = &changes_class,    [PLAN_FIRST] = &first_class,       [PLAN_AFTER] = &after_class,
+        [PLAN_CHANGES] = &changes_class, [PLAN_NET] = &net_class,           [PLAN_INTERVALS] = &intervals_class,
+        [PLAN_SORT] = &sort_class,       [PLAN_TOP] = &top_class,           [PLAN_LIMIT] = &limit_class,
+        [PLAN_OVER] = &over_class,
     };
     static const OperatorClass *const by_grouping[] = {
         [GROUPING_INSTANT] = &instant_aggregate_class,
@@ -19,6 +19,7 @@ const OperatorClass *operator_class(const Plan *plan) {
     };
     switch (plan->op) {
     case PLAN_SCAN: return plan->followed ? &follow_class : &scan_class;
+    case PLAN_UNNEST: return plan_is_series(plan) ? &series_class : &unnest_class;
     case PLAN_AGGREGATE: return by_grouping[plan->grouping];
     case PLAN_SEQUENCE: return plan->kind == KIND_RELATION ? &number_changes_class : &count_rows_class;
     case PLAN_JOIN:

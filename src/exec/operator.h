@@ -94,7 +94,7 @@ static inline size_t instant_end(const Tick *times, size_t first, size_t count) 
 }
 
 extern const OperatorClass scan_class, follow_class, one_row_class, share_class, union_class, filter_class,
-    compute_class, unnest_class, stamps_class, horizon_class, limit_class;
+    compute_class, unnest_class, series_class, stamps_class, horizon_class, limit_class;
 extern const OperatorClass lifetime_class, expand_class, changes_class, first_class, after_class;
 extern const OperatorClass net_class, intervals_class, count_rows_class, number_changes_class, sort_class, top_class;
 extern const OperatorClass instant_aggregate_class, snapshot_aggregate_class, session_aggregate_class, over_class;

@@ -45,6 +45,7 @@ const char *plan_name(const Plan *plan) {
     static const char *const joins[] = {[JOIN_INNER] = "join", [JOIN_LEFT] = "left join", [JOIN_MARK] = "exists join"};
     switch (plan->op) {
     case PLAN_SCAN: return plan->followed ? "follow" : plan->source->is_cube ? "cube" : names[PLAN_SCAN];
+    case PLAN_UNNEST: return plan_is_series(plan) ? "series" : names[PLAN_UNNEST];
     case PLAN_LIFETIME: return lifetime_name(plan);
     case PLAN_EXPAND: return plan->samples ? "rstream" : plan->grid.size == plan->grid.hop ? "tumble" : "hop";
     case PLAN_SORT: return plan->limit.count == INT64_MAX ? "sort" : "top";

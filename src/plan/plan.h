@@ -17,7 +17,7 @@ typedef enum PlanOp {
     PLAN_UNION,    /* creates the operands of each input; the left input goes first within an instant */
     PLAN_FILTER,   /* condition */
     PLAN_COMPUTE,  /* creates `exprs` */
-    PLAN_UNNEST,   /* creates each element of its operand, a JSON array */
+    PLAN_UNNEST,   /* creates each element of its operand, a JSON array; or of a BIGINT, each number from 0 up to it */
     PLAN_STAMPS,   /* creates valid_from, valid_to and diff */
     PLAN_HORIZON,  /* creates whether the row's time is after the horizon */
     PLAN_LIFETIME, /* `lifetime` says how it changes each row's */
@@ -172,6 +172,10 @@ const char *plan_name(const Plan *plan);
 void plan_measure_growth(const Job *job);
 /* What bounds its state, for people; NULL if it has none. */
 const char *plan_state_bound(const Plan *plan);
+
+static inline bool plan_is_series(const Plan *plan) {
+    return plan->op == PLAN_UNNEST && plan->inputs[0].operands.items[0]->type.id == TYPE_BIGINT;
+}
 
 /* How many of `reads` come before the operands, and before the arguments of the aggregates. */
 static inline size_t operands_at(const PlanInput *input) {

@@ -32,15 +32,16 @@ typedef List(AstOrder) AstOrders;
 
 typedef enum AstFrameUnit { AST_FRAME_RANGE, AST_FRAME_ROWS } AstFrameUnit;
 
-/* A named window is already resolved. A frame ends at the current row, unless `to_end` is set;
+/* A named window is already resolved. A frame ends at the current row, unless `to_end` or `ends_before` is set;
  * one that is left out is RANGE UNBOUNDED PRECEDING. */
 typedef struct AstOver {
     Span span;
     AstExprs partition_by;
     AstOrders order_by;
     AstFrameUnit unit;
-    AstExpr *preceding; /* NULL for UNBOUNDED; CURRENT ROW is the number 0 */
-    bool to_end;        /* BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING */
+    AstExpr *preceding;   /* NULL for UNBOUNDED; CURRENT ROW is the number 0 */
+    AstExpr *ends_before; /* the n of ROWS BETWEEN … AND n PRECEDING */
+    bool to_end;          /* BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING */
 } AstOver;
 
 typedef enum AstExprKind {
@@ -50,7 +51,7 @@ typedef enum AstExprKind {
     AST_STRING,      /* text */
     AST_DURATION,    /* interval */
     AST_COLUMN,      /* [qualifier.]text */
-    AST_STAR,        /* [qualifier.]*, only as a select item; count(*) is a call without arguments */
+    AST_STAR,        /* [qualifier.]* [EXCLUDE (args)], only as a select item; count(*) is a call without arguments */
     AST_CALL,        /* text(args): a function, or an operator by its lower-case name in expr/expr.h */
     AST_CAST,        /* args[0] to type; also a typed literal */
     AST_SUBQUERY,    /* (query), as a scalar */
@@ -148,11 +149,13 @@ struct AstFrom {
 
 typedef struct AstSelect {
     bool distinct;
+    AstExprs distinct_on; /* with `distinct` */
     AstItems items;
     AstFrom *from;
     AstExpr *where;
     AstExprs group_by;
-    AstExpr *having;
+    bool groups_by_all; /* by each item that has no aggregate */
+    AstExpr *having, *qualify;
     bool implies_last; /* in a CCL WINDOW: a column neither grouped nor aggregated means last(column) */
     struct {
         Span from, where, group_filter, group_by, having;
@@ -241,8 +244,8 @@ typedef enum AstStatementKind {
     AST_CREATE_SINK,   /* name, path or table, options, query */
     AST_CREATE_CUBE,   /* name, table, query: a SELECT whose FROM is that table */
     AST_INSERT,        /* name, names, query (VALUES is one) */
-    AST_UPDATE,        /* name, assignments (the alias is the column), where */
-    AST_DELETE,        /* name, where */
+    AST_UPDATE,        /* name, alias, from, assignments (the alias is the column), where */
+    AST_DELETE,        /* name, alias, from, where; also TRUNCATE */
     AST_COPY_FROM,     /* name, names, path, options */
     AST_COPY_TO,       /* query (a bare name becomes a SELECT), path, options; STDOUT is the path "-" */
     AST_DROP,          /* object, name, if_exists, cascade */
@@ -272,6 +275,8 @@ typedef struct AstStatement {
     List(AstOption) options;
     AstExpr *partition_by;
     AstNames order_by;
+    AstName alias; /* what the clauses call the table, which is its name by default */
+    AstFrom *from; /* the table, joined with what follows FROM or USING */
     AstItems assignments;
     AstExpr *where, *time;
 } AstStatement;

@@ -24,7 +24,7 @@ static bool parse_primary_key(Parser *p, AstStatement *statement, const Token *f
 static bool parse_column(Parser *p, AstStatement *statement) {
     const Token *first = p->next;
     if (take(p, "PRIMARY KEY")) return parse_primary_key(p, statement, first);
-    if (next_is(p, "WATERMARK FOR")) return reject_foreign(p, PLACE_CLAUSE);
+    TRY(reject_foreign(p, PLACE_COLUMN));
     AstColumn column = {0};
     int64_t length;
     TRY(parse_name(p, "a column", &column.name) && parse_type(p, &column.type, &length));

@@ -110,6 +110,7 @@ static AstExpr *parse_in(Parser *p, const Operator *op, Operand left) {
     AstExprs args = {0};
     TRY(ast_append(p, &args, left.expr));
     if (next_is_subquery(p)) return parse_in_subquery(p, args, left.first);
+    if (next_is(p, "[")) UNEXPECTED(p, "\"(\"", "the form is IN (a, b, …)");
     TRY(expect_phrase(p, "(") && parser_descend(p) && parse_expr_list(p, &args) && expect_phrase(p, ")"));
     p->depth--;
     return ast_call(p, op->name, span_since(p, left.first), args.items, args.count);
@@ -211,6 +212,7 @@ static const Operator OPERATORS[] = {
     {"/", "/", parse_binary, LEVEL_MULTIPLY, false},
     {"%", "%", parse_binary, LEVEL_MULTIPLY, false},
     {"^", "^", parse_binary, LEVEL_POWER, false},
+    {"**", "^", parse_binary, LEVEL_POWER, false},
     {"AT TIME ZONE", "at time zone", parse_binary, LEVEL_ZONE, false},
     {"::", NULL, parse_cast_operator, LEVEL_CAST, false},
 };
@@ -318,8 +320,11 @@ AstExpr *parse_row_test(Parser *p, AstExprs row, size_t weight, const Token *fir
     const char *name = op && op->name ? op->name : "";
     bool is_in = strcmp(name, "in") == 0, is_unequal = strcmp(name, "<>") == 0;
     if (!op || (!is_in && !is_unequal && strcmp(name, "=") != 0 && strcmp(name, "is not distinct from") != 0)) {
-        SYNTAX_ERROR(p, span_since(p, first), "for a list of values, leave the parentheses out",
-                     "a row goes only before =, <>, IN or IS DISTINCT FROM");
+        const char *hint = op ? "for an order, write a < x OR (a = x AND b < y)"
+                           : first > p->tokens && phrase_match(p, first - 1, "DISTINCT")
+                               ? "write SELECT DISTINCT a, b, in a subquery if you count its rows"
+                               : "for a list of values, leave the parentheses out";
+        SYNTAX_ERROR(p, span_since(p, first), hint, "a row goes only before =, <>, IN or IS DISTINCT FROM");
     }
     take(p, op->phrase);
     AstExpr *test =

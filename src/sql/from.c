@@ -28,7 +28,8 @@ static bool parse_named(Parser *p, AstFrom *from) {
     }
     TRY(take_value(p, &from->name));
     if (next_is(p, ".") || next_is(p, "/")) {
-        SYNTAX_ERROR(p, token_span(p, p->next), "a path goes in single quotes: FROM 'file.csv'",
+        SYNTAX_ERROR(p, token_span(p, p->next),
+                     "there are no schemas, and a path goes in single quotes: FROM 'file.csv'",
                      "the name of a stream or table is one word");
     }
     if (!take(p, "(")) return true;
@@ -160,7 +161,7 @@ static bool parse_join_condition(Parser *p, AstFrom *join) {
                           : "to pair all rows, write CROSS JOIN");
 }
 
-static AstFrom *join_node(Parser *p, AstFrom *left, AstFrom *right, const Token *first) {
+AstFrom *ast_join(Parser *p, AstFrom *left, AstFrom *right, const Token *first) {
     AstFrom *join = right ? ast_from(p, AST_FROM_JOIN, span_since(p, first)) : NULL;
     TRY(join && branch_grow(p));
     join->left = left;
@@ -182,7 +183,7 @@ static AstFrom *parse_joins(Parser *p) {
             break;
         }
         Span words = span_since(p, joiner);
-        TRY(from = join_node(p, from, parse_operand(p), first));
+        TRY(from = ast_join(p, from, parse_operand(p), first));
         from->written = words;
         from->join = kind;
         from->natural = is_natural;
@@ -200,7 +201,7 @@ AstFrom *parse_from(Parser *p) {
     AstFrom *from = parse_joins(p);
     while (from && take(p, ",")) {
         Span comma = token_span(p, p->next - 1);
-        TRY(from = join_node(p, from, parse_joins(p), first));
+        TRY(from = ast_join(p, from, parse_joins(p), first));
         from->written = comma;
     }
     branch_close(p, outer);

@@ -92,7 +92,15 @@ void branch_close(Parser *p, unsigned outer);
 
 /* foreign.c */
 
-typedef enum Place { PLACE_CLAUSE, PLACE_EXPRESSION, PLACE_FROM, PLACE_WINDOW, PLACE_STATEMENT } Place;
+typedef enum Place {
+    PLACE_CLAUSE,
+    PLACE_EXPRESSION,
+    PLACE_FROM,
+    PLACE_WINDOW,
+    PLACE_COLUMN,
+    PLACE_TYPE,
+    PLACE_STATEMENT
+} Place;
 
 /* Whether a construct of another dialect comes next; reject_foreign then fails, and shows Weir's way. */
 bool next_is_foreign(const Parser *p, Place place);
@@ -155,6 +163,8 @@ bool parse_windows(Parser *p, AstFrom *from);
 
 AstFrom *ast_from(Parser *p, AstFromKind kind, Span span);
 AstFrom *parse_from(Parser *p);
+/* A join with no condition, from `first` on. NULL at once if `right` is. */
+AstFrom *ast_join(Parser *p, AstFrom *left, AstFrom *right, const Token *first);
 /* One name, file or subquery with its windows, but no alias. */
 AstFrom *parse_source(Parser *p);
 

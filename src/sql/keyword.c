@@ -9,23 +9,24 @@ static const char *const RESERVED_WORDS[] = {
 };
 
 static const char *const CLAUSE_WORDS[] = {
-    "BETWEEN", "CROSS", "EMIT", "END",   "FETCH",   "FOR",    "FULL",  "GROUP", "ILIKE", "INNER",  "INTO",
-    "KEEP",    "LEFT",  "LIKE", "LIMIT", "NATURAL", "OFFSET", "ORDER", "OUTER", "RIGHT", "WINDOW",
+    "BETWEEN", "CROSS", "EMIT", "END",   "FETCH",   "FOR",    "FULL",  "GROUP", "ILIKE",   "INNER", "INTO",
+    "KEEP",    "LEFT",  "LIKE", "LIMIT", "NATURAL", "OFFSET", "ORDER", "OUTER", "QUALIFY", "RIGHT", "WINDOW",
 };
 
 static const char *const FREE_WORDS[] = {
-    "ADJUST",   "ADVANCE",      "AFTER",        "ALL",       "ANALYZE",  "APPLY",       "ARRIVAL",   "ASC",
-    "BIGINT",   "BOOLEAN",      "BY",           "CAST",      "CHANGES",  "COPY",        "CUBE",      "CUBES",
-    "CURRENT",  "DATE",         "DAYS",         "DECIMAL",   "DELETE",   "DESC",        "DESCRIBE",  "DOUBLE",
-    "DROP",     "DSTREAM",      "ESCAPE",       "EVENT",     "EVERY",    "EXISTS",      "EXPLAIN",   "EXTRACT",
-    "FILTER",   "FINAL",        "FIRST",        "FLUSH",     "HISTORY",  "HOP",         "HOURS",     "IDLE",
-    "INSERT",   "INTEGER",      "INTERVAL",     "INTERVALS", "ISTREAM",  "JSON",        "KEY",       "LAST",
-    "LATENESS", "MICROSECONDS", "MILLISECONDS", "MINUTES",   "MONTHS",   "NANOSECONDS", "NOW",       "NULLS",
-    "ONLY",     "OVER",         "PARTITION",    "PRECEDING", "PRIMARY",  "RANGE",       "REAL",      "REPLACE",
-    "ROW",      "ROWS",         "RSTREAM",      "SECONDS",   "SESSION",  "SET",         "SHIFT",     "SHOW",
-    "SINK",     "SMALLINT",     "STREAM",       "STREAMS",   "TABLE",    "TABLES",      "TEXT",      "TIES",
-    "TIME",     "TIMESTAMP",    "TINYINT",      "TO",        "TRY_CAST", "TUMBLE",      "UNBOUNDED", "UNTIL",
-    "UPDATE",   "VALUES",       "VIEW",         "VIEWS",     "WEEKS",    "WITHIN",      "YEARS",     "ZONE",
+    "ADJUST",    "ADVANCE",  "AFTER",        "ALL",          "ANALYZE",   "APPLY",    "ARRIVAL",     "ASC",
+    "BIGINT",    "BOOLEAN",  "BY",           "CAST",         "CHANGES",   "COPY",     "CUBE",        "CUBES",
+    "CURRENT",   "DATE",     "DAYS",         "DECIMAL",      "DELETE",    "DESC",     "DESCRIBE",    "DOUBLE",
+    "DROP",      "DSTREAM",  "ESCAPE",       "EVENT",        "EVERY",     "EXCLUDE",  "EXISTS",      "EXPLAIN",
+    "EXTRACT",   "FILTER",   "FINAL",        "FIRST",        "FLUSH",     "HISTORY",  "HOP",         "HOURS",
+    "IDLE",      "INSERT",   "INTEGER",      "INTERVAL",     "INTERVALS", "ISTREAM",  "JSON",        "KEY",
+    "LAST",      "LATENESS", "MICROSECONDS", "MILLISECONDS", "MINUTES",   "MONTHS",   "NANOSECONDS", "NOW",
+    "NULLS",     "ONLY",     "OVER",         "PARTITION",    "PRECEDING", "PRIMARY",  "RANGE",       "REAL",
+    "REPLACE",   "ROW",      "ROWS",         "RSTREAM",      "SECONDS",   "SESSION",  "SET",         "SHIFT",
+    "SHOW",      "SINK",     "SMALLINT",     "STREAM",       "STREAMS",   "TABLE",    "TABLES",      "TEXT",
+    "TIES",      "TIME",     "TIMESTAMP",    "TINYINT",      "TO",        "TRUNCATE", "TRY_CAST",    "TUMBLE",
+    "UNBOUNDED", "UNTIL",    "UPDATE",       "VALUES",       "VIEW",      "VIEWS",    "WEEKS",       "WITHIN",
+    "YEARS",     "ZONE",
 };
 
 static bool is_among(const char *word, size_t length, const char *const *keywords, size_t count) {

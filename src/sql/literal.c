@@ -96,6 +96,7 @@ static bool report_unknown_type(Parser *p) {
     const char *hint =
         "the types are BOOLEAN, INTEGER, BIGINT, DOUBLE, DECIMAL(p, s), TEXT, DATE, TIME, TIMESTAMP, INTERVAL and JSON";
     AstName name;
+    TRY(reject_foreign(p, PLACE_TYPE));
     if (!token_is_name(p->next)) UNEXPECTED(p, "a type", hint);
     TRY(take_value(p, &name));
     Suggestion suggestion = {.wanted = name.text};
@@ -213,9 +214,10 @@ static AstExpr *parse_number(Parser *p) {
     if (unit) return with_unit(p, number, unit, span_since(p, first));
     if (p->next->kind == TOKEN_WORD && p->next->offset == first->offset + first->length) {
         p->next++;
-        SYNTAX_ERROR(p, span_since(p, first),
-                     "write a duration as 10 MINUTES, and a name that starts with a digit in double quotes",
-                     "this is neither a number nor a name");
+        SYNTAX_ERROR(
+            p, span_since(p, first),
+            "write a number as 1000, a duration as 10 MINUTES, and a name that starts with a digit in double quotes",
+            "this is neither a number nor a name");
     }
     return number;
 }

@@ -30,8 +30,13 @@ static bool parse_frame(Parser *p, AstOver *over) {
     TRY(expect_phrase(p, "AND"));
     over->to_end = !over->preceding && take(p, "UNBOUNDED FOLLOWING");
     if (over->to_end || take(p, "CURRENT ROW")) return true;
-    SYNTAX_ERROR(p, token_span(p, p->next), "end it with CURRENT ROW; lag() reaches earlier rows",
-                 "a frame must end at the current row");
+    const Token *first = p->next;
+    if (over->unit == AST_FRAME_ROWS && !next_is(p, "UNBOUNDED")) {
+        TRY(over->ends_before = parse_term(p));
+        if (take(p, "PRECEDING")) return true;
+    }
+    SYNTAX_ERROR(p, span_since(p, first), "on a table, reverse the ORDER BY or use lead() to reach later rows",
+                 "a frame must end at the current row, or with ROWS before it");
 }
 
 static bool next_is_frame(const Parser *p) {
@@ -93,6 +98,7 @@ static bool inherit(Parser *p, NamedOver *heir) {
         heir->has_frame = true;
         over->unit = base->over->unit;
         over->preceding = base->over->preceding;
+        over->ends_before = base->over->ends_before;
         over->to_end = base->over->to_end;
     }
     return true;

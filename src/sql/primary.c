@@ -115,9 +115,8 @@ static bool parse_arguments(Parser *p, AstExpr *call) {
     return expect_phrase(p, ")");
 }
 
-static AstExpr *parse_call(Parser *p, const Token *first) {
-    AstExpr *call = ast_text_node(p, AST_CALL, token_value(p->cx, p->script, first), token_span(p, first));
-    TRY(call && parse_arguments(p, call));
+static AstExpr *parse_call_clauses(Parser *p, AstExpr *call, const Token *first) {
+    TRY(call);
     if (take(p, "FILTER (")) {
         TRY(expect_phrase(p, "WHERE"));
         TRY((call->filter = parse_expr(p)) && expect_phrase(p, ")"));
@@ -125,6 +124,25 @@ static AstExpr *parse_call(Parser *p, const Token *first) {
     if (take(p, "OVER")) TRY(call->over = parse_over(p));
     call->span = span_since(p, first);
     return call;
+}
+
+/* percentile_cont(fraction) WITHIN GROUP (ORDER BY x) is quantile_cont(x, fraction). */
+static AstExpr *parse_percentile(Parser *p, const Token *first) {
+    const char *form = "the form is percentile_cont(0.9) WITHIN GROUP (ORDER BY x), in ascending order";
+    AstExpr *fraction = parse_expr(p);
+    TRY(fraction);
+    if (!take(p, ") WITHIN GROUP ( ORDER BY")) UNEXPECTED(p, "\")\" and WITHIN GROUP", form);
+    AstExpr *value = parse_expr(p);
+    TRY(value);
+    take(p, "ASC");
+    if (!take(p, ")")) UNEXPECTED(p, "\")\"", form);
+    const char *name = phrase_match(p, first, "PERCENTILE_CONT") ? "quantile_cont" : "quantile_disc";
+    return parse_call_clauses(p, AST_CALL_OF(p, name, span_since(p, first), value, fraction), first);
+}
+
+static AstExpr *parse_call(Parser *p, const Token *first) {
+    AstExpr *call = ast_text_node(p, AST_CALL, token_value(p->cx, p->script, first), token_span(p, first));
+    return call && parse_arguments(p, call) ? parse_call_clauses(p, call, first) : NULL;
 }
 
 static AstExpr *parse_column(Parser *p) {
@@ -152,9 +170,17 @@ static const struct {
     const char *phrase;
     FormParser *parse;
 } FORMS[] = {
-    {"(", parse_parentheses},       {"CASE", parse_case},         {"CAST (", parse_cast},
-    {"TRY_CAST (", parse_cast},     {"EXTRACT (", parse_extract}, {"SUBSTRING (", parse_substring},
-    {"POSITION (", parse_position}, {"OVERLAY (", parse_overlay}, {"TRIM (", parse_trim},
+    {"(", parse_parentheses},
+    {"CASE", parse_case},
+    {"CAST (", parse_cast},
+    {"TRY_CAST (", parse_cast},
+    {"EXTRACT (", parse_extract},
+    {"SUBSTRING (", parse_substring},
+    {"POSITION (", parse_position},
+    {"OVERLAY (", parse_overlay},
+    {"TRIM (", parse_trim},
+    {"PERCENTILE_CONT (", parse_percentile},
+    {"PERCENTILE_DISC (", parse_percentile},
 };
 
 static const char *const CALLS_WITHOUT_PARENTHESES[] = {"CURRENT_DATE", "CURRENT_TIME", "CURRENT_TIMESTAMP",
@@ -177,10 +203,10 @@ AstExpr *parse_primary(Parser *p) {
     for (size_t i = 0; i < COUNT_OF(FORMS); i++) {
         if (take(p, FORMS[i].phrase)) return parse_nested(p, FORMS[i].parse, first);
     }
+    TRY(reject_foreign(p, PLACE_EXPRESSION));
     if (!token_is_name(first) || next_is(p, "GROUP BY") || next_is(p, "ORDER BY")) {
         UNEXPECTED(p, "an expression", next_is(p, "SELECT") ? "a subquery goes in parentheses of its own" : NULL);
     }
-    TRY(reject_foreign(p, PLACE_EXPRESSION));
     if (phrase_match(p, first + 1, "(")) {
         p->next += 2;
         return parse_nested(p, parse_call, first);

@@ -88,6 +88,15 @@ static AstQuery *wrap(Parser *p, AstQuery *query) {
     return ast_select_all(p, from);
 }
 
+static bool parse_excluded(Parser *p, AstExpr *star) {
+    AstNames names = {0};
+    AstName only;
+    TRY(next_is(p, "(") ? parse_name_list(p, "a column", &names)
+                        : parse_name(p, "a column", &only) && list_push(p->cx, &names, only));
+    FOR_EACH (name, names) TRY(ast_append(p, &star->args, ast_text_node(p, AST_COLUMN, name->text, name->span)));
+    return true;
+}
+
 static bool parse_item(Parser *p, AstItem *item) {
     const Token *first = p->next;
     AstName qualifier = {0};
@@ -95,13 +104,17 @@ static bool parse_item(Parser *p, AstItem *item) {
     if (!take(p, "*")) return (item->expr = parse_expr(p)) && parse_alias(p, &item->alias);
     TRY(item->expr = ast_node(p, AST_STAR, span_since(p, first)));
     item->expr->qualifier = qualifier.text;
-    item->expr->written = item->expr->span;
+    if (next_is(p, "EXCEPT (") && token_is_name(p->next + 2) && !starts_plain_query(p, p->next + 2))
+        UNEXPECTED(p, "EXCLUDE", "to leave columns out, write * EXCLUDE (a, b)");
+    if (take(p, "EXCLUDE")) TRY(parse_excluded(p, item->expr));
+    item->expr->written = span_since(p, first);
     return true;
 }
 
 static bool parse_items(Parser *p, AstSelect *select) {
-    if (next_is(p, "DISTINCT ON")) return reject_foreign(p, PLACE_CLAUSE);
     select->distinct = take(p, "DISTINCT");
+    if (select->distinct && take(p, "ON"))
+        TRY(expect_phrase(p, "(") && parse_expr_list(p, &select->distinct_on) && expect_phrase(p, ")"));
     if (!select->distinct && !next_is(p, "ALL ,") && !next_is(p, "ALL FROM")) take(p, "ALL");
     if (next_is(p, "TOP") && p->next[1].kind == TOKEN_NUMBER) {
         SYNTAX_ERROR(p, token_span(p, p->next), "end the query with ORDER BY … LIMIT n", "Weir has no SELECT TOP");
@@ -142,11 +155,13 @@ static bool parse_select(Parser *p, AstSelect *select) {
     select->written.from = taken_since(p, first);
     TRY(parse_filters(p, select) && reject_foreign(p, PLACE_CLAUSE));
     first = p->next;
-    if (take(p, "GROUP BY")) TRY(parse_expr_list(p, &select->group_by));
+    select->groups_by_all = take(p, "GROUP BY ALL");
+    if (!select->groups_by_all && take(p, "GROUP BY")) TRY(parse_expr_list(p, &select->group_by));
     select->written.group_by = taken_since(p, first);
     TRY(parse_condition(p, "HAVING", &select->having, &select->written.having));
     TRY(reject_foreign(p, PLACE_CLAUSE));
     if (take(p, "WINDOW")) TRY(parse_window_clause(p));
+    if (take(p, "QUALIFY")) TRY(select->qualify = parse_expr(p));
     return resolve_overs(p);
 }
 
@@ -253,6 +268,7 @@ static bool parse_limit(Parser *p, AstQuery *query) {
 static AstQuery *parse_tail(Parser *p, AstQuery *query) {
     if (!next_is(p, "ORDER BY") && !next_is(p, "LIMIT") && !next_is(p, "OFFSET") && !next_is(p, "FETCH")) return query;
     if (query->has_limit || query->offset) TRY(query = wrap(p, query));
+    TRY(reject_foreign(p, PLACE_CLAUSE));
     if (take(p, "ORDER BY")) {
         query->order_by = (AstOrders){0};
         TRY(parse_order_list(p, &query->order_by));
@@ -288,6 +304,8 @@ static AstQuery *parse_query(Parser *p) {
     p->overs = (OverScope){0};
     AstQuery holder = {0};
     if (next_is(p, "WITH")) TRY(parse_with(p, &holder));
+    if (holder.with.count && (next_is(p, "INSERT") || next_is(p, "UPDATE") || next_is(p, "DELETE")))
+        UNEXPECTED(p, "a query", "put WITH inside the statement: INSERT INTO t WITH …, or in its subquery");
     AstQuery *query = parse_set_operations(p, false);
     TRY(query);
     if (holder.with.count) {

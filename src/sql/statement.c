@@ -77,22 +77,43 @@ static bool parse_insert(Parser *p, AstStatement *statement) {
     return parse_statement_query(p, statement);
 }
 
-static bool parse_where(Parser *p, AstStatement *statement) {
+/* The table of UPDATE or DELETE, and its alias. */
+static bool parse_target(Parser *p, AstStatement *statement) {
+    TRY(parse_name(p, "a table", &statement->name));
+    AstFrom *from = statement->from = ast_from(p, AST_FROM_NAME, statement->name.span);
+    TRY(from && (next_is(p, "SET") || parse_alias(p, &from->alias)));
+    from->name = statement->name;
+    statement->alias = from->alias.text ? from->alias : from->name;
+    return true;
+}
+
+/* `word` leads to the other tables that the statement reads. */
+static bool parse_choice(Parser *p, AstStatement *statement, const char *word) {
+    const Token *first = p->next;
+    if (take(p, word)) TRY(statement->from = ast_join(p, statement->from, parse_from(p), first));
     return !take(p, "WHERE") || (statement->where = parse_expr(p));
 }
 
 static bool parse_update(Parser *p, AstStatement *statement) {
-    TRY(parse_name(p, "a table", &statement->name) && expect_phrase(p, "SET"));
+    const char *form = "the form is SET a = 1, b = 2, with no table before a column";
+    TRY(parse_target(p, statement) && expect_phrase(p, "SET"));
     do {
         AstItem assignment = {0};
-        TRY(parse_name(p, "a column", &assignment.alias) && expect_phrase(p, "="));
+        if (next_is(p, "(")) UNEXPECTED(p, "a column", form);
+        TRY(parse_name(p, "a column", &assignment.alias));
+        if (!take(p, "=")) UNEXPECTED(p, "\"=\"", form);
         TRY((assignment.expr = parse_expr(p)) && list_push(p->cx, &statement->assignments, assignment));
     } while (take(p, ","));
-    return parse_where(p, statement);
+    return parse_choice(p, statement, "FROM");
 }
 
 static bool parse_delete(Parser *p, AstStatement *statement) {
-    return expect_phrase(p, "FROM") && parse_name(p, "a table", &statement->name) && parse_where(p, statement);
+    return expect_phrase(p, "FROM") && parse_target(p, statement) && parse_choice(p, statement, "USING");
+}
+
+static bool parse_truncate(Parser *p, AstStatement *statement) {
+    if (next_is(p, "TABLE") && token_is_name(p->next + 1)) p->next++;
+    return parse_name(p, "a table", &statement->name);
 }
 
 /* COPY name (columns) TO … is SELECT columns FROM name. */
@@ -161,6 +182,7 @@ static bool parse_drop(Parser *p, AstStatement *statement) {
     TRY(parse_object(p, &statement->object));
     statement->if_exists = take(p, "IF EXISTS");
     TRY(parse_name(p, "a name", &statement->name));
+    if (next_is(p, ",")) UNEXPECTED(p, "the end of the statement", "write a DROP for each name");
     statement->cascade = !take(p, "RESTRICT") && take(p, "CASCADE");
     return true;
 }
@@ -204,10 +226,12 @@ static const struct Verb {
     {"INSERT", AST_INSERT, parse_insert},
     {"UPDATE", AST_UPDATE, parse_update},
     {"DELETE", AST_DELETE, parse_delete},
+    {"TRUNCATE", AST_DELETE, parse_truncate},
     {"COPY", AST_COPY_TO, parse_copy},
     {"DROP", AST_DROP, parse_drop},
     {"SHOW", AST_SHOW, parse_show},
     {"DESCRIBE", AST_DESCRIBE, parse_describe},
+    {"DESC", AST_DESCRIBE, parse_describe},
     {"EXPLAIN", AST_EXPLAIN, parse_explain},
     {"SET", AST_SET, parse_set},
     {"ADVANCE", AST_ADVANCE, parse_advance},
@@ -229,7 +253,8 @@ static const char *leftover_hint(const Parser *p) {
                                           "HAVING", "ORDER BY", "LIMIT", "UNION"};
     if (next_verb(p) || next_is(p, "SELECT")) return "end the statement before it with a semicolon";
     if (next_is(p, ")")) return "no parenthesis is open here";
-    if (next_is(p, "[")) return "a window goes in FROM, right after its stream or subquery";
+    if (next_is(p, "["))
+        return "a window goes in FROM, right after its stream or subquery; for an element of JSON, write x -> 0";
     for (size_t i = 0; i < COUNT_OF(CLAUSES); i++) {
         if (next_is(p, CLAUSES[i]))
             return "clauses go in the order SELECT, FROM, WHERE, GROUP BY, HAVING, UNION, ORDER BY, LIMIT, EMIT";

@@ -33,7 +33,7 @@ const Original *draft_unchanged(const Draft *draft, const Part *part);
 /* Whether it is an INSERT or COPY that fills an object which applying makes. No other such statement is run. */
 bool draft_seeds(const Draft *draft, const Part *part);
 
-/* outline_running.c */
+/* running.c */
 
 /* Its visible columns, in cx->arena. */
 bool copy_schema(Context *cx, Schema schema, Schema *copy);
@@ -53,7 +53,7 @@ bool append_hidden(Context *cx, Bytes *out, const Outline *outline);
 /* Appends the part from `start` on, with the secrets back that the running script hides. */
 bool append_revealed(Context *cx, Bytes *out, const Draft *draft, const Part *part, size_t start);
 
-/* outline_scratch.c */
+/* scratch.c */
 
 /* Needs the lock of the database. */
 bool scratch_open(Context *cx, Draft *draft);
@@ -67,7 +67,7 @@ AstQuery *lifetimes_of(Context *cx, const Part *part);
 /* Gives each part its columns or its error. */
 WeirStatus draft_check(Draft *draft, WeirError *error);
 
-/* outline_apply.c */
+/* apply.c */
 
 void decide_fates(Draft *draft);
 /* Stands for what applying would do, and to which definitions. */

@@ -59,6 +59,7 @@ static bool is_bare(const AstQuery *query) {
 static bool fits_forms(const AstQuery *query) {
     const AstFrom *from = query->select.from;
     TRY(query->kind == AST_SELECT && is_bare(query) && !query->select.distinct && query->select.written.from.script);
+    TRY(!query->select.groups_by_all && !query->select.qualify);
     if (from->kind != AST_FROM_APPLY) return is_chain_of_names(from);
     return from->left->kind == AST_FROM_NAME && !from->windows.count;
 }
@@ -69,8 +70,8 @@ static bool is_union_of_names(const AstQuery *query) {
         return query->all && is_bare(query) && is_union_of_names(query->left) && is_union_of_names(query->right);
     const AstSelect *select = &query->select;
     return fits_forms(query) && select->from->kind == AST_FROM_NAME && select->items.count == 1 &&
-           select->items.items[0].expr->kind == AST_STAR && !select->where && !select->group_by.count &&
-           !select->having;
+           select->items.items[0].expr->kind == AST_STAR && !select->items.items[0].expr->args.count &&
+           !select->where && !select->group_by.count && !select->having;
 }
 
 static bool has_aggregate(const AstExpr *expr) {

@@ -91,7 +91,8 @@ static bool search_query(Search *search, const AstQuery *query, const Local *loc
     const AstSelect *select = &query->select;
     return search_items(search, select->items, locals) && search_from(search, select->from, locals) &&
            search_expr(search, select->where, locals) && search_exprs(search, select->group_by, locals) &&
-           search_expr(search, select->having, locals) && search_orders(search, query->order_by, locals) &&
+           search_expr(search, select->having, locals) && search_expr(search, select->qualify, locals) &&
+           search_exprs(search, select->distinct_on, locals) && search_orders(search, query->order_by, locals) &&
            search_query(search, query->left, locals) && search_query(search, query->right, locals);
 }
 
@@ -133,6 +134,8 @@ bool find_references(Context *cx, Part *part) {
                         ast->kind == AST_COPY_FROM || ast->kind == AST_ADVANCE;
     if (changes_rows) TRY(add(&search, ast->name, ROLE_WRITE));
     TRY(add(&search, ast->table, ast->kind == AST_CREATE_SINK ? ROLE_WRITE : ROLE_READ));
+    if (ast->from && ast->from->kind == AST_FROM_JOIN) TRY(search_from(&search, ast->from->right, NULL));
+    if (ast->alias.text != ast->name.text && ast->from) TRY(list_push(cx, &search.labels, ast->alias));
     TRY(search_query(&search, ast->query, NULL) && search_expr(&search, ast->where, NULL));
     TRY(search_items(&search, ast->assignments, NULL) && add_qualifiers(&search));
     keep_each_once(part);

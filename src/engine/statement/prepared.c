@@ -216,6 +216,7 @@ static bool bind_rewrite(Context *cx, WeirConnection *connection, Document *docu
     const Relation *table = relation_get(cx, connection, ast->name);
     AstQuery *query = select_all(cx, ast->name);
     TRY(table && query);
+    query->select.from = ast->from;
     query->select.where = ast->where;
     FOR_EACH (assignment, ast->assignments) {
         ptrdiff_t column = schema_find(table->schema, assignment->alias.text);

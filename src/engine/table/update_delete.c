@@ -45,7 +45,10 @@ static const AstQuery *select_hits(Context *cx, Rewrite *rewrite, const Relation
     AstQuery *query = select_all(cx, statement->name);
     TRY(query && (rewrite->assigned = NEW_ARRAY(cx, size_t, statement->assignments.count)));
     const char *row_id = numbered->schema.fields[numbered->schema.count - 1].name;
-    *query->select.items.items[0].expr = (AstExpr){.kind = AST_COLUMN, .span = statement->name.span, .text = row_id};
+    *query->select.items.items[0].expr =
+        (AstExpr){.kind = AST_COLUMN, .span = statement->name.span, .text = row_id, .qualifier = statement->alias.text};
+    query->select.from = statement->from;
+    query->select.distinct = statement->from->kind == AST_FROM_JOIN;
     query->select.where = statement->where;
     for (size_t i = 0; i < statement->assignments.count; i++) TRY(select_value(cx, rewrite, i, &query->select.items));
     return query;
@@ -181,11 +184,23 @@ static bool report_progress(Context *cx, const Rewrite *rewrite, size_t done) {
                                (double)done / (double)rewrite->version->segments.count, rewrite->change->removed);
 }
 
+static bool check_hit_once(Context *cx, const Rewrite *rewrite, const Batch *hits) {
+    for (size_t i = 1; i < hits->count; i++) {
+        if (hits->columns[0]->ints[i] != hits->columns[0]->ints[i - 1]) continue;
+        FAIL_HINT(cx, WEIR_ERROR_DATA, rewrite->statement->from->span,
+                  "aggregate those rows in a subquery, or add to the WHERE",
+                  "a row of \"%s\" meets several rows of FROM, which give it different values",
+                  rewrite->statement->name.text);
+    }
+    return true;
+}
+
 static bool rewrite_gathered(Context *cx, const Rewrite *rewrite, size_t index, Batches *parts) {
     if (parts->count == 0) return true;
     AUTO_BATCH Batch *hits = batch_concat(cx, parts->items, parts->count);
     batches_free(parts);
-    return hits && rewrite_segment(cx, rewrite, rewrite->version->segments.items[index], hits) &&
+    return hits && check_hit_once(cx, rewrite, hits) &&
+           rewrite_segment(cx, rewrite, rewrite->version->segments.items[index], hits) &&
            report_progress(cx, rewrite, index);
 }
 
@@ -209,7 +224,9 @@ static bool rewrite_segments(Context *cx, const Rewrite *rewrite) {
 }
 
 static bool apply(Context *cx, Rewrite *rewrite, Document *document) {
-    if (rewrite->statement->kind == AST_UPDATE || rewrite->statement->where)
+    const AstStatement *statement = rewrite->statement;
+    if (statement->kind == AST_UPDATE || statement->where ||
+        (statement->from && statement->from->kind == AST_FROM_JOIN))
         return find_hits(cx, rewrite, document) && rewrite_segments(cx, rewrite);
     size_t count = document->flags & WEIR_SCRIPT_CHECK ? 0 : rewrite->version->segments.count;
     for (size_t done = 0; done < count; done++) {

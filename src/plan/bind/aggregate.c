@@ -155,8 +155,7 @@ static bool imply_lasts(Grouper *grouper, const AstExpr *ast) {
 /* Binds the aggregate calls, and in a CCL window the columns outside them. */
 static Visit collect(void *visitor, const AstExpr *ast) {
     Grouper *grouper = visitor;
-    if ((ast->kind == AST_COLUMN || ast->kind == AST_STAR) && grouper->select->implies_last)
-        return imply_lasts(grouper, ast) ? VISIT_SKIP : VISIT_STOP;
+    if (is_column(ast) && grouper->select->implies_last) return imply_lasts(grouper, ast) ? VISIT_SKIP : VISIT_STOP;
     if (!is_aggregate_call(ast)) return VISIT_ENTER;
     PlanAggregate aggregate;
     if (!bind_aggregate(grouper->binder, &grouper->input, ast, NULL, &aggregate)) return VISIT_STOP;
@@ -198,8 +197,16 @@ static bool add_key_at(Grouper *grouper, const AstExpr *position) {
               position->text);
 }
 
+static bool add_star_keys(Grouper *grouper, const AstExpr *star) {
+    Names columns = {0};
+    TRY(bind_star(grouper->binder, &grouper->input, star, &columns));
+    FOR_EACH (name, columns) TRY(add_key(grouper, name->column));
+    return true;
+}
+
 static bool add_group_key(Grouper *grouper, const AstExpr *ast) {
     if (ast->kind == AST_NUMBER) return add_key_at(grouper, ast);
+    if (ast->kind == AST_STAR) return add_star_keys(grouper, ast);
     const AstItem *item = find_alias(&grouper->select->items, ast);
     Name *column = NULL;
     if (item) TRY(bind_find_name(grouper->binder, grouper->input.rel->names, NULL, ast->text, ast->span, &column));
@@ -233,7 +240,8 @@ bool bind_groups(Binder *binder, const AstQuery *query, Scope *scope) {
     Exprs keys = scope->group_columns;
     FOR_EACH (item, select->items) TRY(ast_visit(item->expr, collect, &grouper));
     FOR_EACH (item, query->order_by) TRY(ast_visit(item->expr, collect, &grouper));
-    TRY(ast_visit(select->having, collect, &grouper));
+    FOR_EACH (key, select->distinct_on) TRY(ast_visit(*key, collect, &grouper));
+    TRY(ast_visit(select->having, collect, &grouper) && ast_visit(select->qualify, collect, &grouper));
     Rel before = *rel;
     TRY(rel_group(binder->b, rel, keys, query->span));
     FOR_EACH (aggregate, grouper.aggregates) TRY(list_push(binder->cx, &rel->plan->aggregates, *aggregate));

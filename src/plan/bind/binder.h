@@ -120,6 +120,9 @@ typedef Visit AstVisitor(void *visitor, const AstExpr *ast);
 bool ast_visit(const AstExpr *ast, AstVisitor *visit, void *visitor);
 bool ast_has(const AstExpr *ast, bool (*test)(const AstExpr *ast));
 bool items_have(AstItems items, bool (*test)(const AstExpr *ast));
+/* Whether OVER or QUALIFY sets each of its rows beside the others. */
+bool select_has_over(const AstSelect *select);
+bool is_column(const AstExpr *ast);
 bool is_conjunction(const AstExpr *ast);
 bool is_subquery(const AstExpr *ast);
 bool is_predicate_subquery(const AstExpr *ast);
@@ -153,14 +156,17 @@ bool bind_select(Binder *binder, const AstQuery *query, Usage *usage, Rel *rel);
 const char *bind_item_name(const AstItem *item);
 /* Appends the columns that `*` or `name.*` stands for. */
 bool bind_star(Binder *binder, Scope *scope, const AstExpr *star, Names *outputs);
-/* order.c: the output column that an item of ORDER BY names or numbers, or NULL */
-bool bind_output_reference(Binder *binder, const AstExpr *ast, Names outputs, Expr **column);
-/* `scope` sees the input of a SELECT, or else the outputs. */
+
+/* order.c: `scope` sees the input of a SELECT, or else the outputs */
 bool bind_order_columns(Binder *binder, const AstQuery *query, Usage *usage, Scope *scope, Names outputs, Exprs *order);
-bool bind_top(Binder *binder, const AstQuery *query, Usage *usage, Exprs order, Exprs partition, Rel *rel);
+/* `sessions` are the bounds of a SESSION window, each of which then has its own top; or none. */
+bool bind_top(Binder *binder, const AstQuery *query, Usage *usage, Exprs order, Exprs sessions, Rel *rel);
+bool bind_distinct_keys(Binder *binder, const AstSelect *select, Scope *scope, Names outputs, Exprs *keys);
+/* DISTINCT ON: keeps the first row of each key. Clears `order` where it can serve for nothing else. */
+bool bind_firsts(Binder *binder, const AstQuery *query, Exprs keys, Exprs *order, Rel *rel);
 SortKey *bind_sort_keys(Binder *binder, AstOrders order, size_t count);
 
-/* from.c, join.c, window.c */
+/* from.c, join.c, row_functions.c, window.c */
 bool bind_from(Binder *binder, const AstFrom *from, Rel *rel);
 /* The rows of a source or a view, anew. */
 bool bind_entry(Binder *binder, CatalogEntry entry, AstName name, Rel *rel);

@@ -53,6 +53,10 @@ bool bind_unknown_column(Binder *binder, Names names, const char *qualifier, con
         error_hint(binder->cx, "only the rows of a stream have it; HISTORY (…) gives it to those of a relation");
     } else if (name_equal(text, "window_start") || name_equal(text, "window_end")) {
         error_hint(binder->cx, "it comes with a TUMBLE, HOP or SESSION window");
+    } else if (name_equal(text, "default")) {
+        error_hint(binder->cx, "no column has a default value; write NULL");
+    } else if (!column.best && !qualifier && span.script && span.script->text[span.offset] == '"') {
+        error_hint(binder->cx, "double quotes make a name; for text, write single quotes");
     } else {
         suggestion_hint(binder->cx, &column);
     }
@@ -115,8 +119,9 @@ static bool unknown_column(Binder *binder, const Scope *scope, const AstExpr *as
     }
     bind_unknown_column(binder, scope->rel->names, ast->qualifier, ast->text, ast->span);
     if (is_alias)
-        error_hint(binder->cx,
-                   "only GROUP BY, HAVING and ORDER BY see an alias; repeat its expression, or use a subquery");
+        error_hint(
+            binder->cx,
+            "only GROUP BY, HAVING, QUALIFY and ORDER BY see an alias; repeat its expression, or use a subquery");
     return false;
 }
 

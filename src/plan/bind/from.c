@@ -260,7 +260,8 @@ static bool bind_item(Binder *binder, const AstFrom *from, Rel *rel) {
     case AST_FROM_APPLY: return bind_apply(binder, from, rel);
     default:
         *rel = (Rel){.plan = plan_one_row(binder->b, from->span)};
-        return rel->plan && bind_function(binder, from, false, rel);
+        return (rel->order = rel_number(binder->b, rel, NO_EXPRS, from->span)) &&
+               bind_function(binder, from, false, rel);
     }
 }
 

@@ -2,56 +2,6 @@
 #include "base/name.h"
 #include "plan/bind/binder.h"
 
-static bool check_function(Binder *binder, const AstFrom *from, bool *gives_text) {
-    *gives_text = name_equal(from->name.text, "json_array_elements_text");
-    if (!*gives_text && !name_equal(from->name.text, "json_array_elements")) {
-        BIND_FAIL(binder, from->name.span, "FROM takes json_array_elements(array) and json_array_elements_text(array)",
-                  "%s is not a function that gives rows", from->name.text);
-    }
-    if (from->args.count != 1) BIND_FAIL(binder, from->name.span, NULL, "%s takes one argument", from->name.text);
-    if (from->column_aliases.count > 1)
-        BIND_FAIL(binder, from->column_aliases.items[1].span, NULL, "%s gives one column", from->name.text);
-    if (from->windows.count)
-        BIND_FAIL(binder, from->windows.items[0].span, "put the join in a subquery, and the window after that",
-                  "a function's rows cannot have a window");
-    return true;
-}
-
-/* To keep the row of an empty array, it is given one element, which is then shown as NULL. */
-static Expr *add_elements(Binder *binder, Rel *rel, Expr *array, bool keeps_rows, Span span) {
-    Context *cx = binder->cx;
-    Expr *has_elements = NULL;
-    if (keeps_rows) {
-        Expr *length = EXPR_CALL(cx, "json_array_length", span, array),
-             *filler = expr_cast(cx, expr_string(cx, "[0]", 3, span), TYPE(JSON), false, span);
-        TRY(has_elements =
-                plan_column(binder->b, &rel->plan, EXPR_CALL(cx, ">", span, length, expr_integer(cx, 0, span))));
-        TRY(array = plan_column(binder->b, &rel->plan, EXPR_CALL(cx, "case", span, has_elements, array, filler)));
-    }
-    TRY((rel->plan = plan_node(binder->b, PLAN_UNNEST, rel->plan, span)) &&
-        list_push(cx, &rel->plan->inputs[0].operands, array));
-    return only_when(cx, has_elements, plan_create(binder->b, rel->plan, TYPE(JSON), "element"));
-}
-
-bool bind_function(Binder *binder, const AstFrom *from, bool keeps_rows, Rel *rel) {
-    bool gives_text;
-    TRY(check_function(binder, from, &gives_text));
-    Expr *array = bind_expr(binder, &(Scope){.rel = rel, .clause = "FROM"}, from->args.items[0]);
-    TRY(array = plan_column(binder->b, &rel->plan, expr_cast(binder->cx, array, TYPE(JSON), false, from->span)));
-    Expr *element = add_elements(binder, rel, array, keeps_rows, from->span);
-    if (gives_text) element = EXPR_CALL(binder->cx, "json_extract_path_text", from->span, element);
-    TRY(element = plan_column(binder->b, &rel->plan, element));
-    const char *alias = from->alias.text, *name = from->column_aliases.count ? from->column_aliases.items[0].text
-                                                  : alias                    ? alias
-                                                                             : "value";
-    TRY(rel_add_name(binder->b, rel, alias, name, element, RANK_PLAIN) &&
-        rel_add_name(binder->b, rel, alias, "value", element, RANK_PSEUDO));
-    /* Elements come in their array's order, right where their row was. */
-    bool keeps_order = rel->order && rel->plan->kind != KIND_RELATION;
-    rel->order = NULL;
-    return !keeps_order || (rel->order = rel_number(binder->b, rel, NO_EXPRS, from->span));
-}
-
 static bool check_qualifiers(Binder *binder, Names left, Names right, const AstFrom *item) {
     const char *checked = NULL;
     FOR_EACH (added, right) {
@@ -208,22 +158,35 @@ static Expr *bind_outer_condition(Binder *binder, const AstExpr *on, Rel *kept, 
     return condition;
 }
 
+/* Whether the function's rows can be added to each row on its left, as they must if it reads those. */
+static bool joins_in_place(const AstFrom *from) {
+    bool on_true = from->on && from->on->kind == AST_BOOLEAN && from->on->boolean;
+    return !from->using.count && !from->natural &&
+           (from->join == AST_JOIN_INNER || (from->join == AST_JOIN_LEFT && on_true));
+}
+
+static bool reads_columns(const AstFrom *function) {
+    FOR_EACH (arg, function->args) {
+        if (ast_has(*arg, is_column)) return true;
+    }
+    return false;
+}
+
 static bool join_function(Binder *binder, const AstFrom *from, Rel *rel) {
-    bool is_outer = from->join != AST_JOIN_INNER,
-         on_true = from->on && from->on->kind == AST_BOOLEAN && from->on->boolean;
-    if (from->using.count || from->natural || (is_outer && (from->join != AST_JOIN_LEFT || !on_true))) {
+    if (!joins_in_place(from)) {
         BIND_FAIL(binder, from->right->span, "write CROSS JOIN, JOIN … ON, or LEFT JOIN … ON true",
                   "a function's rows cannot be joined in this way");
     }
     Name added = {.qualifier = from->right->alias.text};
     return check_qualifiers(binder, rel->names, (Names){&added, 1, 1}, from->right) &&
-           bind_function(binder, from->right, is_outer, rel) &&
+           bind_function(binder, from->right, from->join == AST_JOIN_LEFT, rel) &&
            bind_filter(binder, &(Scope){.rel = rel, .clause = "ON"}, from->on, NULL);
 }
 
 bool bind_join(Binder *binder, const AstFrom *from, Rel *rel) {
     TRY(bind_from(binder, from->left, rel));
-    if (from->right->kind == AST_FROM_FUNCTION) return join_function(binder, from, rel);
+    if (from->right->kind == AST_FROM_FUNCTION && (joins_in_place(from) || reads_columns(from->right)))
+        return join_function(binder, from, rel);
     Rel right;
     TRY(bind_from(binder, from->right, &right) && check_qualifiers(binder, rel->names, right.names, from->right) &&
         rel_check_meeting(binder->b, rel, &right, from->right->span));

@@ -1,16 +1,17 @@
-/* ORDER BY and LIMIT. */
+/* ORDER BY, LIMIT and DISTINCT ON. */
 #include <stdlib.h>
 
 #include "base/name.h"
 #include "plan/bind/binder.h"
 
-bool bind_output_reference(Binder *binder, const AstExpr *ast, Names outputs, Expr **column) {
+/* The output column that an item names or numbers, or NULL. */
+static bool find_output(Binder *binder, const char *clause, const AstExpr *ast, Names outputs, Expr **column) {
     Name *name = NULL;
     if (ast->kind == AST_NUMBER) {
         char *end;
         long long position = strtoll(ast->text, &end, 10);
         if (*end || position < 1 || (size_t)position > outputs.count)
-            BIND_FAIL(binder, ast->span, NULL, "ORDER BY %s is not a position in the select list", ast->text);
+            BIND_FAIL(binder, ast->span, NULL, "%s %s is not a position in the select list", clause, ast->text);
         name = &outputs.items[position - 1];
     } else if (ast->kind == AST_COLUMN && !ast->qualifier) {
         TRY(bind_find_name(binder, outputs, NULL, ast->text, ast->span, &name));
@@ -20,7 +21,8 @@ bool bind_output_reference(Binder *binder, const AstExpr *ast, Names outputs, Ex
 }
 
 static bool sorts_as_written(const AstQuery *query, const Usage *usage, const Rel *rel) {
-    return usage->is_statement && !query->has_limit && (rel->plan->kind != KIND_TABLE || query->emit);
+    return usage->is_statement && !query->has_limit && !query->select.distinct_on.count &&
+           (rel->plan->kind != KIND_TABLE || query->emit);
 }
 
 static bool is_added_by_emit(const AstExpr *ast) {
@@ -48,7 +50,7 @@ bool bind_order_columns(Binder *binder, const AstQuery *query, Usage *usage, Sco
                         Exprs *order) {
     FOR_EACH (item, query->order_by) {
         Expr *column;
-        TRY(bind_output_reference(binder, item->expr, outputs, &column));
+        TRY(find_output(binder, "ORDER BY", item->expr, outputs, &column));
         if (!column) column = bind_order_item(binder, scope, item->expr, &query->select);
         if (!column) {
             TRY(binder->cx->error.status == WEIR_ERROR_QUERY && scope->rel->plan &&
@@ -76,6 +78,46 @@ static bool sort_table(Binder *binder, const AstQuery *query, Exprs order, Rel *
     return (rel->order = rel_number(binder->b, rel, NO_EXPRS, query->span));
 }
 
+static bool keep_top(Binder *binder, const AstQuery *query, Exprs order, Exprs sessions, Exprs distinct_on, Limit limit,
+                     Rel *rel) {
+    Builder *b = binder->b;
+    bool is_table = rel->plan->kind == KIND_TABLE;
+    Exprs partition = {0}, by = {0}, visible = {0};
+    TRY(exprs_append(binder->cx, &partition, sessions) && exprs_append(binder->cx, &partition, distinct_on) &&
+        rel_key_columns(b, rel, &partition));
+    TRY(exprs_append(binder->cx, &by, order) && rel_visible(b, rel, &visible));
+    FOR_EACH (column, visible) TRY(columns_add(binder->cx, &by, *column));
+    if (!sessions.count) TRY(rel_accumulate(b, rel, query->span));
+    bool is_by_instant = is_table || rel->plan->kind == KIND_WINDOWS || rel->plan->kind == KIND_POINTS;
+    if (limit.offset && !is_by_instant)
+        BIND_FAIL(binder, query->span, "apply it to HISTORY (…), or to each window of a TUMBLE",
+                  "OFFSET cannot skip rows of a changing result");
+    SortKey *keys = bind_sort_keys(binder, query->order_by, by.count);
+    TRY(keys && (rel->plan = plan_sort(b, is_by_instant ? PLAN_SORT : PLAN_TOP,
+                                       is_by_instant ? rel->plan : plan_changes(b, rel->plan), partition, by, keys,
+                                       limit, query->span)));
+    if (rel->plan->kind == KIND_POINTS && !sessions.count) TRY(rel->plan = plan_changes(b, rel->plan));
+    TRY(rel_forget_lost(b, rel));
+    return !is_table || (rel->order = rel_number(b, rel, NO_EXPRS, query->span));
+}
+
+bool bind_distinct_keys(Binder *binder, const AstSelect *select, Scope *scope, Names outputs, Exprs *keys) {
+    scope->clause = "DISTINCT ON";
+    FOR_EACH (ast, select->distinct_on) {
+        Expr *column;
+        TRY(find_output(binder, scope->clause, *ast, outputs, &column));
+        TRY(columns_add(binder->cx, keys, column ? column : bind_order_item(binder, scope, *ast, select)));
+    }
+    return true;
+}
+
+bool bind_firsts(Binder *binder, const AstQuery *query, Exprs keys, Exprs *order, Rel *rel) {
+    TRY(keep_top(binder, query, *order, NO_EXPRS, keys, (Limit){.count = 1}, rel));
+    if (rel->plan->kind != KIND_TABLE && !query->has_limit && !query->offset && query->emit != AST_EMIT_FINAL)
+        *order = NO_EXPRS;
+    return true;
+}
+
 bool bind_top(Binder *binder, const AstQuery *query, Usage *usage, Exprs order, Exprs sessions, Rel *rel) {
     Builder *b = binder->b;
     if (usage->is_statement && (order.count == 0 || !query->has_limit)) {
@@ -94,20 +136,5 @@ bool bind_top(Binder *binder, const AstQuery *query, Usage *usage, Exprs order, 
         rel->plan->limit = limit;
         return true;
     }
-    Exprs partition = {0}, by = {0}, visible = {0};
-    TRY(exprs_append(binder->cx, &partition, sessions) && rel_key_columns(b, rel, &partition));
-    TRY(exprs_append(binder->cx, &by, order) && rel_visible(b, rel, &visible));
-    FOR_EACH (column, visible) TRY(columns_add(binder->cx, &by, *column));
-    if (!sessions.count) TRY(rel_accumulate(b, rel, query->span));
-    bool is_by_instant = is_table || rel->plan->kind == KIND_WINDOWS || rel->plan->kind == KIND_POINTS;
-    if (limit.offset && !is_by_instant)
-        BIND_FAIL(binder, query->span, "apply it to HISTORY (…), or to each window of a TUMBLE",
-                  "OFFSET cannot skip rows of a changing result");
-    SortKey *keys = bind_sort_keys(binder, query->order_by, by.count);
-    TRY(keys && (rel->plan = plan_sort(b, is_by_instant ? PLAN_SORT : PLAN_TOP,
-                                       is_by_instant ? rel->plan : plan_changes(b, rel->plan), partition, by, keys,
-                                       limit, query->span)));
-    if (rel->plan->kind == KIND_POINTS && !sessions.count) TRY(rel->plan = plan_changes(b, rel->plan));
-    TRY(rel_forget_lost(b, rel));
-    return !is_table || (rel->order = rel_number(b, rel, NO_EXPRS, query->span));
+    return keep_top(binder, query, order, sessions, NO_EXPRS, limit, rel);
 }

@@ -22,7 +22,8 @@ static bool add_frame(Ordered *over, Frame frame, Exprs operands, PlanAggregate 
         reads_results |= plan->op != PLAN_OVER || !columns_have(plan->inputs[0].plan->columns, aggregate.args[i]);
     /* A call's own aggregates over one frame share an operator. */
     if (plan->op != PLAN_OVER || reads_results || plan->frame.unit != frame.unit ||
-        plan->frame.extent != frame.extent || plan->span.offset != over->ast->span.offset) {
+        plan->frame.extent != frame.extent || plan->inputs[0].operands.count != operands.count ||
+        plan->span.offset != over->ast->span.offset) {
         TRY((plan = plan_keyed(b, PLAN_OVER, plan, over->partition, over->ast->span)) &&
             exprs_append(b->cx, &plan->inputs[0].operands, operands));
         plan->frame = frame;
@@ -64,6 +65,41 @@ static Expr *dense_rank(Ordered *over) {
     return add_aggregate(over, "count", EXPRS(first_of_peers), (Frame){.unit = FRAME_BY_ROWS, .extent = TICK_MAX});
 }
 
+/* The number of rows in the partition. */
+static Expr *size(Ordered *over) {
+    Binder *binder = over->binder;
+    if (over->is_by_time) {
+        BIND_FAIL(binder, over->ast->span, "use it on HISTORY (…), or PARTITION BY window_start",
+                  "%s needs the whole partition, which a stream never has", over->ast->text);
+    }
+    PlanAggregate count;
+    TRY(make_aggregate(binder, over->scope->rel, "count", NO_EXPRS, over->ast->span, &count));
+    return add_frame(over, (Frame){.unit = FRAME_BY_RANK, .extent = TICK_MAX}, NO_EXPRS, count) ? count.result : NULL;
+}
+
+static Expr *less_one(const Ordered *over, Expr *number) {
+    Context *cx = over->binder->cx;
+    return EXPR_CALL(cx, "-", over->ast->span, number, expr_integer(cx, 1, over->ast->span));
+}
+
+/* 0 of nothing is 0. */
+static Expr *share(const Ordered *over, Expr *part, Expr *whole) {
+    Context *cx = over->binder->cx;
+    Span span = over->ast->span;
+    return EXPR_CALL(cx, "/", span, expr_cast(cx, part, TYPE(DOUBLE), false, span),
+                     EXPR_CALL(cx, "greatest", span, whole, expr_integer(cx, 1, span)));
+}
+
+static Expr *percent_rank(Ordered *over) {
+    Expr *before = less_one(over, rank(over));
+    return before ? share(over, before, less_one(over, size(over))) : NULL;
+}
+
+static Expr *cume_dist(Ordered *over) {
+    Expr *so_far = add_aggregate(over, "count", NO_EXPRS, by_peers(over, TICK_MAX));
+    return so_far ? share(over, so_far, size(over)) : NULL;
+}
+
 static bool bind_count(Binder *binder, Scope *scope, const AstExpr *ast, const char *what, int64_t *count) {
     Expr *number = bind_value(binder, scope, ast);
     TRY(number);
@@ -76,33 +112,61 @@ static bool bind_count(Binder *binder, Scope *scope, const AstExpr *ast, const c
     return true;
 }
 
-/* The first value of a frame of n + 1 rows, if it is full. For `lead` the rows come in reverse. */
+/* The first tiles have one row more than the others, so a row's tile is the later of what each size would make it. */
+static Expr *ntile(Ordered *over) {
+    Context *cx = over->binder->cx;
+    Span span = over->ast->span;
+    int64_t count;
+    TRY(bind_count(over->binder, over->scope, over->ast->args.items[0], "the number of tiles", &count));
+    if (count == 0) BIND_FAIL(over->binder, span, NULL, "ntile needs one tile or more");
+    Expr *before = less_one(over, row_number(over)), *rows = before ? size(over) : NULL;
+    Expr *tiles = expr_integer(cx, count, span), *one = expr_integer(cx, 1, span);
+    Expr *small = EXPR_CALL(cx, "/", span, rows, tiles), *spare = EXPR_CALL(cx, "%", span, rows, tiles);
+    Expr *if_large = EXPR_CALL(cx, "/", span, before, EXPR_CALL(cx, "+", span, small, one));
+    Expr *if_small =
+        EXPR_CALL(cx, "/", span, EXPR_CALL(cx, "-", span, before, spare), EXPR_CALL(cx, "greatest", span, small, one));
+    return EXPR_CALL(cx, "+", span, EXPR_CALL(cx, "greatest", span, if_large, if_small), one);
+}
+
+/* The first value of a frame of `back` + 1 rows, if it is full. */
+static Expr *earlier_value(Ordered *over, Expr *value, int64_t back, Expr *otherwise) {
+    Context *cx = over->binder->cx;
+    Span span = over->ast->span;
+    Frame frame = {.unit = FRAME_BY_ROWS, .extent = back + 1};
+    Expr *first = otherwise ? add_aggregate(over, "arg_min", EXPRS(over->position, value), frame) : NULL;
+    Expr *is_full = EXPR_CALL(cx, ">", span, first ? add_aggregate(over, "count", NO_EXPRS, frame) : NULL,
+                              expr_integer(cx, back, span));
+    return EXPR_CALL(cx, "case", span, is_full, first, otherwise);
+}
+
+/* For `lead` the rows come in reverse. */
 static Expr *lag(Ordered *over) {
     Binder *binder = over->binder;
     AstExprs args = over->ast->args;
-    Span span = over->ast->span;
     int64_t back = 1;
     Expr *value = bind_value(binder, over->scope, args.items[0]);
     TRY(value && (args.count < 2 || bind_count(binder, over->scope, args.items[1], "the offset", &back)));
     Expr *otherwise = args.count == 3 ? bind_value(binder, over->scope, args.items[2])
-                                      : expr_constant(binder->cx, value->type, NULL, span);
-    Frame frame = {.unit = FRAME_BY_ROWS, .extent = back + 1};
-    Expr *first = otherwise ? add_aggregate(over, "arg_min", EXPRS(over->position, value), frame) : NULL;
-    Expr *is_full = EXPR_CALL(binder->cx, ">", span, first ? add_aggregate(over, "count", NO_EXPRS, frame) : NULL,
-                              expr_integer(binder->cx, back, span));
-    return EXPR_CALL(binder->cx, "case", span, is_full, first, otherwise);
+                                      : expr_constant(binder->cx, value->type, NULL, over->ast->span);
+    return earlier_value(over, value, back, otherwise);
 }
+
+#define LAG_ARGUMENTS "a value, and optionally an offset and a default"
 
 static const struct OverFunction {
     const char *name;
     size_t fewest_args, most_args;
     Expr *(*bind)(Ordered *over);
+    const char *takes;
 } over_functions[] = {
-    {"row_number", 0, 0, row_number},
-    {"rank", 0, 0, rank},
-    {"dense_rank", 0, 0, dense_rank},
-    {"lag", 1, 3, lag},
-    {"lead", 1, 3, lag},
+    {"row_number", 0, 0, row_number, "no arguments"},
+    {"rank", 0, 0, rank, "no arguments"},
+    {"dense_rank", 0, 0, dense_rank, "no arguments"},
+    {"percent_rank", 0, 0, percent_rank, "no arguments"},
+    {"cume_dist", 0, 0, cume_dist, "no arguments"},
+    {"ntile", 1, 1, ntile, "the number of tiles"},
+    {"lag", 1, 3, lag, LAG_ARGUMENTS},
+    {"lead", 1, 3, lag, LAG_ARGUMENTS},
 };
 
 static const struct OverFunction *find_over_function(const char *name) {
@@ -145,6 +209,7 @@ static Expr *framed_aggregate(Ordered *over) {
     const AstExpr *preceding = clause->preceding;
     Frame frame = by_peers(over, TICK_MAX);
     Exprs operands = over->order;
+    int64_t back = 0;
     if (over->is_whole) {
         if (over->is_by_time)
             BIND_FAIL(binder, clause->span, "add ORDER BY the rows' time, and end the frame at the current row",
@@ -154,17 +219,23 @@ static Expr *framed_aggregate(Ordered *over) {
         frame.unit = FRAME_BY_ROWS;
         operands = NO_EXPRS;
         if (preceding) TRY(bind_count(binder, over->scope, preceding, "the number of ROWS", &frame.extent));
-        frame.extent = tick_after(frame.extent);
+        if (clause->ends_before) TRY(bind_count(binder, over->scope, clause->ends_before, "the number of ROWS", &back));
+        if (back > frame.extent)
+            BIND_FAIL(binder, clause->span, "put the greater number first", "the frame ends before it starts");
+        if (preceding) frame.extent += 1 - back;
     } else if (preceding && preceding->kind == AST_NUMBER && strcmp(preceding->text, "0") == 0) {
         frame.extent = 1;
     } else if (preceding) {
         TRY(bind_distance(over, &frame));
     }
     PlanAggregate aggregate;
-    return bind_aggregate(binder, over->scope, over->ast, over->position, &aggregate) &&
-                   add_frame(over, frame, operands, aggregate)
-               ? aggregate.result
-               : NULL;
+    TRY(bind_aggregate(binder, over->scope, over->ast, over->position, &aggregate) &&
+        add_frame(over, frame, operands, aggregate));
+    if (!back) return aggregate.result;
+    /* A frame that ends early is that of an earlier row. */
+    const Value *of_no_rows = aggregate_counts(&aggregate.call) ? &(Value){0} : NULL;
+    return earlier_value(over, aggregate.result, back,
+                         expr_constant(binder->cx, aggregate.result->type, of_no_rows, clause->span));
 }
 
 static const char *clock_name(const Rel *rel) {
@@ -225,8 +296,7 @@ Expr *bind_over(Binder *binder, Scope *scope, const AstExpr *ast) {
     const struct OverFunction *function = find_over_function(ast->text);
     if (function && (ast->args.count < function->fewest_args || ast->args.count > function->most_args ||
                      ast->distinct || ast->filter)) {
-        BIND_FAIL(binder, ast->span, NULL, "%s takes %s, and no DISTINCT or FILTER", function->name,
-                  function->most_args ? "a value, and optionally an offset and a default" : "no arguments");
+        BIND_FAIL(binder, ast->span, NULL, "%s takes %s, and no DISTINCT or FILTER", function->name, function->takes);
     }
     Scope inner = *scope;
     inner.allows_over = false;

@@ -24,17 +24,35 @@ const char *bind_item_name(const AstItem *item) {
     return is_function ? ast->text : "?column?";
 }
 
+static bool is_asked_by(const AstExpr *star, const Name *name) {
+    if (name->is_hidden) return false;
+    return star->qualifier ? name->qualifier && name_equal(name->qualifier, star->qualifier) : !name->is_merged;
+}
+
+static bool is_excluded(const AstExpr *star, const char *name) {
+    FOR_EACH (column, star->args) {
+        if (name_equal((*column)->text, name)) return true;
+    }
+    return false;
+}
+
 bool bind_star(Binder *binder, Scope *scope, const AstExpr *star, Names *outputs) {
     size_t before = outputs->count;
+    FOR_EACH (column, star->args) {
+        bool is_there = false;
+        FOR_EACH (name, scope->rel->names)
+            is_there |= is_asked_by(star, name) && name_equal(name->text, (*column)->text);
+        TRY(is_there ||
+            bind_unknown_column(binder, scope->rel->names, star->qualifier, (*column)->text, (*column)->span));
+    }
     for (size_t i = 0; i < scope->rel->names.count; i++) {
         Name name = scope->rel->names.items[i];
-        bool is_asked =
-            star->qualifier ? name.qualifier && name_equal(name.qualifier, star->qualifier) : !name.is_merged;
-        if (name.is_hidden || !is_asked) continue;
+        if (!is_asked_by(star, &name) || is_excluded(star, name.text)) continue;
         Expr *column = bind_grouped(binder, scope, column_as(binder->cx, name.column, name.text, star->span));
         TRY(column && list_push(binder->cx, outputs, (Name){.text = name.text, .column = column}));
     }
     if (outputs->count > before) return true;
+    if (star->args.count) BIND_FAIL(binder, star->written, NULL, "EXCLUDE leaves no column");
     if (star->qualifier) return bind_unknown_column(binder, scope->rel->names, star->qualifier, "*", star->span);
     BIND_FAIL(binder, star->span, NULL, "* needs a FROM clause");
 }
@@ -88,7 +106,8 @@ static bool show_window_bounds(Binder *binder, const AstSelect *select, Exprs bo
 
 static bool is_aggregating(const AstQuery *query) {
     const AstSelect *select = &query->select;
-    bool found = select->group_by.count || select->having || items_have(select->items, is_aggregate_call);
+    bool found = select->group_by.count || select->having || items_have(select->items, is_aggregate_call) ||
+                 ast_has(select->qualify, is_aggregate_call);
     FOR_EACH (item, query->order_by) found |= ast_has(item->expr, is_aggregate_call);
     return found;
 }
@@ -96,7 +115,7 @@ static bool is_aggregating(const AstQuery *query) {
 /* Whether each row of the result comes from one row of FROM, whatever the others are. */
 static bool is_row_by_row(const AstQuery *query) {
     return !is_aggregating(query) && !query->select.distinct && !query->has_limit && !query->offset &&
-           !items_have(query->select.items, is_over_call);
+           !select_has_over(&query->select);
 }
 
 /* In a branch over a table, a key whose rows were all filtered out still has its one group. */
@@ -155,7 +174,7 @@ static bool bind_source(Binder *binder, const AstQuery *query, Usage *usage, Rel
     Correlation *correlation = usage->correlation;
     Scope scope = {rel, "WHERE", &select->items, .hides_aliases = true};
     /* OVER and subqueries in the select list must still see points, which then accumulate after it. */
-    bool lists_points = items_have(select->items, is_over_call) || items_have(select->items, is_subquery);
+    bool lists_points = select_has_over(select) || items_have(select->items, is_subquery);
     bool gathers = is_aggregating(query) || ((select->distinct || query->has_limit) && !lists_points);
     if (binder->place.correlation && binder->place.correlation->has_domain) {
         if (gathers && rel->plan->kind == KIND_POINTS)
@@ -166,7 +185,38 @@ static bool bind_source(Binder *binder, const AstQuery *query, Usage *usage, Rel
     return !correlation || (usage->pulls_any && is_row_by_row(query)) || bind_pulled_keys(binder, correlation, rel);
 }
 
+/* The same query, with the keys that GROUP BY ALL stands for. */
+static const AstQuery *with_all_keys(Context *cx, const AstQuery *written) {
+    AstQuery *query = NEW(cx, AstQuery);
+    TRY(query);
+    *query = *written;
+    FOR_EACH (item, query->select.items) {
+        bool varies = ast_has(item->expr, is_column) || ast_has(item->expr, is_subquery);
+        if (varies && !ast_has(item->expr, is_aggregate_call) && !ast_has(item->expr, is_over_call))
+            TRY(list_push(cx, &query->select.group_by, item->expr));
+    }
+    return query;
+}
+
+static bool bind_qualify(Binder *binder, Scope *scope, const AstExpr *ast) {
+    scope->clause = "QUALIFY";
+    Expr *condition = bind_condition(binder, scope, ast);
+    return (scope->rel->plan = plan_filter(binder->b, scope->rel->plan, condition));
+}
+
+static bool bind_distinct(Binder *binder, const AstQuery *query, Exprs order, Rel *rel) {
+    Exprs visible = {0};
+    TRY(rel_distinct(binder->b, rel, query->span) && rel_visible(binder->b, rel, &visible));
+    for (size_t i = 0; i < order.count; i++) {
+        if (!order.items[i] || columns_have(visible, order.items[i])) continue;
+        BIND_FAIL(binder, query->order_by.items[i].expr->span, "add it to the select list",
+                  "with DISTINCT, ORDER BY can only use what is selected");
+    }
+    return true;
+}
+
 bool bind_select(Binder *binder, const AstQuery *query, Usage *usage, Rel *rel) {
+    if (query->select.groups_by_all) TRY(query = with_all_keys(binder->cx, query));
     const AstSelect *select = &query->select;
     bool is_tables_alone, aggregates = is_aggregating(query);
     TRY(bind_source(binder, query, usage, rel, &is_tables_alone));
@@ -176,33 +226,29 @@ bool bind_select(Binder *binder, const AstQuery *query, Usage *usage, Rel *rel) 
         TRY(rel_accumulate(binder->b, rel, query->span) && bind_groups(binder, query, &scope));
         bool has_one_group = select->group_by.count == 0 && (is_tables_alone || usage->is_scalar);
         bool keeps_row = !query->offset && !(query->has_limit && query->limit == 0);
-        if (has_one_group && usage->correlation && keeps_row && !items_have(select->items, is_over_call))
+        if (has_one_group && usage->correlation && keeps_row && !select_has_over(select))
             return defer(binder, &scope, select, usage);
         if (has_one_group && rel->keys.count && is_tables_alone) TRY(add_empty_groups(binder, &scope, query->span));
     }
     Exprs bounds = aggregates ? rel->bounds : NO_EXPRS, order = {0};
     Names outputs = {0};
     TRY(bind_filter(binder, &scope, select->having, NULL) && bind_items(binder, &scope, select, &outputs));
+    scope.hides_aliases = false;
+    if (select->qualify) TRY(bind_qualify(binder, &scope, select->qualify));
     Names written = outputs;
     if (bounds.count && !usage->correlation) TRY(show_window_bounds(binder, select, bounds, &outputs));
-    if (usage->only_exists && !select->distinct && !query->has_limit) written = outputs = (Names){0};
+    bool only_exists = usage->only_exists && !query->has_limit && !select->distinct_on.count;
+    if (only_exists && !select->distinct) written = outputs = (Names){0};
     FOR_EACH (output, outputs) TRY(output->column = plan_column(binder->b, &rel->plan, output->column));
     /* Positions in ORDER BY count the items as they were written. */
     for (size_t i = 0; i < written.count; i++) written.items[i] = outputs.items[outputs.count - written.count + i];
     scope.clause = "ORDER BY";
-    scope.hides_aliases = false;
-    if (!(usage->only_exists && !query->has_limit))
-        TRY(bind_order_columns(binder, query, usage, &scope, written, &order));
+    if (!only_exists) TRY(bind_order_columns(binder, query, usage, &scope, written, &order));
+    Exprs distinct_on = {0};
+    TRY(bind_distinct_keys(binder, select, &scope, written, &distinct_on));
     rel->names = outputs;
-    if (select->distinct) {
-        TRY(rel_distinct(binder->b, rel, query->span));
-        for (size_t i = 0; i < order.count; i++) {
-            Exprs visible = {0};
-            TRY(rel_visible(binder->b, rel, &visible));
-            if (!order.items[i] || columns_have(visible, order.items[i])) continue;
-            BIND_FAIL(binder, query->order_by.items[i].expr->span, "add it to the select list",
-                      "with DISTINCT, ORDER BY can only use what is selected");
-        }
-    }
+    if (select->distinct)
+        TRY(distinct_on.count ? bind_firsts(binder, query, distinct_on, &order, rel)
+                              : bind_distinct(binder, query, order, rel));
     return bind_top(binder, query, usage, order, is_session && !select->distinct ? bounds : NO_EXPRS, rel);
 }

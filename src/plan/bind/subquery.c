@@ -95,7 +95,7 @@ typedef struct Subquery {
 /* Over a domain, only the rows that an outer row asks for are computed. But a stream's rows are aggregated before
  * any does, and a table beside a stream's domain changes with it, which OFFSET and OVER do not allow. */
 static bool can_avoid_risks(const Subquery *sub, const AstQuery *query) {
-    bool needs_table = query->offset || items_have(query->select.items, is_over_call);
+    bool needs_table = query->offset || select_has_over(&query->select);
     return sub->correlation.risks && sub->is_table && (!needs_table || sub->outer->plan->kind == KIND_TABLE);
 }
 

@@ -32,6 +32,14 @@ bool items_have(AstItems items, bool (*test)(const AstExpr *ast)) {
     return false;
 }
 
+bool select_has_over(const AstSelect *select) {
+    return select->qualify || items_have(select->items, is_over_call);
+}
+
+bool is_column(const AstExpr *ast) {
+    return ast->kind == AST_COLUMN || ast->kind == AST_STAR;
+}
+
 bool is_conjunction(const AstExpr *ast) {
     return ast->kind == AST_CALL && name_equal(ast->text, "and");
 }

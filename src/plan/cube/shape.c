@@ -20,6 +20,7 @@ static Visit check_expr(void *cx, const AstExpr *ast) {
 static bool check_clauses(Context *cx, const AstQuery *query) {
     const AstSelect *select = &query->select;
     if (select->having) return refuse(cx, select->having->span, "HAVING");
+    if (select->qualify) return refuse(cx, select->qualify->span, "QUALIFY");
     if (query->order_by.count) return refuse(cx, query->order_by.items[0].expr->span, "ORDER BY");
     if (query->has_limit || query->offset) return refuse(cx, query->span, "LIMIT or OFFSET");
     if (query->with.count) return refuse(cx, query->with.items[0].name.span, "WITH");
