@@ -2,6 +2,7 @@
 
 import datetime as dt
 import math
+import struct
 import subprocess
 import threading
 from decimal import Decimal
@@ -124,6 +125,18 @@ def test_values_at_the_edges(db, binary):
     assert (moment, str(zero), null) == (dt.datetime(1969, 12, 31, 23, 59, 59, 999999), "0.00", None)
     assert math.isnan(nan) and span == dt.timedelta(days=30, hours=2)
     assert (cursor.description[2].precision, cursor.description[2].scale) == (5, 2)
+
+
+def test_binary_values_that_no_column_can_hold_are_refused(db):
+    def echo(oid, layout, number):
+        answer = db.pgconn.exec_params(b"SELECT $1", [struct.pack(layout, number)], [oid], [1])
+        return answer.error_field(psycopg.pq.DiagnosticField.SQLSTATE) or answer.get_value(0, 0)
+
+    first, last = ((day - dt.date(2000, 1, 1)).days for day in (dt.date.min, dt.date.max))
+    assert [echo(1082, "!i", days) for days in (first, last)] == [b"0001-01-01", b"9999-12-31"]
+    assert {echo(1082, "!i", days) for days in (first - 1, last + 1, -(2**31), 2**31 - 1)} == {b"22003"}
+    assert {echo(1114, "!q", micros) for micros in (-(2**63), 2**63 - 1)} == {b"22003"}
+    assert echo(26, "!I", 2**32 - 1) == b"4294967295"
 
 
 def test_parameters_are_values(db):
@@ -316,6 +329,7 @@ def test_nothing_pretends_to_roll_back(server):
 
 def test_settings(db):
     db.execute("SET application_name TO 'it''s me'; SET extra_float_digits = 3; SET threads = 1; SET TIME ZONE 'UTC'")
+    db.execute("SET NAMES 'UTF8'; SET SCHEMA 'public'; BEGIN; SAVEPOINT a; ROLLBACK WORK TO a; END")
     assert db.info.parameter_status("application_name") == "it's me"
     assert rows(db, "SHOW TRANSACTION ISOLATION LEVEL") == [("read committed",)]
     assert rows(db, "SHOW threads") == [("threads", "1")]
@@ -335,6 +349,19 @@ def test_settings_go_back_to_those_of_the_start(server):
         db.execute("SET default_transaction_read_only = off; FLUSH; RESET ALL")
         with pytest.raises(errors.ReadOnlySqlTransaction):
             db.execute("FLUSH")
+
+
+def test_no_setting_of_the_start_is_passed_over_in_silence(server):
+    def shown(options, name):
+        with psycopg.connect(server.dsn, options=options, autocommit=True) as db:
+            return rows(db, f"SHOW {name}")[0][0]
+
+    assert shown(r" -cstatement_timeout=1.5s -c  application_name=a\ b\\ ", "statement_timeout") == "1.5s"
+    assert shown(r"-c search_path=x,\ public", "search_path") == "x, public"
+    assert shown("-c default_transaction_read_only=yes", "transaction_read_only") == "on"
+    for options, mention in [("-c threads=1", "with SET"), ("-c search_path=x", "honour"), ("-x", "name=value")]:
+        with pytest.raises(psycopg.OperationalError, match=mention):
+            shown(options, "all")
 
 
 # ---- COPY ----
@@ -404,8 +431,8 @@ def test_a_subscription_streams_until_it_is_cancelled(server, db):
         db.cancel()
         copy.read()
     assert rows(db, "SELECT 1") == [(1,)]
-    db.execute("SET statement_timeout = '50ms'")
-    with pytest.raises(errors.QueryCanceled):
+    db.execute("SET statement_timeout = '0.05s'")
+    with pytest.raises(errors.QueryCanceled, match="statement_timeout, after 50 ms"):
         db.execute("SUBSCRIBE readings")
 
 
@@ -466,13 +493,16 @@ def test_psql_lists_and_describes(server):
     server.sql(
         f'{READINGS}; CREATE TABLE "Price List" (amount DECIMAL(10, 2)); CREATE VIEW high AS SELECT meter FROM readings'
     )
-    assert "public|Price List|table|weir\npublic|readings|table|weir\n(2 rows)" in psql(server, r"\dt")
+    assert "public|Price List|table|weir\npublic|readings|table|weir\npublic|weir_rejects|table|" in psql(
+        server, r"\dt"
+    )
     assert "public|high|view|weir\n(1 row)" in psql(server, r"\dv")
-    assert "(3 rows)" in psql(server, r"\d")
+    assert "(4 rows)" in psql(server, r"\d")
     assert "|stream\n(1 row)" in psql(server, r"\dt+ read*")
     assert "amount|numeric(10,2)|||\n" in psql(server, r'\d "Price List"')
     assert "ts|timestamp without time zone|||\nmeter|text|||\nusage|double precision|||" in psql(server, r"\d readings")
     assert "View definition:\nSELECT meter FROM readings" in psql(server, r"\d+ high")
+    assert "reason|text|||" in psql(server, r"\d weir_rejects")
     assert "Did not find any relation" in psql(server, r"\d nothing")
     assert "ERROR" not in psql(server, r"\l", r"\dn", r"\di", r"\df", r"\dx", r"\du", r"\dp", r"\d+ readings")
 
@@ -501,7 +531,7 @@ def test_look_ups_of_the_kinds_that_grafana_makes(db):
     assert rows(db, "SELECT current_setting('server_version_num')::int/100 as version") == [(1500,)]
     assert rows(db, "SELECT extversion FROM pg_extension WHERE extname = 'timescaledb'") == []
     tables = f'SELECT quote_ident(table_name) AS "table" FROM information_schema.tables WHERE {is_on_path} ORDER BY 1'
-    assert rows(db, tables) == [('"Limits"',), ("readings",)]
+    assert rows(db, tables) == [('"Limits"',), ("readings",), ("weir_rejects",)]
     for name in ["'readings'", "'public.readings'"]:
         columns = f"""SELECT quote_ident(column_name) AS "column", data_type AS "type" FROM information_schema.columns
           WHERE CASE WHEN array_length(parse_ident({name}), 1) = 2
@@ -509,7 +539,32 @@ def test_look_ups_of_the_kinds_that_grafana_makes(db):
           ELSE quote_ident(table_name) = {name} AND {is_on_path} END"""
         assert rows(db, columns)[1:] == [("meter", "text"), ("usage", "double precision")]
     exists = "SELECT EXISTS (SELECT 1 FROM pg_tables WHERE tablename = %s), count(*) FROM pg_catalog.pg_class"
-    assert rows(db, exists, "limits", binary=True) == [(True, 2)]
+    assert rows(db, exists, "limits", binary=True) == [(True, 3)]
+
+
+@pytest.mark.parametrize(
+    ("bucket", "first"),
+    [
+        ("floor(extract(epoch from ts)/60)*60", 1767261600),
+        ("floor(extract(epoch from ts)/0.5)*0.5", 1767261601.5),
+        ("floor(extract(epoch from ts)/2.592e+06)*2.592e+06", 1765152000),
+        ("time_bucket('60.000s',ts)", TEN),
+    ],
+)
+def test_panels_with_grafanas_macros_expanded(db, bucket, first):
+    db.execute(f"{READINGS}; INSERT INTO readings VALUES ('{TEN}', 'a', 9), ('{TEN:%F} 10:00:01.7', 'a', 2); FLUSH")
+    in_range = "ts BETWEEN '2026-01-01T10:00:00.123Z' AND '2026-01-02T00:00:00Z'"
+    panel = f'SELECT {bucket} AS "time", meter AS metric, avg(usage) FROM readings WHERE {in_range}'
+    assert rows(db, f'{panel} GROUP BY 1, 2 ORDER BY "time"') == [(first, "a", 2)]
+
+
+def test_catalog_tables_have_their_rows_however_they_are_joined(db):
+    db.execute(READINGS)
+    joined = "information_schema.tables t JOIN information_schema.columns USING (table_name)"
+    assert rows(db, f"SELECT count(*) FROM {joined} WHERE t.table_name = 'readings'") == [(3,)]
+    parents = "SELECT inhrelid, array_agg(inhparent ORDER BY inhseqno) AS found FROM pg_inherits GROUP BY inhrelid"
+    sql = f"SELECT relname, found FROM pg_class LEFT JOIN ({parents}) p ON inhrelid = oid ORDER BY relname DESC"
+    assert rows(db, sql) == [("weir_rejects", None), ("readings", None)]
 
 
 @pytest.mark.parametrize(

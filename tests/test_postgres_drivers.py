@@ -27,7 +27,7 @@ def test_jdbc(server):
     url = f"jdbc:postgresql://127.0.0.1:{server.pg_port}/weir"
     assert output_of(*java, DRIVERS / "java/UseJdbc.java", url, server.password) == [
         *["300", "2", "[2026-01-01T10:00:00.123456 -12.50 it's 2026-03-04]", "numeric", "302", "7"],
-        *["my_table TABLE", "s TABLE", "latest VIEW"],
+        *["my_table TABLE", "s TABLE", "weir_rejects TABLE", "latest VIEW"],
         *["id int4 1", "ts timestamp 2", "price numeric 3", "name text 4", "day date 5", "10 2"],
         *["public", "public 2 true", "cancelled"],
     ]

@@ -12,7 +12,7 @@ import pytest
 
 from server import PATIENCE, Server, wait_until
 
-VERSION_3, CANCEL, TLS = 3 << 16, 80877102, 80877103
+VERSION_3, CANCEL, TLS, GSS = 3 << 16, 80877102, 80877103, 80877104
 
 
 def message(kind, body=b""):
@@ -78,6 +78,8 @@ def guarded(weir, tmp_path_factory):
         (packet(2 << 16), "0A000"),
         (packet(VERSION_3, b"user\0weir"), "08P01"),
         (packet(VERSION_3, b"client_encoding\0LATIN1\0\0"), "22023"),
+        (packet(VERSION_3, b"default_transaction_read_only\0surely\0\0"), "22023"),
+        (packet(VERSION_3, b"TimeZone\0Asia/Tokyo\0_pq_.new\0on\0\0") + TERMINATE, "v R 08P01"),
         (packet(VERSION_3, b"\0") + message(b"Q", b"SELECT 1\0"), "R 08P01"),
         (packet(VERSION_3, b"\0") + message(b"p", b"password\0"), "R 08P01"),
         (packet(VERSION_3 + 2, b"\0") + b"p" + struct.pack("!i", 1 << 19), "v R 54000"),
@@ -89,6 +91,16 @@ def test_bad_greetings_are_refused(guarded, sent, expected):
     with dial(guarded) as raw:
         raw.sendall(sent)
         assert answers(raw) == expected
+
+
+@pytest.mark.parametrize("requests", [(GSS, TLS), (TLS, GSS)])
+def test_a_client_may_ask_for_each_kind_of_encryption(guarded, requests):
+    with dial(guarded) as raw:
+        for code in requests:
+            raw.sendall(packet(code))
+            assert raw.recv(1) == b"N"
+        raw.sendall(packet(VERSION_3, b"\0") + TERMINATE)
+        assert answers(raw) == "R 08P01"
 
 
 @pytest.mark.parametrize(
@@ -135,8 +147,9 @@ def test_damaged_requests_harm_no_one(guarded):
             assert answers(raw) == "1 2 T D C Z" or damage
 
 
-def test_the_password_is_needed(serve):
-    server = serve(env={"WEIR_PASSWORD": "pässword Ⅳ long enough"})
+@pytest.mark.parametrize("password", ["pässword Ⅳ long enough", "not normalised Ⅳ 🔑", "soft\u00adhyphen"])
+def test_the_password_is_needed(serve, password):
+    server = serve(env={"WEIR_PASSWORD": password})
     psycopg.connect(server.dsn).close()
     with pytest.raises(psycopg.OperationalError, match="password authentication failed"):
         psycopg.connect(server.dsn, password="guess")
@@ -191,7 +204,7 @@ def test_many_clients_push_read_and_cancel_at_once(serve, weir):
             with psycopg.connect(server.dsn, autocommit=True) as db:
                 db.cursor().executemany("INSERT INTO s VALUES (%s)", [[n]] * 5)
                 db.execute(f"INSERT INTO s VALUES {', '.join(['(1)'] * 1000)}")
-                assert db.execute("SELECT count(*) FROM pg_attribute").fetchone() == (2,)
+                assert db.execute("SELECT count(*) FROM pg_attribute WHERE attname = 'n'").fetchone() == (2,)
                 db.pgconn.exec_(b"COPY (SUBSCRIBE total) TO STDOUT")
                 if n % 2:
                     db.cancel()

@@ -81,7 +81,6 @@ typedef struct Lookup {
     sqlite3 *database;
     sqlite3_stmt *statement;
     Columns outline;
-    bool reads_names, reads_columns;
     int64_t deadline;
 } Lookup;
 
@@ -93,12 +92,7 @@ static void lookup_free(Lookup *lookup) {
 
 static int authorize(void *user, int action, const char *table, const char *column, const char *schema,
                      const char *view) {
-    (void)column, (void)schema, (void)view;
-    Lookup *lookup = user;
-    if (action == SQLITE_READ) {
-        lookup->reads_names = true;
-        lookup->reads_columns |= strcmp(table, "pg_attribute") == 0 || strcmp(table, "columns") == 0;
-    }
+    (void)user, (void)table, (void)column, (void)schema, (void)view;
     return action == SQLITE_READ || action == SQLITE_SELECT || action == SQLITE_FUNCTION || action == SQLITE_RECURSIVE
                ? SQLITE_OK
                : SQLITE_DENY;
@@ -185,7 +179,7 @@ bool pg_catalog_query(Session *session, const Prepared *prepared, const WeirValu
     if (!dialect_translate(words, &sql)) FAIL(session, "54001", NULL, "the catalog query is too complex");
     TRY_MEMORY(session, outline(words, &lookup.outline));
     TRY(open_catalog(&lookup));
-    sqlite3_set_authorizer(lookup.database, authorize, &lookup);
+    sqlite3_set_authorizer(lookup.database, authorize, NULL);
     int outcome = sqlite3_prepare_v2(lookup.database, sql.bytes, -1, &lookup.statement, NULL);
     if (outcome != SQLITE_OK && dialect_gives_nothing(words)) {
         for (size_t i = 0; i < lookup.outline.count; i++) lookup.outline.items[i].type = type_by_oid(OID_TEXT);
@@ -194,7 +188,9 @@ bool pg_catalog_query(Session *session, const Prepared *prepared, const WeirValu
     }
     TRY(pg_catalog_check(session, lookup.database, outcome));
     sqlite3_set_authorizer(lookup.database, NULL, NULL);
-    if (lookup.reads_names) TRY(pg_catalog_list_names(session, lookup.database, lookup.reads_columns));
+    /* Told from the text, since the authorizer hears nothing of a table that only a USING reads. */
+    bool reads_columns = strcasestr(sql.bytes, "pg_attribute") || strcasestr(sql.bytes, "columns");
+    if (strcasestr(sql.bytes, "from")) TRY(pg_catalog_list_names(session, lookup.database, reads_columns));
     bind_parameters(&lookup, parameters, prepared->parameter_count);
     return collect(&lookup, prepared, columns, sheet);
 }

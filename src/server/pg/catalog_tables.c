@@ -274,7 +274,12 @@ static void result_cleanup(WeirResult **result) {
 bool pg_catalog_list_names(Session *session, sqlite3 *database, bool with_columns) {
     static const struct {
         const char *kind, *sql;
-    } LISTS[] = {{"stream", "SHOW STREAMS"}, {"table", "SHOW TABLES"}, {"view", "SHOW VIEWS"}};
+    } LISTS[] = {
+        {"stream", "SHOW STREAMS"},
+        {"table", "SHOW TABLES"},
+        {"view", "SHOW VIEWS"},
+        {"table", "SELECT 'weir_rejects'"},
+    };
     for (size_t i = 0; i < COUNT_OF(LISTS); i++) {
         WeirQuery *query;
         CLEANUP(result_cleanup) WeirResult *result = NULL;

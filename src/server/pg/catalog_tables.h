@@ -11,10 +11,9 @@
     "pg_user pg_views"
 #define EMPTY_TABLES                                                                                                   \
     "pg_attrdef pg_auth_members pg_collation pg_constraint pg_depend pg_enum pg_event_trigger pg_extension "           \
-    "pg_foreign_table pg_index "                                                                                       \
-    "pg_indexes pg_inherits pg_matviews pg_partitioned_table pg_policy pg_proc pg_publication pg_range pg_rewrite "    \
-    "pg_sequence pg_shdescription pg_statistic_ext pg_tablespace pg_trigger key_column_usage routines "                \
-    "table_constraints referential_constraints"
+    "pg_foreign_table pg_index pg_indexes pg_inherits pg_matviews pg_opclass pg_partitioned_table pg_policy pg_proc "  \
+    "pg_publication pg_range pg_rewrite pg_sequence pg_shdescription pg_statistic_ext pg_tablespace pg_trigger "       \
+    "key_column_usage routines table_constraints referential_constraints"
 
 /* Makes the tables and functions, with all rows but those that describe the database's names. */
 bool pg_catalog_create(Session *session, sqlite3 *database);

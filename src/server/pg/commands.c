@@ -45,9 +45,13 @@ static bool parse_name_or_all(Words *words, Command *command) {
 }
 
 static bool parse_setting(Words *words, Command *command) {
-    if (words_take(words, "TIME ZONE")) return snprintf(command->name, NAME_SIZE, "TimeZone") > 0;
-    if (words_take(words, "TRANSACTION ISOLATION LEVEL"))
-        return snprintf(command->name, NAME_SIZE, "transaction_isolation") > 0;
+    static const char *const PHRASES[][2] = {{"TIME ZONE", "TimeZone"},
+                                             {"TRANSACTION ISOLATION LEVEL", "transaction_isolation"},
+                                             {"NAMES", "client_encoding"},
+                                             {"SCHEMA", "search_path"}};
+    for (size_t i = 0; i < COUNT_OF(PHRASES); i++) {
+        if (words_take(words, PHRASES[i][0])) return snprintf(command->name, NAME_SIZE, "%s", PHRASES[i][1]) > 0;
+    }
     return words_take_name(words, command->name);
 }
 
@@ -226,6 +230,8 @@ static const struct Verb {
     {"COMMIT", "COMMIT", NULL, commit, GIVES_TAG},
     {"END", "COMMIT", NULL, commit, GIVES_TAG},
     {"ROLLBACK TO", "ROLLBACK", parse_savepoint, roll_back_to, GIVES_TAG},
+    {"ROLLBACK WORK TO", "ROLLBACK", parse_savepoint, roll_back_to, GIVES_TAG},
+    {"ROLLBACK TRANSACTION TO", "ROLLBACK", parse_savepoint, roll_back_to, GIVES_TAG},
     {"ROLLBACK", "ROLLBACK", NULL, roll_back, GIVES_TAG},
     {"ABORT", "ROLLBACK", NULL, roll_back, GIVES_TAG},
     {"SAVEPOINT", "SAVEPOINT", parse_savepoint, save, GIVES_TAG},

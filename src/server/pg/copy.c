@@ -1,7 +1,6 @@
 #include "server/pg/copy.h"
 
 #include <ctype.h>
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -22,10 +21,6 @@ typedef struct CopyOptions {
     WeirTextOption others[MOST_OPTIONS]; /* which only the engine knows */
     size_t other_count;
 } CopyOptions;
-
-static bool matches(const char *text, const char *pattern) {
-    return fnmatch(pattern, text, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
-}
 
 static bool read_option(Session *session, CopyOptions *options, const char *name, const char *value) {
     Delivery *delivery = &options->delivery;
@@ -54,11 +49,9 @@ static bool read_option(Session *session, CopyOptions *options, const char *name
 
 static bool read_options(Session *session, const WeirStatement *statement, CopyOptions *options) {
     *options = (CopyOptions){.format = "text"};
-    const char *value;
-    for (size_t i = 0; weir_statement_option(statement, i, &value); i++) {
-        const char *name = weir_statement_option(statement, i, &value);
+    const char *name, *value;
+    for (size_t i = 0; (name = weir_statement_option(statement, i, &value)); i++)
         TRY(read_option(session, options, name, value));
-    }
     Delivery *delivery = &options->delivery;
     bool is_csv = matches(options->format, "csv");
     delivery->layout = is_csv ? LAYOUT_CSV : matches(options->format, "binary") ? LAYOUT_BINARY : LAYOUT_TEXT;

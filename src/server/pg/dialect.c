@@ -109,6 +109,7 @@ bool dialect_gives_nothing(Words words) {
 typedef struct Translator {
     Words words;
     unsigned depth;
+    bool is_rowless; /* inside a subquery that has no rows */
 } Translator;
 
 /* What is being translated between one pair of brackets. */
@@ -177,6 +178,16 @@ static bool translate_group(Translator *t, Buffer *out, const char *opener) {
     TRY(translate(t, out, false));
     words_skip(&t->words);
     put_format(out, ")");
+    return true;
+}
+
+/* After the opening one. A subquery in FROM has to keep its columns. */
+static bool translate_parentheses(Translator *t, Buffer *out, bool is_table) {
+    if (!is_table && skip_empty_query(t, out, "(SELECT NULL WHERE 0)")) return true;
+    bool was_rowless = t->is_rowless;
+    t->is_rowless |= words_at(t->words, "SELECT") && dialect_gives_nothing(t->words);
+    TRY(translate_group(t, out, "("));
+    t->is_rowless = was_rowless;
     return true;
 }
 
@@ -291,8 +302,12 @@ static bool translate_next(Translator *t, Level *level) {
     }
     bool wants_table = level->wants_table;
     level->wants_table = level->is_in_from && words_at(*words, ",");
-    if (words_take(words, "("))
-        return (!wants_table && skip_empty_query(t, out, "(SELECT NULL WHERE 0)")) || translate_group(t, out, "(");
+    if (words_take(words, "(")) return translate_parentheses(t, out, wants_table);
+    /* SQLite's aggregates take no ORDER BY, and with no rows none is needed. */
+    if (t->is_rowless && words_take(words, "ORDER BY")) {
+        while (!words_ended(words) && !words_at(*words, ")")) words_skip_group(words);
+        return true;
+    }
     if (words_take(words, "ARRAY [")) return translate_group(t, out, "json_array(");
     if (words_take(words, "= ANY (")) {
         TRY(translate_group(t, out, "IN (SELECT value FROM json_each("));

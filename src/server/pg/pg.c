@@ -3,8 +3,6 @@
 #include "server/pg/pg.h"
 
 #include <errno.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <openssl/rand.h>
 #include <poll.h>
 #include <stdlib.h>
@@ -17,7 +15,7 @@
 
 #include "server/pg/sign_in.h"
 
-enum { EVENTS_AT_ONCE = 32, BACK_OFF_MS = 100, KEEP_ALIVE_SECONDS = 60 };
+enum { EVENTS_AT_ONCE = 32, BACK_OFF_MS = 100 };
 
 typedef enum Stage { STAGE_SIGNING_IN, STAGE_SIGNED_IN, STAGE_LEAVING, STAGE_GONE, STAGE_COUNT } Stage;
 
@@ -137,24 +135,18 @@ static void make_room(Port *port) {
     (void)shutdown(oldest->session.wire.socket, SHUT_RDWR);
 }
 
-static void tune(int socket) {
-    (void)setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    (void)setsockopt(socket, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
-    (void)setsockopt(socket, IPPROTO_TCP, TCP_KEEPIDLE, &(int){KEEP_ALIVE_SECONDS}, sizeof(int));
-}
-
 static void accept_client(Port *port) {
     Server *server = port->server;
     int socket = accept4(port->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    /* The listener stays readable while there is no descriptor to accept with. */
-    if (socket < 0 && (errno == EMFILE || errno == ENFILE)) (void)poll(NULL, 0, BACK_OFF_MS);
+    /* The listener stays readable while there is no descriptor or memory to accept with. */
+    if (socket < 0 && (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM))
+        (void)poll(NULL, 0, BACK_OFF_MS);
     if (socket < 0) return;
     Client *client = calloc(1, sizeof *client);
     if (!client) {
         close(socket);
         return;
     }
-    tune(socket);
     Session *session = &client->session;
     session_init(session, server, socket);
     session->wire.deadline = steady_ms() + server->limits.sign_in_ms;

@@ -3,5 +3,4 @@
 
 #include "server/server.h"
 
-/* A ServePort. */
-bool pg_serve(Server *server, int listener);
+ServePort pg_serve;

@@ -40,6 +40,7 @@ static bool goes_as_copy(const Session *session, const Prepared *prepared) {
 }
 
 static bool run_simple(Session *session, Prepared *prepared) {
+    session_start_timeout(session);
     Portal *portal = portal_new(session, "", prepared);
     TRY(portal);
     if (goes_as_copy(session, prepared)) return copy_out(session, portal, true);

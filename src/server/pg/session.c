@@ -1,5 +1,6 @@
 #include "server/pg/session.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -93,6 +94,16 @@ void session_set_activity(Session *session, Activity activity) {
     pthread_mutex_unlock(&session->lock);
 }
 
+void session_start_timeout(Session *session) {
+    if (session->timeout_ms) session->deadline = steady_ms() + session->timeout_ms;
+}
+
+static void explain_timeout(Session *session) {
+    if (session->problem.error.status != WEIR_ERROR_CANCELLED || !session->timeout_ms || session->is_cancelled) return;
+    problem_set(session, "57014", "SET statement_timeout = 0 turns that off",
+                "cancelled by statement_timeout, after %" PRId64 " ms", session->timeout_ms);
+}
+
 /* ---- Messages ---- */
 
 bool session_sync(Session *session) {
@@ -131,9 +142,10 @@ static bool is_over(const Session *session) {
 }
 
 static bool serve_message(Session *session, char type, Message *message) {
-    if (session->timeout_ms) session->deadline = steady_ms() + session->timeout_ms;
+    session_start_timeout(session);
     if (request_serve(session, type, message)) return true;
     if (is_over(session)) return false;
+    explain_timeout(session);
     problem_send(session, "ERROR");
     session_set_activity(session, ACTIVITY_IDLE);
     session->skips_to_sync = type != 'Q' && type != 'F';

@@ -73,6 +73,8 @@ void session_end(Session *session);
 void session_cancel(Session *session);
 void session_hang_up(Session *session);
 void session_set_activity(Session *session, Activity activity);
+/* Gives what runs next the whole of statement_timeout. */
+void session_start_timeout(Session *session);
 
 /* The next message, of at most `limit` bytes. It is valid until the next one. */
 bool session_receive(Session *session, size_t limit, char *type, Message *message);

@@ -1,16 +1,17 @@
 #include "server/pg/settings.h"
 
-#include <fnmatch.h>
-#include <stdio.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+
+#define YES "on|true|yes|1"
 
 enum { REPORTED = 1, KEPT = 2 }; /* one that is not kept takes only other spellings of its default */
 
 static const struct Setting {
     const char *name, *usual;
-    const char *accepted; /* a pattern for fnmatch; NULL if it cannot be set */
+    const char *accepted; /* a pattern; NULL if it cannot be set */
     unsigned flags;
 } SETTINGS[] = {
     {"application_name", "", "*", REPORTED | KEPT},
@@ -19,8 +20,8 @@ static const struct Setting {
     {"client_min_messages", "notice", "*", KEPT},
     {"DateStyle", "ISO, MDY", "ISO*", REPORTED},
     {"default_transaction_isolation", "read committed", "read committed", 0},
-    {"default_transaction_read_only", "off", "@(on|off|true|false)", REPORTED | KEPT},
-    {"extra_float_digits", "1", "[123]", KEPT},
+    {"default_transaction_read_only", "off", "@(" YES "|off|false|no|0)", REPORTED | KEPT},
+    {"extra_float_digits", "1", "[0123]", KEPT},
     {"idle_in_transaction_session_timeout", "0", "*", KEPT},
     {"in_hot_standby", "off", NULL, REPORTED},
     {"integer_datetimes", "on", NULL, REPORTED},
@@ -33,9 +34,9 @@ static const struct Setting {
     {"server_encoding", "UTF8", NULL, REPORTED},
     {"server_version", POSTGRES_VERSION " (Weir " WEIR_VERSION ")", NULL, REPORTED},
     {"server_version_num", "150000", NULL, 0},
-    {"standard_conforming_strings", "on", "@(on|true)", REPORTED},
-    {"statement_timeout", "0", "+([0-9])?(?( )@(ms|s|min|h))", KEPT},
-    {"TimeZone", "UTC", "@(?(Etc/)@(UTC|GMT)|Z|?([+-])+(0)?(:00))", REPORTED},
+    {"standard_conforming_strings", "on", "@(" YES ")", REPORTED},
+    {"statement_timeout", "0", "+([0-9])?(.+([0-9]))?(?( )@(ms|s|min|h|d))", KEPT},
+    {"TimeZone", "UTC", "@(?(Etc/)@(UTC|GMT)|Z|local|?([+-])+(0)?(:00))", REPORTED},
     {"transaction_isolation", "read committed", "read committed", 0},
 };
 _Static_assert(COUNT_OF(SETTINGS) == SETTING_COUNT, "a session has a value for each");
@@ -77,8 +78,7 @@ static void report(Session *session, const struct Setting *setting) {
 }
 
 static bool accepts(const struct Setting *setting, const char *value) {
-    return setting->accepted && strlen(value) < NAME_SIZE &&
-           fnmatch(setting->accepted, value, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+    return setting->accepted && strlen(value) < NAME_SIZE && matches(value, setting->accepted);
 }
 
 static bool is_in_time(void *user, const WeirProgress *progress) {
@@ -90,14 +90,14 @@ static void apply_timeout(Session *session) {
     static const struct {
         const char *unit;
         int64_t milliseconds;
-    } UNITS[] = {{"s", 1000}, {"min", 60000}, {"h", 3600000}};
+    } UNITS[] = {{"s", 1000}, {"min", 60000}, {"h", 3600000}, {"d", 86400000}};
     char *unit;
-    int64_t amount = strtoll(pg_setting_get(session, "statement_timeout"), &unit, 10);
-    session->timeout_ms = amount < INT32_MAX ? amount : INT32_MAX;
+    double amount = strtod(pg_setting_get(session, "statement_timeout"), &unit);
     for (size_t i = 0; i < COUNT_OF(UNITS); i++) {
-        if (strcasecmp(unit + (*unit == ' '), UNITS[i].unit) == 0) session->timeout_ms *= UNITS[i].milliseconds;
+        if (strcasecmp(unit + (*unit == ' '), UNITS[i].unit) == 0) amount *= (double)UNITS[i].milliseconds;
     }
-    session->deadline = steady_ms() + session->timeout_ms;
+    session->timeout_ms = amount < INT32_MAX ? (int64_t)ceil(amount) : INT32_MAX;
+    session_start_timeout(session);
     if (session->connection) weir_on_progress(session->connection, session->timeout_ms ? is_in_time : NULL, session);
 }
 
@@ -109,8 +109,7 @@ bool pg_setting_set(Session *session, Scope scope, const char *name, const char 
              value_of(session, setting));
     }
     if (!(setting->flags & KEPT)) return true;
-    if (value && strcmp(setting->usual, "off") == 0)
-        value = !strcasecmp(value, "on") || !strcasecmp(value, "true") ? "on" : "off";
+    if (value && strcmp(setting->usual, "off") == 0) value = matches(value, "@(" YES ")") ? "on" : "off";
     char *copy = NULL;
     if (value) TRY_MEMORY(session, copy = strdup(value));
     for (size_t each = scope; each < SCOPE_COUNT; each++) {
@@ -122,14 +121,30 @@ bool pg_setting_set(Session *session, Scope scope, const char *name, const char 
     return true;
 }
 
-/* As PGOPTIONS has them: -c name=value, or --name=value. */
+/* The next word of PGOPTIONS, in which a backslash escapes a space. */
+static const char *take_option_word(const char *at, Buffer *word) {
+    word->length = 0;
+    for (at += strspn(at, " "); *at && *at != ' '; at++) {
+        at += at[0] == '\\' && at[1];
+        put_int(word, *at, 1);
+    }
+    put_int(word, 0, 1);
+    return at + strspn(at, " ");
+}
+
+/* Each is -c name=value, or --name=value. */
 static bool offer_options(Session *session, const char *options) {
-    char name[NAME_SIZE], value[NAME_SIZE];
-    for (const char *at = options; *(at += strspn(at, " ")); at += strcspn(at, " ")) {
-        if (strncmp(at, "-c", 2) == 0 || strncmp(at, "--", 2) == 0) at += 2 + strspn(at + 2, " ");
-        if (sscanf(at, "%255[^= ]=%255s", name, value) != 2)
-            FAIL(session, "42601", NULL, "an option is written -c name=value");
-        TRY(pg_setting_set(session, SCOPE_START, name, value));
+    AUTO_BUFFER Buffer word = {0};
+    while (*options) {
+        options = take_option_word(options, &word);
+        TRY_MEMORY(session, !word.has_failed);
+        char *name = word.bytes + (matches(word.bytes, "-[c-]*") ? 2 : 0), *equals = strchr(name, '=');
+        if (!*name) continue;
+        if (!equals) FAIL(session, "42601", NULL, "an option is written -c name=value");
+        *equals = '\0';
+        if (!find(name))
+            FAIL(session, "42704", "change Weir's own settings with SET", "\"%s\" cannot be set at the start", name);
+        TRY(pg_setting_set(session, SCOPE_START, name, equals + 1));
     }
     return true;
 }
@@ -137,8 +152,9 @@ static bool offer_options(Session *session, const char *options) {
 bool pg_setting_offer(Session *session, const char *name, const char *value) {
     if (strcmp(name, "options") == 0) return offer_options(session, value);
     const struct Setting *setting = find(name);
-    bool is_wanted = setting && (accepts(setting, value) || strcmp(setting->name, "client_encoding") == 0);
-    return !is_wanted || pg_setting_set(session, SCOPE_START, name, value);
+    /* Drivers offer their machine's time zone and date style, and heed the answer. Not so with the encoding. */
+    bool is_answered = setting && setting->flags == REPORTED && strcmp(setting->name, "client_encoding") != 0;
+    return !setting || is_answered || pg_setting_set(session, SCOPE_START, name, value);
 }
 
 void pg_settings_report(Session *session) {

@@ -68,9 +68,11 @@ bool sign_in_greet(Session *session, Greeting *greeting) {
     int64_t code;
     Message packet;
     TRY(read_packet(session, &code, &packet));
-    if (code == REQUEST_GSS) TRY(answer_encryption(session, false) && read_packet(session, &code, &packet));
-    if (code == REQUEST_TLS)
-        TRY(answer_encryption(session, session->server->tls != NULL) && read_packet(session, &code, &packet));
+    /* Each may be asked for once, in either order. */
+    for (int asked = 0; asked < 2 && !session->wire.tls && (code == REQUEST_GSS || code == REQUEST_TLS); asked++) {
+        TRY(answer_encryption(session, code == REQUEST_TLS && session->server->tls));
+        TRY(read_packet(session, &code, &packet));
+    }
     *greeting = (Greeting){.is_cancel = code == REQUEST_CANCEL};
     if (greeting->is_cancel) {
         greeting->process = (int32_t)take_int(&packet, 4);
@@ -90,17 +92,27 @@ static bool sign(const unsigned char *key, const char *text, size_t length, unsi
     return HMAC(EVP_sha256(), key, KEY_BYTES, (const unsigned char *)text, length, signature, NULL) != NULL;
 }
 
-bool verifier_init(Verifier *verifier, const char *password) {
-    /* Clients normalise a password that is UTF-8. */
-    char *normal = (char *)utf8proc_NFKC((const utf8proc_uint8_t *)password);
+static bool derive_keys(const unsigned char *salt, const char *password, ScramKeys *keys) {
     unsigned char salted[KEY_BYTES], client_key[KEY_BYTES];
-    bool is_salted = RAND_bytes(verifier->salt, SALT_BYTES) == 1 &&
-                     PKCS5_PBKDF2_HMAC(normal ? normal : password, -1, verifier->salt, SALT_BYTES, ITERATIONS,
-                                       EVP_sha256(), KEY_BYTES, salted);
+    return PKCS5_PBKDF2_HMAC(password, -1, salt, SALT_BYTES, ITERATIONS, EVP_sha256(), KEY_BYTES, salted) &&
+           sign(salted, "Client Key", strlen("Client Key"), client_key) &&
+           SHA256(client_key, KEY_BYTES, keys->stored) &&
+           sign(salted, "Server Key", strlen("Server Key"), keys->server);
+}
+
+/* libpq normalises a password by SASLprep, unless that forbids a character of it such as an emoji. lib/pq never does.
+ */
+bool verifier_init(Verifier *verifier, const char *password) {
+    utf8proc_uint8_t *normal = NULL;
+    (void)utf8proc_map((const utf8proc_uint8_t *)password, 0, &normal,
+                       UTF8PROC_NULLTERM | UTF8PROC_STABLE | UTF8PROC_COMPOSE | UTF8PROC_COMPAT | UTF8PROC_IGNORE);
+    bool is_made =
+        RAND_bytes(verifier->salt, SALT_BYTES) == 1 && derive_keys(verifier->salt, password, &verifier->plain);
+    verifier->normalised = verifier->plain;
+    if (is_made && normal && *normal && strcmp((char *)normal, password) != 0)
+        is_made = derive_keys(verifier->salt, (char *)normal, &verifier->normalised);
     free(normal);
-    return is_salted && sign(salted, "Client Key", strlen("Client Key"), client_key) &&
-           SHA256(client_key, KEY_BYTES, verifier->stored_key) &&
-           sign(salted, "Server Key", strlen("Server Key"), verifier->server_key);
+    return is_made;
 }
 
 static void put_base64(Buffer *out, const void *bytes, size_t length) {
@@ -194,15 +206,15 @@ static bool challenge(Session *session, Exchange *exchange, const Verifier *veri
     return ask(session, SASL_CONTINUE, text->bytes + start, text->length - start, last);
 }
 
-static bool is_proof(const Exchange *exchange, const Verifier *verifier, Message last) {
+static bool is_proof(const Exchange *exchange, const ScramKeys *keys, Message last) {
     enum { PROOF_CHARACTERS = (KEY_BYTES + 2) / 3 * 4 };
     unsigned char key[PROOF_CHARACTERS], signature[KEY_BYTES], stored_key[KEY_BYTES];
     TRY(take_text(&last, exchange->expected.bytes, exchange->expected.length) && take_text(&last, ",p=", 3));
     TRY(message_left(&last) == PROOF_CHARACTERS);
     TRY(EVP_DecodeBlock(key, (const unsigned char *)last.next, PROOF_CHARACTERS) >= KEY_BYTES);
-    TRY(sign(verifier->stored_key, exchange->signed_text.bytes, exchange->signed_text.length, signature));
+    TRY(sign(keys->stored, exchange->signed_text.bytes, exchange->signed_text.length, signature));
     for (size_t i = 0; i < KEY_BYTES; i++) key[i] ^= signature[i];
-    return SHA256(key, KEY_BYTES, stored_key) && CRYPTO_memcmp(stored_key, verifier->stored_key, KEY_BYTES) == 0;
+    return SHA256(key, KEY_BYTES, stored_key) && CRYPTO_memcmp(stored_key, keys->stored, KEY_BYTES) == 0;
 }
 
 bool sign_in_prove(Session *session, const Verifier *verifier) {
@@ -215,7 +227,8 @@ bool sign_in_prove(Session *session, const Verifier *verifier) {
     put_bytes(text, exchange.expected.bytes, exchange.expected.length);
     TRY_MEMORY(session, !text->has_failed && !exchange.expected.has_failed);
     unsigned char signature[KEY_BYTES];
-    if (!is_proof(&exchange, verifier, last) || !sign(verifier->server_key, text->bytes, text->length, signature)) {
+    const ScramKeys *keys = is_proof(&exchange, &verifier->plain, last) ? &verifier->plain : &verifier->normalised;
+    if (!is_proof(&exchange, keys, last) || !sign(keys->server, text->bytes, text->length, signature)) {
         FAIL(session, "28P01",
              "it is WEIR_PASSWORD if the server was given one, else in the file \"password\" of its folder",
              "password authentication failed");

@@ -7,9 +7,14 @@
 
 enum { SALT_BYTES = 16 };
 
+typedef struct ScramKeys {
+    unsigned char stored[SHA256_DIGEST_LENGTH], server[SHA256_DIGEST_LENGTH];
+} ScramKeys;
+
 /* What the password comes to, worked out once. */
 typedef struct Verifier {
-    unsigned char salt[SALT_BYTES], stored_key[SHA256_DIGEST_LENGTH], server_key[SHA256_DIGEST_LENGTH];
+    unsigned char salt[SALT_BYTES];
+    ScramKeys plain, normalised;
 } Verifier;
 
 bool verifier_init(Verifier *verifier, const char *password);

@@ -11,6 +11,8 @@
 #define MICROS_PER_DAY INT64_C(86400000000)
 #define EPOCH_MICROS (EPOCH_DAYS * MICROS_PER_DAY)
 
+/* The years 1 to 9999, in days since 1970. */
+enum { FIRST_DAY = -719162, LAST_DAY = 2932896 };
 enum { NANOS_PER_MICRO = 1000, MICRO_DIGITS = 6, MODIFIER_BASE = 4, UUID_BYTES = 16 };
 
 /* ---- Reading the binary format; false means out of range ---- */
@@ -18,6 +20,12 @@ enum { NANOS_PER_MICRO = 1000, MICRO_DIGITS = 6, MODIFIER_BASE = 4, UUID_BYTES =
 static bool read_integer(Message *field, WeirValue *value, Buffer *texts) {
     (void)texts;
     *value = (WeirValue){WEIR_TYPE_BIGINT, .integer = take_int(field, message_left(field))};
+    return true;
+}
+
+static bool read_oid(Message *field, WeirValue *value, Buffer *texts) {
+    read_integer(field, value, texts);
+    value->integer &= UINT32_MAX;
     return true;
 }
 
@@ -69,7 +77,7 @@ static bool read_numeric(Message *field, WeirValue *value, Buffer *texts) {
 static bool read_date(Message *field, WeirValue *value, Buffer *texts) {
     (void)texts;
     *value = (WeirValue){WEIR_TYPE_DATE, .integer = take_int(field, 4) + EPOCH_DAYS};
-    return true;
+    return value->integer >= FIRST_DAY && value->integer <= LAST_DAY;
 }
 
 static bool read_time(Message *field, WeirValue *value, Buffer *texts) {
@@ -114,7 +122,7 @@ static const PgType TYPES[] = {
     {1043, "varchar", "character varying", 'S', -1, WEIR_TYPE_TEXT, read_text},
     {1042, "bpchar", "character", 'S', -1, WEIR_TYPE_TEXT, read_text},
     {19, "name", "name", 'S', -1, WEIR_TYPE_TEXT, read_text},
-    {26, "oid", "oid", 'N', 4, WEIR_TYPE_BIGINT, read_integer},
+    {26, "oid", "oid", 'N', 4, WEIR_TYPE_BIGINT, read_oid},
     {2950, "uuid", "uuid", 'U', UUID_BYTES, WEIR_TYPE_TEXT, read_uuid},
 };
 

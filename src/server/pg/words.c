@@ -1,6 +1,7 @@
 #include "server/pg/words.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <string.h>
 #include <strings.h>
 
@@ -55,6 +56,10 @@ void words_skip_group(Words *words) {
         depth += words_among(words, "( [") - words_among(words, ") ]");
         words_skip(words);
     } while (depth > 0 && !words_ended(words));
+}
+
+bool matches(const char *text, const char *pattern) {
+    return fnmatch(pattern, text, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
 }
 
 void put_quoted(Buffer *out, char quote, const char *text, size_t length) {
