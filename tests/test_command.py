@@ -122,7 +122,7 @@ def test_a_failed_run_leaves_the_old_output(run, tmp_path, sql):
 def test_check_runs_and_writes_nothing(run, tmp_path):
     before = names_in(tmp_path)
     sql = "CREATE SINK k TO 'k.csv' AS SELECT v FROM s; SELECT 1 / (v - 4) FROM s"
-    done = run("check", "-c", sql, "--input", "s=s.csv", "--output", "out.csv", "--rejects", "bad.csv")
+    done = run("check", "-c", sql, "--input", "s=s.csv", "--output", "out.csv", "--rejects", "bad.csv", "--db", "new")
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
     assert names_in(tmp_path) == before
     assert run("check", "-c", "SELECT w FROM 's.csv'").returncode == 1
@@ -150,6 +150,13 @@ def test_a_full_disk_is_an_error(weir, form):
         done = subprocess.run([weir, "run", "-c", "SELECT 1", "-f", form], stdout=full, stderr=subprocess.PIPE)
     assert done.returncode == 1
     assert b"No space left" in done.stderr
+
+
+def test_a_closed_standard_output_is_an_error(weir, tmp_path):
+    command = ["sh", "-c", '"$0" run --db db -c "SELECT 1" >&-', weir]
+    done = subprocess.run(command, cwd=tmp_path, stderr=subprocess.PIPE, timeout=60)
+    assert done.returncode == 1
+    assert b"Bad file descriptor" in done.stderr
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

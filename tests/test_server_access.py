@@ -100,6 +100,12 @@ def test_a_port_and_a_database_have_one_server(weir, server):
     assert server.sql("SELECT 1 AS n") == [{"n": 1}]
 
 
+def test_a_password_file_as_notepad_saves_it(server):
+    (server.directory / "password").write_bytes(b"\xef\xbb\xbfmy own\r\n")
+    server.restart().password = "my own"
+    assert server.sql("SELECT 1 AS n") == [{"n": 1}]
+
+
 def test_a_password_that_others_can_read_is_refused(weir, server):
     server.stop()
     (server.directory / "password").chmod(0o644)
@@ -178,6 +184,8 @@ def test_malformed_and_oversized_requests_are_refused_before_they_end(serve, bui
         (b"GET /" + b"a" * 100_000, "431"),
         (b"GET / HTTP/1.1\r\n" + b"A: b\r\n" * 10_000, "431"),
         (head(server, "Content-Length: -1"), "400"),
+        (head(server) + b"SELECT 1", "411"),
+        (head(server, "Content-Length: 8", "Content-Length: 9") + b"SELECT 12", "4"),
         (head(server, "Transfer-Encoding: chunked") + b"zz\r\n", "4"),
         (b"\x00\xff nonsense\r\n\r\n", "400"),
         (b"GET /api/sql HTTP/1.0\r\n\r\n", "405"),

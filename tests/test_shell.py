@@ -1,5 +1,6 @@
 """`weir shell`, on a pseudo-terminal and on a pipe."""
 
+import os
 import subprocess
 
 import pexpect
@@ -52,6 +53,30 @@ def test_history_keeps_a_whole_statement_for_the_next_shell(shell, weir, tmp_pat
         assert answer(second, f"{UP}{UP}{BACKSPACE}{BACKSPACE}3;") == "43"
 
 
+def test_two_shells_keep_each_others_history(shell, weir, tmp_path):
+    with start(weir, tmp_path) as second:
+        assert answer(second, "SELECT 22;") == "22"
+    assert answer(shell, "SELECT 11;") == "11"
+    with start(weir, tmp_path) as third:
+        assert answer(third, UP + UP) == "22"
+
+
+def test_history_is_kept_only_in_a_regular_file(weir, tmp_path):
+    os.mkfifo(tmp_path / "history")
+    with start(weir, tmp_path) as shell:
+        assert answer(shell, "SELECT 1;") == "1"
+
+
+def test_redirected_results_hold_nothing_else(weir, tmp_path):
+    with spawn("sh", "-c", f"'{weir}' shell > out.csv", cwd=tmp_path, WEIR_HISTORY="") as shell:
+        shell.expect("weir> ")
+        shell.send("SELECT 1 AS x;\r")
+        shell.expect(r"\n.*weir> ")
+        shell.sendeof()
+        shell.expect(pexpect.EOF)
+    assert (tmp_path / "out.csv").read_text() == "x\n1\n"
+
+
 def test_tab_completes_words_and_paths(shell, tmp_path):
     (tmp_path / "readings.csv").write_text("kilowatts,kilograms\n17,3\n")
     assert answer(shell, "CREATE TABLE meters FROM 'read\t'; selec\t 1;") == "1"
@@ -79,7 +104,13 @@ def test_ctrl_c_stops_a_query(shell, tmp_path):
 
 def test_a_pipe_goes_on_after_an_error_and_reports_it(weir, tmp_path):
     (tmp_path / "v.sql").write_text("CREATE VIEW v AS SELECT 2 AS y;")
-    script = "-- a comment\nSELECT 1 AS x;\nSELECT nothing;\n\\i v.sql\nSELECT *\nFROM v"
+    script = "\ufeff\\timing\r\n-- a comment\nSELECT 1 AS x;\nSELECT nothing;\n/* a\n*/\n\\i 'v.sql';\nSELECT *\nFROM v"
     done = subprocess.run([weir, "shell"], input=script, cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (1, "x\n1\ny\n2\n")
-    assert "nothing" in done.stderr
+    assert "nothing" in done.stderr and done.stderr.count("error:") == 1
+
+
+def test_a_nul_in_a_pipe_cuts_no_statement_short(weir):
+    done = subprocess.run([weir, "shell"], input="SELECT 1\0 + 5\n;", capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "NUL" in done.stderr

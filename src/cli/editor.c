@@ -7,6 +7,8 @@
 #include <locale.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "cli/terminal.h"
 
@@ -26,6 +28,10 @@ typedef struct Candidates {
     size_t count;
     size_t shared; /* how many bytes all start with, counting those that did not fit in `words` */
 } Candidates;
+
+FILE *editor_screen(void) {
+    return isatty(STDOUT_FILENO) ? stdout : stderr;
+}
 
 static Editor *editor_of(EditLine *line) {
     Editor *editor = NULL;
@@ -73,14 +79,15 @@ static int by_text(const void *left, const void *right) {
 
 static void list_candidates(Candidates *found) {
     qsort(found->words, found->count, sizeof *found->words, by_text);
-    size_t width = terminal_width(stdout), used = width;
+    FILE *screen = editor_screen();
+    size_t width = terminal_width(screen), used = width;
     for (size_t i = 0; i < found->count; i++) {
         size_t length = strlen(found->words[i]);
         bool wraps = used + length + 2 >= width;
-        fputs(wraps ? "\n" : "  ", stdout);
-        used = (wraps ? 0 : used + 2) + print_escaped(stdout, found->words[i], length);
+        fputs(wraps ? "\n" : "  ", screen);
+        used = (wraps ? 0 : used + 2) + print_escaped(screen, found->words[i], length);
     }
-    puts(found->count == MOST_CANDIDATES ? "  ..." : "");
+    fputs(found->count == MOST_CANDIDATES ? "  ...\n" : "\n", screen);
 }
 
 /* Types what all the candidates share, or lists them if that is nothing new. */
@@ -122,17 +129,26 @@ static unsigned char complete(EditLine *line, int key) {
     return outcome;
 }
 
-static void load_history(Editor *editor) {
+static void choose_history_path(Editor *editor) {
     const char *chosen = getenv("WEIR_HISTORY"), *home = getenv("HOME");
     if (chosen) {
         snprintf(editor->history_path, PATH_MAX, "%s", chosen);
     } else if (home) {
         snprintf(editor->history_path, PATH_MAX, "%s/.weir_history", home);
     }
+    /* To save is also to set the file's mode to 0600, which must not befall a device. */
+    struct stat status;
+    if (stat(editor->history_path, &status) == 0 && !S_ISREG(status.st_mode)) editor->history_path[0] = '\0';
+}
+
+static History *load_history(const char *path) {
+    History *loaded = history_init();
+    if (!loaded) return NULL;
     HistEvent event;
-    history(editor->history, &event, H_SETSIZE, HISTORY_SIZE);
-    history(editor->history, &event, H_SETUNIQUE, 1);
-    history(editor->history, &event, H_LOAD, editor->history_path);
+    history(loaded, &event, H_SETSIZE, HISTORY_SIZE);
+    history(loaded, &event, H_SETUNIQUE, 1);
+    history(loaded, &event, H_LOAD, path);
+    return loaded;
 }
 
 Editor *editor_new(WeirConnection *connection) {
@@ -141,14 +157,13 @@ Editor *editor_new(WeirConnection *connection) {
     /* SQL is UTF-8, and in any other locale libedit drops what is not ASCII. */
     setlocale(LC_CTYPE, "C.UTF-8");
     editor->connection = connection;
-    editor->history = history_init();
-    /* With the results redirected, the prompt still belongs on the screen. */
-    editor->line = el_init("weir", stdin, can_redraw(stdout) ? stdout : stderr, stderr);
+    choose_history_path(editor);
+    editor->history = load_history(editor->history_path);
+    editor->line = el_init("weir", stdin, editor_screen(), stderr);
     if (!editor->history || !editor->line) {
         editor_free(editor);
         return NULL;
     }
-    load_history(editor);
     el_set(editor->line, EL_CLIENTDATA, editor);
     el_set(editor->line, EL_PROMPT, current_prompt);
     el_set(editor->line, EL_EDITOR, "emacs");
@@ -179,5 +194,10 @@ const char *editor_read(Editor *editor, const char *prompt) {
 void editor_remember(Editor *editor, const char *statement) {
     HistEvent event;
     history(editor->history, &event, H_ENTER, statement);
-    history(editor->history, &event, H_SAVE, editor->history_path);
+    /* The file is read anew, since another shell may have added to it. */
+    History *stored = load_history(editor->history_path);
+    if (!stored) return;
+    history(stored, &event, H_ENTER, statement);
+    history(stored, &event, H_SAVE, editor->history_path);
+    history_end(stored);
 }

@@ -1,9 +1,14 @@
 /* Line editing, history and completion, through libedit. */
 #pragma once
 
+#include <stdio.h>
+
 #include "weir.h"
 
 typedef struct Editor Editor;
+
+/* Where the prompt shows: standard error, if the results are redirected. */
+FILE *editor_screen(void);
 
 Editor *editor_new(WeirConnection *connection);
 void editor_free(Editor *editor);

@@ -1,6 +1,8 @@
 /* The weir command. It reaches the engine through weir.h alone. */
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cli/interrupt.h"
 #include "cli/serve.h"
@@ -44,7 +46,16 @@ static int run_command(const Options *options) {
     return exit_status;
 }
 
+/* Otherwise a file or socket would get the number, and results or the log would be written into it. */
+static void occupy_closed_descriptors(void) {
+    for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; descriptor++) {
+        /* Opened the wrong way round, so that to use it still fails. */
+        if (fcntl(descriptor, F_GETFD) < 0) (void)open("/dev/null", descriptor == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+    }
+}
+
 int main(int argc, char **argv) {
+    occupy_closed_descriptors();
     setvbuf(stderr, NULL, _IOLBF, 0);
     Options options;
     int exit_status = options_parse(argc, argv, &options) ? run_command(&options) : EXIT_USAGE;

@@ -20,12 +20,14 @@ static void watch_progress(Session *session, bool is_wanted) {
 
 WeirStatus session_open(Session *session, const Options *options, WeirError *error) {
     *session = (Session){.format = options->format, .is_server = options->command == COMMAND_SERVE};
-    WeirStatus status = weir_connect(options->database, &session->connection, error);
+    bool only_checks = options->command == COMMAND_CHECK;
+    /* A database that a run would make is as empty as one in memory. */
+    bool is_in_memory = !options->database || (only_checks && access(options->database, F_OK) != 0 && errno == ENOENT);
+    WeirStatus status = weir_connect(is_in_memory ? NULL : options->database, &session->connection, error);
     if (status) return status;
     interrupt_watch(session->connection);
     status = connect_register(session->connection, error);
 
-    bool only_checks = options->command == COMMAND_CHECK;
     for (size_t i = 0; i < options->setting_count && !status; i++) {
         Pair setting = options->settings[i];
         bool is_rejects = strcasecmp(setting.name, "rejects") == 0;

@@ -39,34 +39,41 @@ static void run_statement(Shell *shell) {
     if (shell->is_timing && !status) fprintf(stderr, "Time: %.3f s\n", (double)(steady_ms() - start) / 1000);
 }
 
-static void run_script(Shell *shell, const char *path) {
+/* The path may be in quotes, where Tab completes it, and may have a semicolon after it. */
+static void run_script(Shell *shell, char *argument) {
+    size_t length = strlen(argument);
+    length -= length && argument[length - 1] == ';';
+    bool is_quoted = length >= 2 && argument[0] == '\'' && argument[length - 1] == '\'';
+    argument[length - is_quoted] = '\0';
     WeirError error;
-    finish(shell, session_run_file(shell->session, path, 0, &error), &error);
+    WeirStatus status = length ? session_run_file(shell->session, argument + is_quoted, 0, &error)
+                               : fail(&error, WEIR_ERROR_USAGE, "write \\i FILE", "no script is named");
+    finish(shell, status, &error);
 }
 
-static void toggle_timing(Shell *shell, const char *unused) {
+static void toggle_timing(Shell *shell, char *unused) {
     (void)unused;
     shell->is_timing = !shell->is_timing;
     fprintf(stderr, "Timing is %s.\n", shell->is_timing ? "on" : "off");
 }
 
-static void show_help(Shell *shell, const char *unused) {
+static void show_help(Shell *shell, char *unused) {
     (void)shell, (void)unused;
     fputs(HELP, stdout);
 }
 
-static void leave(Shell *shell, const char *unused) {
+static void leave(Shell *shell, char *unused) {
     (void)unused;
     shell->is_done = true;
 }
 
-static void refuse(Shell *shell, const char *unused) {
+static void refuse(Shell *shell, char *unused) {
     (void)unused;
     complain("\\? lists the commands", "unknown command %s", shell->statement);
     shell->has_failed = true;
 }
 
-typedef void Action(Shell *shell, const char *argument);
+typedef void Action(Shell *shell, char *argument);
 
 /* NULL if a line that starts with this word is SQL. */
 static Action *find_action(const char *word, size_t length) {
@@ -104,11 +111,14 @@ static void trim_statement(Shell *shell) {
 static void take_line(Shell *shell, const char *line) {
     const char *start = line + strspn(line, " \t\r\n");
     bool is_first = shell->length == 0;
-    bool is_lone_comment = strncmp(start, "--", 2) == 0 && strlen(start + strcspn(start, "\n")) <= 1;
-    if (is_first && (!*start || is_lone_comment)) return;
     if (!append_line(shell, line)) {
         complain(NULL, "out of memory");
         shell->has_failed = shell->is_done = true;
+        return;
+    }
+    /* Comments alone begin no statement. */
+    if ((is_first || strstr(line, "*/")) && weir_sql_token(shell->statement, shell->length, 0).kind == WEIR_TOKEN_END) {
+        shell->length = 0;
         return;
     }
     size_t name_length = strcspn(start, " \t\r\n;");
@@ -119,7 +129,7 @@ static void take_line(Shell *shell, const char *line) {
     trim_statement(shell);
     if (shell->editor) editor_remember(shell->editor, shell->statement);
     if (action) {
-        const char *argument = shell->statement + (start - line) + name_length;
+        char *argument = shell->statement + (start - line) + name_length;
         action(shell, argument + strspn(argument, " \t"));
     } else {
         run_statement(shell);
@@ -129,13 +139,13 @@ static void take_line(Shell *shell, const char *line) {
 }
 
 static void read_terminal(Shell *shell) {
-    printf("Weir %s. Type \\? for help and \\q to leave.\n", weir_version());
+    fprintf(editor_screen(), "Weir %s. Type \\? for help and \\q to leave.\n", weir_version());
     while (!shell->is_done && !interrupt_pending()) {
         const char *line = editor_read(shell->editor, shell->length ? "  ..> " : "weir> ");
         if (line) {
             take_line(shell, line);
         } else {
-            putchar('\n');
+            fputc('\n', editor_screen());
             shell->length = 0;
             shell->is_done = !interrupt_pending();
         }
@@ -146,7 +156,14 @@ static void read_terminal(Shell *shell) {
 static void read_pipe(Shell *shell) {
     char *line = NULL;
     size_t capacity = 0;
-    while (!shell->is_done && !interrupt_pending() && getline(&line, &capacity, stdin) > 0) take_line(shell, line);
+    for (ssize_t length; !shell->is_done && !interrupt_pending() && (length = getline(&line, &capacity, stdin)) > 0;) {
+        if (memchr(line, '\0', (size_t)length)) {
+            complain("save it as UTF-8 text", "the input holds a NUL byte");
+            shell->has_failed = shell->is_done = true;
+        } else {
+            take_line(shell, shell->length ? line : past_byte_order_mark(line));
+        }
+    }
     if (shell->length && !shell->is_done && !interrupt_pending()) run_statement(shell);
     free(line);
 }

@@ -1,5 +1,6 @@
 #include "client/text.h"
 
+#include <string.h>
 #include <utf8proc.h>
 
 /* ---- Errors ---- */
@@ -71,4 +72,9 @@ size_t count_characters(const char *text, size_t length) {
     size_t count = 0;
     for (size_t i = 0; i < length; i++) count += starts_character(text[i]);
     return count;
+}
+
+const char *past_byte_order_mark(const char *text) {
+    static const char MARK[] = "\xef\xbb\xbf";
+    return strncmp(text, MARK, strlen(MARK)) == 0 ? text + strlen(MARK) : text;
 }

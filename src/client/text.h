@@ -20,3 +20,5 @@ static inline bool starts_character(char byte) {
 }
 
 size_t count_characters(const char *text, size_t length);
+/* Some editors start a UTF-8 file with one. */
+const char *past_byte_order_mark(const char *text);

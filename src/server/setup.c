@@ -16,7 +16,7 @@
 #define LATE_LIBRARIES
 #endif
 
-enum { TOKEN_BYTES = TOKEN_SIZE / 2, PASSWORD_LIMIT = 1024, BACKLOG = 1024 };
+enum { TOKEN_BYTES = TOKEN_SIZE / 2, PASSWORD_LIMIT = 1024, BACKLOG = 1024, KEEP_ALIVE_SECONDS = 60 };
 
 const ServerLimits DEFAULT_LIMITS = {.body_bytes = 32 << 20,
                                      .head_bytes = 16 << 10,
@@ -82,6 +82,8 @@ static bool read_password(const char *directory, char text[PASSWORD_LIMIT + 2], 
     }
     while (length && (text[length - 1] == '\n' || text[length - 1] == '\r')) length--;
     text[length] = '\0';
+    const char *start = past_byte_order_mark(text);
+    memmove(text, start, strlen(start) + 1);
     return true;
 }
 
@@ -175,6 +177,7 @@ static int listen_on(const struct addrinfo *place) {
     if (listener < 0) return -1;
     setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &ON, sizeof ON);
     setsockopt(listener, SOL_SOCKET, SO_KEEPALIVE, &ON, sizeof ON);
+    setsockopt(listener, IPPROTO_TCP, TCP_KEEPIDLE, &(int){KEEP_ALIVE_SECONDS}, sizeof(int));
     setsockopt(listener, IPPROTO_TCP, TCP_NODELAY, &ON, sizeof ON);
     if (bind(listener, place->ai_addr, place->ai_addrlen) == 0 && listen(listener, BACKLOG) == 0) return listener;
     close(listener);

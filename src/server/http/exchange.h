@@ -8,6 +8,8 @@
 
 #include "server/server.h"
 
+#define PATH_HINT "the API is /api/sql, /api/streams/NAME and /api/subscribe/NAME"
+
 typedef struct Exchange Exchange;
 
 typedef struct Route {

@@ -51,9 +51,15 @@ static void on_accept_error(struct evconnlistener *listener, void *unused) {
     event_base_once(evconnlistener_get_base(listener), -1, EV_TIMEOUT, resume_accepting, listener, &ACCEPT_PAUSE);
 }
 
+/* By itself libevent writes to standard error, with a client's bytes as they came. */
+static void on_library_message(int severity, const char *message) {
+    if (severity >= EVENT_LOG_ERR) server_log("libevent: %s", message);
+}
+
 static bool port_open(Port *port, int descriptor) {
     const ServerLimits *limits = &port->server->limits;
     if (!workers_open(&port->workers, limits->connections)) return false;
+    event_set_log_callback(on_library_message);
     if (evthread_use_pthreads() != 0 || !(port->base = event_base_new())) return false;
     if (!(port->http = evhttp_new(port->base))) return false;
     /* client.c refuses sooner, and says why. */

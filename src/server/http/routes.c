@@ -6,7 +6,7 @@
 #include "server/http/port.h"
 #include "server/studio/studio.h"
 
-enum { HTTP_UNAUTHORIZED = 401 };
+enum { HTTP_UNAUTHORIZED = 401, HTTP_LENGTH_REQUIRED = 411 };
 
 static void handle_health(Exchange *exchange) {
     exchange_begin(exchange, HTTP_OK, "application/json");
@@ -67,13 +67,29 @@ static bool check_password(Client *client, const Route *route) {
     return false;
 }
 
+/* libevent would take such a body for none, or for a part of itself, and the answer would say that all is well. */
+static bool check_length(Exchange *exchange, const Route *route, struct evhttp_request *request) {
+    if (strcmp(route->method, "POST") != 0 || route->handle == handle_session) return true;
+    const char *length = exchange_header(exchange, "Content-Length"),
+               *coding = exchange_header(exchange, "Transfer-Encoding");
+    bool is_clear = coding ? !length && strcasecmp(coding, "chunked") == 0 : length != NULL;
+    const struct evkeyval *header;
+    TAILQ_FOREACH(header, evhttp_request_get_input_headers(request), next) {
+        if (length && strcasecmp(header->key, "Content-Length") == 0) is_clear &= strcmp(header->value, length) == 0;
+    }
+    if (is_clear) return true;
+    exchange_refuse(exchange, HTTP_LENGTH_REQUIRED, "send one Content-Length, or Transfer-Encoding: chunked",
+                    "the request does not say where its body ends");
+    exchange_add_header(exchange, "Connection", "close");
+    return false;
+}
+
 static bool admit(Client *client, const Route *route, const char *method, const char *path) {
     Exchange *exchange = client->exchange;
     if (!check_origin(exchange, route && route->is_public)) return false;
     bool fits = route && strcmp(route->method, method) == 0;
     if (!route || (!fits && strcmp(route->path, "/*") == 0)) {
-        exchange_refuse(exchange, HTTP_NOTFOUND, "the API is /api/sql, /api/streams/NAME and /api/subscribe/NAME",
-                        "there is nothing at %s", path);
+        exchange_refuse(exchange, HTTP_NOTFOUND, PATH_HINT, "there is nothing at %s", path);
         return false;
     }
     if (!fits) {
@@ -96,7 +112,8 @@ void route_request(struct evhttp_request *request, void *port) {
     if (!path) path = "";
     const Route *route = strstr(path, "%00") ? NULL : find_route(method, path);
     char *rest = NULL;
-    if (admit(client, route, method, path) && !(rest = evhttp_uridecode(match(route->path, path), 0, NULL))) {
+    if (admit(client, route, method, path) && check_length(exchange, route, request) &&
+        !(rest = evhttp_uridecode(match(route->path, path), 0, NULL))) {
         exchange_lack_memory(exchange);
     }
     exchange_start(exchange, rest ? route : NULL, rest);

@@ -158,6 +158,8 @@ static void run(Exchange *exchange, const Style *style, const char *sql, size_t 
     if (!database) return;
     Answer answer = {.exchange = exchange, .style = style, .out = exchange_output(exchange)};
     exchange_begin(exchange, HTTP_OK, style->content_type);
+    /* nginx would otherwise hold a live query's rows back until its buffer is full. */
+    exchange_add_header(exchange, "X-Accel-Buffering", "no");
     WeirScript *script;
     WeirStatus status = weir_script_new(database, NULL, sql, length, 0, &script, &answer.error);
     if (!status) status = run_statements(&answer, script, sql);

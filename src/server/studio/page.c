@@ -54,8 +54,7 @@ void serve_page_file(Exchange *exchange) {
         exchange_refuse(exchange, HTTP_NOTFOUND, "install Node.js and npm, and build it again with -DWEIR_STUDIO=ON",
                         "this build of Weir has no Studio");
     } else if (!file->path) {
-        exchange_refuse(exchange, HTTP_NOTFOUND, "the API is /api/sql, /api/streams/NAME and /api/subscribe/NAME",
-                        "there is nothing at /%s", path);
+        exchange_refuse(exchange, HTTP_NOTFOUND, PATH_HINT, "there is nothing at /%s", path);
     } else if (strcmp(path, "index.html") == 0) {
         serve_index(exchange, file);
     } else {
