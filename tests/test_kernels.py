@@ -109,6 +109,41 @@ def test_the_top_of_many_rows(order, limit):
     assert sorted(rows_of(sql, **dict(zip("kvn", zip(*rows, strict=True), strict=True)))) == sorted(expected)
 
 
+@pytest.mark.parametrize("kind", [float, lambda n: f"a long beginning {n:06}", decimal.Decimal])
+@pytest.mark.parametrize("order", ["v", "v DESC NULLS LAST"])
+def test_the_top_of_each_type(kind, order):
+    rng = random.Random(1)
+    values = [kind(rng.randrange(100_000)) if rng.random() < 0.9 else None for _ in range(30_000)]
+    expected = sorted((v for v in values if v is not None), reverse="DESC" in order)[:20]
+    assert rows_of(f"SELECT v FROM t ORDER BY {order} LIMIT 20", v=values) == [(v,) for v in expected]
+
+
+@pytest.mark.parametrize("share_of_nulls", [0, 0.3])
+@pytest.mark.parametrize(("type", "most"), [(pa.int64(), 2**63), (pa.decimal128(38, 0), 10**37)])
+def test_totals_of_large_integers(type, most, share_of_nulls):
+    rng = random.Random(1)
+    values = [rng.randrange(most) for _ in range(5000)]
+    values += [-n for n in values] + [rng.randrange(-99, 99) for _ in range(50)]
+    present = list(values)
+    values += [None] * int(share_of_nulls * len(values))
+    rng.shuffle(values)
+    sql = "SELECT count(x), sum(x), min(x), max(x), count(DISTINCT x) FROM t"
+    expected = len(present), sum(present), min(present), max(present), len(set(present))
+    assert rows_of(sql, x=pa.array(values, type)) == [expected]
+
+
+def test_threads_share_an_aggregate_of_a_union_and_of_a_stream():
+    count = 300_000
+    rows = pa.table({"ts": pa.array(range(count), pa.timestamp("ms")), "n": range(count)})
+    with weir.connect(threads=3) as db:
+        db.table("t", rows)
+        db.stream("s", rows)
+        both = "SELECT count(*), sum(n) FROM (SELECT n FROM t UNION ALL SELECT 2 * n FROM t WHERE n % 2 = 1)"
+        assert list(db.sql(both)) == [(count * 3 // 2, sum(range(count)) + 2 * sum(range(1, count, 2)))]
+        last = "SELECT n % 2 AS k, sum(n) FROM s [RANGE 100 SECONDS] GROUP BY k EMIT FINAL"
+        assert sorted(db.sql(last)) == [(k, sum(range(200_000 + k, count, 2))) for k in (0, 1)]
+
+
 @pytest.mark.parametrize("spread", [0, 12, 300])
 def test_one_long_sum_is_exact(spread):
     rng = random.Random(1)

@@ -24,7 +24,8 @@ void *pool_take(Context *cx, Pool *pool, size_t size) {
     }
     int size_class = class_of(size);
     void **block = pool->spare[size_class];
-    if (!block) return arena_zalloc(cx, &pool->arena, (size_t)SMALLEST << size_class);
+    /* Every size is a multiple of the alignment, so the arena's bytes stay aligned. */
+    if (!block) return arena_bytes(cx, &pool->arena, (size_t)SMALLEST << size_class);
     pool->spare[size_class] = *block;
     return block;
 }

@@ -74,16 +74,6 @@ ALWAYS_INLINE void mark_different(Storage storage, const Column *a, const Column
     }
 }
 
-/* Calls an inline kernel with the storage as a constant. */
-#define FOR_STORAGE(type, kernel, ...)                                                                                 \
-    switch (type_storage(type)) {                                                                                      \
-    case STORAGE_INT: kernel(STORAGE_INT, __VA_ARGS__); break;                                                         \
-    case STORAGE_DOUBLE: kernel(STORAGE_DOUBLE, __VA_ARGS__); break;                                                   \
-    case STORAGE_DECIMAL: kernel(STORAGE_DECIMAL, __VA_ARGS__); break;                                                 \
-    case STORAGE_TEXT: kernel(STORAGE_TEXT, __VA_ARGS__); break;                                                       \
-    case STORAGE_INTERVAL: kernel(STORAGE_INTERVAL, __VA_ARGS__); break;                                               \
-    }
-
 VECTORISED(bool, mark_any,
            (const Column *a, const Column *b, const Row *b_rows, size_t count, uint8_t *restrict differs),
            (a, b, b_rows, count, differs)) {
@@ -93,6 +83,15 @@ VECTORISED(bool, mark_any,
 
 void column_mark_different(const Column *a, const Column *b, const Row *b_rows, size_t count, uint8_t *differs) {
     mark_any(a, b, b_rows, count, differs);
+}
+
+void columns_mark_different_from_next(Column *const *columns, size_t width, size_t count, uint8_t *differs) {
+    for (size_t c = 0; c < width; c++) {
+        Column next = {.type = columns[c]->type,
+                       .values = (char *)columns[c]->values + type_width(columns[c]->type),
+                       .nulls = columns[c]->nulls ? columns[c]->nulls + 1 : NULL};
+        mark_any(columns[c], &next, NULL, count - 1, differs);
+    }
 }
 
 uint64_t hash_seed(void) {

@@ -21,6 +21,16 @@ static inline int values_compare(Storage storage, const Value *a, const Value *b
     }
 }
 
+/* Calls an inline kernel with the storage as a constant. */
+#define FOR_STORAGE(type, kernel, ...)                                                                                 \
+    switch (type_storage(type)) {                                                                                      \
+    case STORAGE_INT: kernel(STORAGE_INT, __VA_ARGS__); break;                                                         \
+    case STORAGE_DOUBLE: kernel(STORAGE_DOUBLE, __VA_ARGS__); break;                                                   \
+    case STORAGE_DECIMAL: kernel(STORAGE_DECIMAL, __VA_ARGS__); break;                                                 \
+    case STORAGE_TEXT: kernel(STORAGE_TEXT, __VA_ARGS__); break;                                                       \
+    case STORAGE_INTERVAL: kernel(STORAGE_INTERVAL, __VA_ARGS__); break;                                               \
+    }
+
 bool cells_equal(const Column *a, size_t a_row, const Column *b, size_t b_row);
 bool rows_equal(Column *const *a, size_t a_row, Column *const *b, size_t b_row, size_t width);
 int rows_compare_across(Column *const *a, size_t a_row, Column *const *b, size_t b_row, const SortKey *keys,
@@ -33,6 +43,8 @@ static inline int rows_compare(Column *const *columns, const SortKey *keys, size
 
 /* Sets differs[i] where a[i] is not b[b_rows[i]], or not b[i] where `b_rows` is NULL. Leaves the other flags. */
 void column_mark_different(const Column *a, const Column *b, const Row *b_rows, size_t count, uint8_t *differs);
+/* The same for each of `count` rows, which are at least one, and the row after it. */
+void columns_mark_different_from_next(Column *const *columns, size_t width, size_t count, uint8_t *differs);
 
 /* A seed that input cannot be crafted against. */
 uint64_t hash_seed(void);

@@ -80,6 +80,7 @@ static void sort_from(const Sorter *sorter, const SortKey *key, size_t piece, si
     for (size_t i = 0; i < count; i++) items[i].key = value_word(column, items[i].row, piece) ^ flip;
     radix_sort(items, spare, count);
     bool is_text = type_storage(column->type) == STORAGE_TEXT;
+    if (key + 1 == sorter->keys_end && type_width(column->type) == 8) return;
     for (size_t first = 0, end = 0; first < count; first = end) {
         uint64_t word = items[first].key;
         while (end < count && items[end].key == word) end++;
@@ -87,6 +88,18 @@ static void sort_from(const Sorter *sorter, const SortKey *key, size_t piece, si
         sort_from(sorter, goes_on ? key : key + 1, goes_on ? piece + 1 : 0, depth + 1, items + first, spare,
                   end - first);
     }
+}
+
+/* The sort is stable, so it can do without a last key of integers that the rows already follow, such as a number. */
+static size_t keys_needed(Column *const *columns, const SortKey *keys, size_t key_count, const Row *rows,
+                          size_t count) {
+    const Column *last = key_count ? columns[keys[key_count - 1].column] : NULL;
+    if (!last || type_storage(last->type) != STORAGE_INT || last->nulls || keys[key_count - 1].descending)
+        return key_count;
+    for (size_t i = 1; i < count; i++) {
+        if (last->ints[rows[i]] < last->ints[rows[i - 1]]) return key_count;
+    }
+    return key_count - 1;
 }
 
 bool rows_sort(Context *cx, Column *const *columns, const SortKey *keys, size_t key_count, Row *rows, size_t count) {
@@ -145,6 +158,7 @@ static void deal(const Sorter *sorter, const Row *rows, size_t count, SortEntry 
 
 bool rows_sort_on_threads(Context *cx, size_t threads, Column *const *columns, const SortKey *keys, size_t key_count,
                           Row *rows, size_t count) {
+    key_count = keys_needed(columns, keys, key_count, rows, count);
     size_t part_count = MIN(threads, MIN(count / SHORTEST_PART, MOST_PARTS));
     if (part_count < 2 || key_count == 0) return rows_sort(cx, columns, keys, key_count, rows, count);
     AUTO_FREE SortEntry *items = mem_alloc(cx, 2 * count * sizeof *items);

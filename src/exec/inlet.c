@@ -86,6 +86,12 @@ bool inlet_take_before(Context *cx, Inlet *inlet, Tick limit, Batch **batch) {
     return (*batch = batch_concat(cx, parts.items, parts.count));
 }
 
+Batch *inlet_take_newest(Inlet *inlet) {
+    Batch *newest = inlet->queue.items[--inlet->queue.count];
+    inlet->rows -= newest->count;
+    return newest;
+}
+
 bool inlets_take_merged(Context *cx, Inlet *first, Inlet *second, size_t most, Batch **from_first,
                         Batch **from_second) {
     size_t seconds = at_hand_before(second, most, inlet_frontier_after(first, most));

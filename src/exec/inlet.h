@@ -26,5 +26,7 @@ Tick inlet_reach(const Inlet *inlet, size_t most);
 bool inlet_take(Context *cx, Inlet *inlet, size_t most, Batch **batch);
 bool inlet_take_some_before(Context *cx, Inlet *inlet, size_t most, Tick limit, Batch **batch);
 bool inlet_take_before(Context *cx, Inlet *inlet, Tick limit, Batch **batch);
+/* The last batch to arrive, of which no row has been taken. */
+Batch *inlet_take_newest(Inlet *inlet);
 /* Up to `most` rows of each inlet that come next when the two are merged, `first` going first within an instant. */
 bool inlets_take_merged(Context *cx, Inlet *first, Inlet *second, size_t most, Batch **from_first, Batch **from_second);

@@ -144,21 +144,30 @@ static void free_operators(Pipeline *pipeline) {
     }
 }
 
-/* Few rows leave such an aggregate, so the rest of its region needs no lanes. */
+static void put_below_portions(Pipeline *pipeline, const Plan *plan) {
+    for (size_t i = 0; i < plan->input_count; i++) {
+        pipeline->roles[plan->inputs[i].plan->index] = ROLE_BELOW_PORTIONS;
+        put_below_portions(pipeline, plan->inputs[i].plan);
+    }
+}
+
+/* Few rows leave such an aggregate, so the rest of its region needs no lanes. It does the work of slices below it. */
 static bool choose_portions(Context *cx, Pipeline *pipeline) {
     const Job *job = pipeline->job;
     FOR_EACH (node, job->plans) {
         const Plan *plan = *node;
         bool pays;
-        TRY(portions_pay(cx, plan, &pipeline->options, &pays));
+        if (pipeline->slicing.root && plan->index <= pipeline->slicing.root->index) continue;
+        TRY(portions_pay(cx, plan, pipeline->horizon, &pipeline->options, &pays));
         if (!pays) continue;
+        pipeline->slicing.root = NULL;
         TRY(mem_grow(cx, &pipeline->roles, job->plans.count));
         for (size_t i = 0; plan->region && i < job->plans.count; i++) {
             if (job->plans.items[i]->region == plan->region && !pipeline->roles[i])
                 pipeline->roles[i] = ROLE_BESIDE_PORTIONS;
         }
         pipeline->roles[plan->index] = ROLE_PORTIONS;
-        while ((plan = plan->inputs[0].plan)) pipeline->roles[plan->index] = ROLE_BELOW_PORTIONS;
+        put_below_portions(pipeline, plan);
     }
     return true;
 }
@@ -171,8 +180,8 @@ static bool fill(Context *cx, Pipeline *pipeline) {
     for (size_t i = 0; pipeline->accounts && i < count; i++) {
         if (!(pipeline->accounts[i] = memory_new_share(cx->memory))) FAIL(cx, WEIR_ERROR_MEMORY, "out of memory");
     }
-    if (has_threads(pipeline)) TRY(slicing_choose(cx, pipeline->job, &pipeline->options, &pipeline->slicing));
-    if (has_threads(pipeline) && !pipeline->slicing.root) TRY(choose_portions(cx, pipeline));
+    if (has_threads(pipeline))
+        TRY(slicing_choose(cx, pipeline->job, &pipeline->options, &pipeline->slicing) && choose_portions(cx, pipeline));
     return build_operators(cx, pipeline);
 }
 

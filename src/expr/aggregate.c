@@ -18,7 +18,7 @@ Aggregate *aggregate_new(Context *cx, const AggregateCall *call, Removal removal
     aggregate->gives_packed = is_packed && call->gives_partial;
     entries_init(aggregate);
     aggregate_share(aggregate, &aggregate->own_records);
-    if (call->distinct && !distinct_init(cx, aggregate)) {
+    if (call->distinct && !distinct_init(cx, aggregate, removal)) {
         aggregate_free(aggregate);
         return NULL;
     }
@@ -54,6 +54,7 @@ bool family_run(Context *cx, Aggregate *aggregate, Column *const *args, Work wor
     }
     work.states = aggregate->records->items + aggregate->offset;
     work.stride = aggregate->records->stride;
+    work.has_one_slot = work.slots && aggregate->records->limit == 1;
     if (records_are_large(aggregate->records)) {
         for (size_t i = 0; i < MIN(work.count, PREFETCH_AHEAD); i++)
             __builtin_prefetch(work_state(&work, work.steps ? work.steps[i].slot : work.slots[i]), 1);

@@ -21,7 +21,8 @@ typedef struct AggregateCall {
     Type result;
     double fraction; /* of quantile */
     bool distinct;
-    /* Set these two on copies of a resolved call, and leave its other fields as they are. */
+    /* Set these three on copies of a resolved call, and leave its other fields as they are. */
+    bool is_total;       /* there will only ever be one slot */
     bool gives_partial;  /* finishing gives the slot's state, as one value of aggregate_partial_type */
     bool takes_partials; /* the one argument is a column of such states, which are merged in and taken out */
     Span span;

@@ -68,6 +68,7 @@ typedef struct RowsRule {
 typedef struct Frame {
     enum { FRAME_BY_ROWS, FRAME_BY_TIME, FRAME_BY_VALUE, FRAME_BY_RANK } unit;
     int64_t extent;      /* TICK_MAX for no bound */
+    bool excludes_peers; /* and the current row; for a frame by position with no bound */
     bool within_instant; /* no partition outlasts its instant */
 } Frame;
 

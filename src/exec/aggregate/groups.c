@@ -6,7 +6,9 @@ bool groups_init(Context *cx, Groups *groups, const Plan *plan, Removal removal)
     TRY(input_init_keys(cx, input, input->carried, input->keys.count, &groups->keys));
     TRY(vec_reserve(cx, &groups->aggregates, plan->aggregates.count));
     FOR_EACH (planned, plan->aggregates) {
-        Aggregate *aggregate = aggregate_new(cx, &planned->call, removal);
+        AggregateCall call = planned->call;
+        call.is_total = input->keys.count == 0;
+        Aggregate *aggregate = aggregate_new(cx, &call, removal);
         TRY(aggregate && vec_push(cx, &groups->aggregates, aggregate));
         aggregate_share(aggregate, &groups->records);
     }

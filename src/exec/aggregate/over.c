@@ -55,19 +55,30 @@ static bool schedule_by_rows(Context *cx, Over *self, size_t count) {
     return true;
 }
 
-/* Gives each row a step that finishes it, after all its peers have been added. */
-static bool finish_after_peers(Context *cx, Over *self, size_t rows) {
+/* Gives each row a step that finishes it, after all its peers have been added or else before any has. Runs of peers
+ * are short and uneven, so their edges are found with no branch. */
+static bool finish_with_peers(Context *cx, Over *self, size_t rows) {
     CLEANUP(schedule_free) Schedule changes = self->schedule;
     self->schedule = (Schedule){0};
-    TRY(schedule_reset(cx, &self->schedule, changes.count + rows));
-    for (size_t first = 0, end; first < changes.count; first = end) {
-        end = instant_end(changes.times, first, changes.count);
-        for (size_t i = first; i < end; i++) schedule_add(&self->schedule, 0, changes.steps[i]);
-        for (size_t i = first; i < end; i++) {
-            Step step = changes.steps[i];
-            if (step.actions == STEP_ADD) schedule_add(&self->schedule, 0, (Step){step.slot, step.row, STEP_FINISH});
-        }
+    size_t count = changes.count;
+    AUTO_FREE Row *ends = mem_alloc(cx, (2 * count + 1) * sizeof *ends);
+    TRY(ends && schedule_reset(cx, &self->schedule, count + rows + 1));
+    Row *added = ends + count; /* before each step */
+    const Tick *times = changes.times;
+    added[0] = 0;
+    for (size_t i = 0; i < count; i++) added[i + 1] = added[i] + (changes.steps[i].actions == STEP_ADD);
+    ends[count - 1] = (Row)count;
+    for (size_t i = count - 1; i-- > 0;) ends[i] = MIN(ends[i + 1], (Row)(i + 1) | -(Row)(times[i] == times[i + 1]));
+    bool is_before = self->op.plan->frame.excludes_peers;
+    Step *steps = self->schedule.steps;
+    for (Row i = 0, first = 0; i < count; i++) {
+        Step step = changes.steps[i];
+        size_t finish = step.actions == STEP_ADD ? (is_before ? first : ends[i]) + added[i] : count + rows;
+        steps[i + added[is_before ? ends[i] : first]] = step;
+        steps[finish] = (Step){step.slot, step.row, STEP_FINISH};
+        first = MAX(first, (i + 1) & -(Row)(ends[i] == i + 1));
     }
+    self->schedule.count = count + rows;
     return true;
 }
 
@@ -75,14 +86,14 @@ static bool schedule_by_position(Context *cx, Over *self, const Tick *positions,
     Arrivals arrivals = {positions, NULL, self->op.plan->frame.extent, self->groups.slots, self->rows, count};
     const Held *due;
     size_t due_count;
-    bool has_peers = !are_distinct(positions, count);
+    bool has_peers = self->op.plan->frame.excludes_peers || !are_distinct(positions, count);
     TRY(expiry_push_arrivals(cx, &self->expiry, &arrivals));
     TRY(expiry_take(cx, &self->expiry, tick_add(positions[count - 1], 1), &due, &due_count) &&
         vec_reserve(cx, &self->retired, due_count));
     TRY(schedule_merge(cx, &self->schedule, due, due_count, &arrivals, has_peers ? STEP_ADD : STEP_ADD | STEP_FINISH));
     self->retired.count = due_count;
     for (size_t i = 0; i < due_count; i++) self->retired.items[i] = due[i].row;
-    return !has_peers || finish_after_peers(cx, self, count);
+    return !has_peers || finish_with_peers(cx, self, count);
 }
 
 /* A frame by position is counted only when that is asked, since the queue already lists its rows. */
@@ -125,12 +136,14 @@ static bool annotate(Context *cx, Over *self, const Batch *batch, const Tick *po
 static Column *rank_rows(Context *cx, Over *self, const Batch *batch) {
     const PlanInput *input = &self->op.plan->inputs[0];
     Column *const *order = batch->columns + operands_at(input);
-    Column *ranks = column_new(cx, TYPE(BIGINT), batch->count);
-    for (size_t i = 0; ranks && i < batch->count; i++) {
-        bool is_peer = i && batch->time->ints[i] == batch->time->ints[i - 1] &&
-                       rows_equal(order, i, order, i - 1, input->operands.count);
-        ranks->ints[i] = self->rank += !is_peer;
-    }
+    AUTO_FREE uint8_t *differs = mem_zalloc(cx, batch->count);
+    Column *ranks = differs ? column_new(cx, TYPE(BIGINT), batch->count) : NULL;
+    TRY(ranks);
+    columns_mark_different_from_next(&batch->time, 1, batch->count, differs);
+    columns_mark_different_from_next(order, input->operands.count, batch->count, differs);
+    Tick rank = self->rank + 1;
+    for (size_t i = 0; i < batch->count; rank += differs[i++]) ranks->ints[i] = rank;
+    self->rank = rank;
     return ranks;
 }
 

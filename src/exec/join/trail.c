@@ -284,11 +284,39 @@ ALWAYS_INLINE void find_pairs(TrailJoin *self, Walk walk, bool is_large) {
     self->sides[1].at = right->at;
 }
 
+/* Whether the left rows in hand only probe rows that never end, of which no two have one key. */
+static bool probes_unique_rows(const TrailJoin *self) {
+    const Plan *plan = self->op.plan;
+    return plan->probes && !self->sides[1].batch && plan->inputs[1].plan->duration == TICK_MAX &&
+           (plan->join == JOIN_MARK || self->sides[1].rows.count == self->keys.keys.count);
+}
+
+/* That is the usual join to a table, and needs no times and no walk. */
+static void look_up(TrailJoin *self) {
+    Trails *left = &self->sides[0];
+    const Lead *newest = (const Lead *)self->newest.items;
+    const Slot *slots = left->slots;
+    Row *restrict lefts = self->rows[0], *restrict rights = self->rows[1];
+    Row is_outer = self->op.plan->join != JOIN_INNER;
+    size_t count = self->count;
+    for (size_t i = left->at, end = left->batch->count; i < end; i++) {
+        __builtin_prefetch(&newest[slots[i + PREFETCH_DISTANCE]]);
+        Row is_there = newest[slots[i]].end != 0;
+        lefts[count] = (Row)i;
+        rights[count] = newest[slots[i]].row | (is_there - 1);
+        count += is_there | is_outer;
+    }
+    self->count = count;
+    left->at = left->batch->count;
+}
+
 /* Each call is a loop of its own, with the choices made at compile time. */
 static void merge_arrivals(TrailJoin *self) {
     const Plan *plan = self->op.plan;
     bool is_large = records_are_large(&self->newest);
-    if (plan->probes && plan->join == JOIN_MARK) {
+    if (probes_unique_rows(self)) {
+        look_up(self);
+    } else if (plan->probes && plan->join == JOIN_MARK) {
         find_pairs(self, WALK_NEWEST, true);
     } else if (plan->probes) {
         is_large ? find_pairs(self, WALK_PROBE, true) : find_pairs(self, WALK_PROBE, false);

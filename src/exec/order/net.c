@@ -85,17 +85,6 @@ static bool cancel_many(Context *cx, Net *self, const Batch *batch, size_t first
     return true;
 }
 
-static void compare_neighbours(Net *self, const Batch *batch) {
-    Column *const *keys = batch->columns + self->op.plan->inputs[0].carried;
-    memset(self->differs, 0, batch->count);
-    for (size_t c = 0; c < key_count(self); c++) {
-        Column next = {.type = keys[c]->type,
-                       .values = (char *)keys[c]->values + type_width(keys[c]->type),
-                       .nulls = keys[c]->nulls ? keys[c]->nulls + 1 : NULL};
-        column_mark_different(keys[c], &next, NULL, batch->count - 1, self->differs);
-    }
-}
-
 static bool net_step(Context *cx, Operator *op) {
     Net *self = (Net *)op;
     AUTO_BATCH Batch *batch = NULL;
@@ -108,7 +97,9 @@ static bool net_step(Context *cx, Operator *op) {
     Row *rows = self->rows;
     size_t count = 0;
     TRY(mem_grow(cx, &self->differs, batch->count));
-    compare_neighbours(self, batch);
+    memset(self->differs, 0, batch->count);
+    columns_mark_different_from_next(batch->columns + op->plan->inputs[0].carried, key_count(self), batch->count,
+                                     self->differs);
     bool is_hashed = false;
     for (size_t first = 0, end; first < batch->count; first = end) {
         end = instant_end(batch->time->ints, first, batch->count);

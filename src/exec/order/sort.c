@@ -1,78 +1,29 @@
 /* Sorting within each instant, and top-k where the rows of an instant share their lifetime. A table is one instant. */
+#include "exec/order/contest.h"
 #include "exec/order/sort_keys.h"
 
 typedef struct Sort {
     Operator op;
     SortKey *keys;
-    KeyTable partitions;
+    Contest contest;
     size_t trim_at; /* under a limit, a long instant is cut down when this many rows wait */
+    size_t sifted;  /* how many waited after the last step */
 } Sort;
 
 static bool sort_init(Context *cx, Operator *op) {
     Sort *self = (Sort *)op;
-    self->trim_at = 8 * op->batch_rows;
+    self->trim_at = 2 * op->batch_rows;
     const PlanInput *input = &op->plan->inputs[0];
     TRY(self->keys = sort_keys_new(cx, op->plan));
-    return op->plan->limit.count == INT64_MAX ||
-           input_init_keys(cx, input, input->carried, input->keys.count, &self->partitions);
+    Limit limit = op->plan->limit;
+    if (limit.count == INT64_MAX || !input->operands.count) return true;
+    return contest_init(cx, &self->contest, input, self->keys[input->keys.count],
+                        (size_t)tick_add(limit.count, limit.offset));
 }
 
 static void sort_free(Operator *op) {
     mem_free(((Sort *)op)->keys);
-    key_table_free(&((Sort *)op)->partitions);
-}
-
-/* By one key. */
-ALWAYS_INLINE bool comes_after(const Batch *batch, const SortKey *key, Row a, Row b) {
-    const Column *column = batch->columns[key->column];
-    if (column_is_null(column, a) || column_is_null(column, b)) return rows_compare(batch->columns, key, 1, a, b) > 0;
-    Row left = key->descending ? b : a, right = key->descending ? a : b;
-    switch (type_storage(column->type)) {
-    case STORAGE_INT: return column->ints[left] > column->ints[right];
-    case STORAGE_DOUBLE: return double_compare(column->doubles[left], column->doubles[right]) > 0;
-    case STORAGE_TEXT: return text_compare(&column->texts[left], &column->texts[right]) > 0;
-    default: return rows_compare(batch->columns, key, 1, a, b) > 0;
-    }
-}
-
-/* The heap has its worst row first, and `row` takes that one's place. A place that is still free counts as worse
- * than any row. */
-#define FREE_PLACE UINT32_MAX
-static void replace_worst(const Batch *batch, const SortKey *key, Row *heap, size_t size, Row row) {
-    size_t at = 0;
-    for (size_t child = 1; child < size; at = child, child = 2 * at + 1) {
-        if (child + 1 < size && heap[child] != FREE_PLACE)
-            child += heap[child + 1] == FREE_PLACE || comes_after(batch, key, heap[child + 1], heap[child]);
-        if (heap[child] != FREE_PLACE && !comes_after(batch, key, heap[child], row)) break;
-        heap[at] = heap[child];
-    }
-    heap[at] = row;
-}
-
-/* Before a sort, drops from consecutive rows those that `wanted` earlier ones of their partition beat on the first
- * key alone. Of rows in no particular order, that leaves few. */
-static bool drop_beaten(Context *cx, Sort *self, const Batch *batch, size_t wanted, Row *rows, size_t *count) {
-    enum { LEAST_ROWS = 64, ROWS_A_PLACE = 4 }; /* for which this saves more than it costs */
-    const PlanInput *input = &self->op.plan->inputs[0];
-    if (*count < LEAST_ROWS || !wanted || wanted > *count / ROWS_A_PLACE || !input->operands.count) return true;
-    AUTO_BATCH Batch *instant = batch_slice(cx, batch, rows[0], *count);
-    AUTO_FREE Slot *slots = mem_alloc(cx, *count * sizeof *slots);
-    TRY(instant && slots && key_table_intern(cx, &self->partitions, instant->columns + input->carried, *count, slots));
-    size_t places = self->partitions.keys.limit * wanted, kept = 0;
-    key_table_clear(&self->partitions);
-    if (places > *count / ROWS_A_PLACE) return true;
-    AUTO_FREE Row *heaps = mem_alloc(cx, places * sizeof *heaps);
-    TRY(heaps);
-    for (size_t i = 0; i < places; i++) heaps[i] = FREE_PLACE;
-    const SortKey *key = &self->keys[input->keys.count];
-    for (size_t i = 0, end = *count; i < end; i++) {
-        Row *heap = heaps + slots[i] * wanted;
-        if (*heap != FREE_PLACE && comes_after(batch, key, rows[i], *heap)) continue;
-        replace_worst(batch, key, heap, wanted, rows[i]);
-        rows[kept++] = rows[i];
-    }
-    *count = kept;
-    return true;
+    contest_free(&((Sort *)op)->contest);
 }
 
 /* Copies the top of each partition of the sorted rows to `out`, which does not lie after them. */
@@ -93,23 +44,36 @@ static size_t keep_top(const Sort *self, const Batch *batch, const Row *rows, si
     return kept;
 }
 
-static bool order_rows(Context *cx, Sort *self, const Batch *batch, Limit limit, Row *rows, size_t *count) {
+static bool sort_rows(Context *cx, const Sort *self, const Batch *batch, Row *rows, size_t count) {
     const PlanInput *input = &self->op.plan->inputs[0];
-    for (size_t i = 0; i < batch->count; i++) rows[i] = (Row)i;
+    return rows_sort_on_threads(cx, self->op.options->threads, batch->columns, self->keys,
+                                input->keys.count + input->operands.count, rows, count);
+}
+
+static bool order_instants(Context *cx, Sort *self, const Batch *batch, Row *rows, size_t *count) {
+    Limit limit = self->op.plan->limit;
     *count = 0;
     for (size_t first = 0, end; first < batch->count; first = end) {
         end = instant_end(batch->time->ints, first, batch->count);
-        size_t left = end - first;
-        TRY(drop_beaten(cx, self, batch, (size_t)tick_add(limit.count, limit.offset), rows + first, &left));
-        TRY(rows_sort_on_threads(cx, self->op.options->threads, batch->columns, self->keys,
-                                 input->keys.count + input->operands.count, rows + first, left));
+        size_t left;
+        TRY(contest_hold(cx, &self->contest, batch, first, end, rows + first, &left));
+        TRY(sort_rows(cx, self, batch, rows + first, left));
         bool keeps_all = limit.count == INT64_MAX && !limit.offset;
         *count += keeps_all ? left : keep_top(self, batch, rows + first, left, limit, rows + *count);
     }
+    contest_lower_bars(&self->contest);
     return true;
 }
 
-/* Puts back only those rows of an unfinished instant that can still make the top. */
+static bool put_back(Context *cx, Inlet *inlet, const Batch *batch, const Row *rows, size_t count) {
+    if (count == 0) return true;
+    AUTO_BATCH Batch *picked = batch_gather(cx, batch, rows, count);
+    /* A copy holds on to none of the other rows' text. */
+    Batch *kept = picked ? batch_concat(cx, &picked, 1) : NULL;
+    return kept && inlet_push(cx, inlet, kept);
+}
+
+/* Leaves only those rows of an unfinished instant that can still make the top. */
 static bool trim(Context *cx, Sort *self) {
     Inlet *inlet = &self->op.inlets[0];
     Limit limit = self->op.plan->limit;
@@ -117,22 +81,41 @@ static bool trim(Context *cx, Sort *self) {
     AUTO_FREE Row *rows = mem_alloc(cx, inlet->rows * sizeof *rows);
     size_t count;
     TRY(rows && inlet_take_before(cx, inlet, TICK_MAX, &batch));
-    TRY(order_rows(cx, self, batch, (Limit){.count = tick_add(limit.count, limit.offset), .tie_keys = limit.tie_keys},
-                   rows, &count));
+    TRY(contest_hold(cx, &self->contest, batch, 0, batch->count, rows, &count));
+    if (count > batch->count / 2) {
+        TRY(sort_rows(cx, self, batch, rows, count));
+        Limit wanted = {.count = tick_add(limit.count, limit.offset), .tie_keys = limit.tie_keys};
+        count = keep_top(self, batch, rows, count, wanted, rows);
+    }
     self->trim_at = MAX(self->trim_at, 4 * count);
-    if (count == 0) return true;
-    Batch *top = batch_gather(cx, batch, rows, count);
-    return top && inlet_push(cx, inlet, top);
+    return put_back(cx, inlet, batch, rows, count);
+}
+
+/* Most rows of a long instant miss the bars that the last trim left, and are never copied. */
+static bool sift_newest(Context *cx, Sort *self) {
+    Inlet *inlet = &self->op.inlets[0];
+    if (!self->contest.bars || inlet->rows <= self->sifted) return true;
+    AUTO_BATCH Batch *batch = inlet_take_newest(inlet);
+    AUTO_FREE Row *rows = mem_alloc(cx, batch->count * sizeof *rows);
+    size_t count;
+    TRY(rows && contest_qualify(cx, &self->contest, batch, rows, &count));
+    return count > batch->count / 2 ? inlet_push(cx, inlet, MOVE(batch)) : put_back(cx, inlet, batch, rows, count);
 }
 
 static bool sort_step(Context *cx, Operator *op) {
     Sort *self = (Sort *)op;
+    Inlet *inlet = &op->inlets[0];
     AUTO_BATCH Batch *batch = NULL;
     TRY(operator_take_instants(cx, op, &batch, &op->watermark));
-    if (!batch) return op->plan->limit.count == INT64_MAX || op->inlets[0].rows < self->trim_at || trim(cx, self);
+    if (!batch) {
+        if (op->plan->limit.count == INT64_MAX) return true;
+        TRY(sift_newest(cx, self) && (inlet->rows < self->trim_at || trim(cx, self)));
+        self->sifted = inlet->rows;
+        return true;
+    }
     AUTO_FREE Row *rows = mem_alloc(cx, batch->count * sizeof *rows);
     size_t count;
-    TRY(rows && order_rows(cx, self, batch, op->plan->limit, rows, &count));
+    TRY(rows && order_instants(cx, self, batch, rows, &count));
     return operator_emit(cx, op, operator_carry_rows(cx, op, batch, rows, count));
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/thread_pool.h"
 #include "exec/threads/split.h"
+#include "plan/split.h"
 
 enum {
     SAMPLE_BATCHES = 16,
@@ -12,6 +13,14 @@ enum {
     ROWS_PER_GROUP = 8, /* in the sample; with more groups, merging would be much of the work */
     MOST_AHEAD = 64,
 };
+
+/* The job of each portion. The rows of its scans are numbered one after another. */
+typedef struct Adding {
+    Job job;
+    List(const Replay *) replays;
+    size_t rows;
+    Horizon horizon;
+} Adding;
 
 typedef struct Portions Portions;
 
@@ -29,8 +38,8 @@ struct Portions {
     Operator op;
     Cursor cursor; /* over the partials */
     Arena arena;
-    Job adding, merging;
-    const Replay *replay;
+    Adding adding;
+    Job merging;
     ThreadPool *pool;
     Pipeline *merger;
     Portion *ring;
@@ -38,31 +47,47 @@ struct Portions {
     _Atomic bool is_closing;
 };
 
-const Plan *portions_scan(const Plan *aggregate) {
+/* Whether the rows come from scans that only it reads, one by one. The order of a stream's rows must not change. */
+static bool is_divisible(const Plan *plan, const PipelineOptions *options) {
+    bool is_singly = plan_takes_rows_singly(plan) && plan->kind != KIND_RELATION;
+    TRY(plan->readers == 1);
+    if (plan->op == PLAN_SCAN) return options->replays[plan->scan] != NULL;
+    TRY(is_singly || (plan->op == PLAN_UNION && plan->kind == KIND_TABLE));
+    for (size_t i = 0; i < plan->input_count; i++) TRY(is_divisible(plan->inputs[i].plan, options));
+    return true;
+}
+
+static bool can_add_in_portions(const Plan *aggregate, const PipelineOptions *options) {
     TRY(aggregate->op == PLAN_AGGREGATE && aggregate->grouping == GROUPING_INSTANT && aggregate->kind == KIND_TABLE);
-    TRY(!aggregate->inputs[0].carried);
+    TRY(options->replays && !aggregate->inputs[0].carried);
     FOR_EACH (planned, aggregate->aggregates) TRY(aggregate_merges(&planned->call));
-    const Plan *plan = aggregate->inputs[0].plan;
-    while (plan->readers == 1 && (plan->op == PLAN_FILTER || plan->op == PLAN_COMPUTE)) plan = plan->inputs[0].plan;
-    return plan->op == PLAN_SCAN && plan->readers == 1 && plan->kind == KIND_TABLE ? plan : NULL;
+    return is_divisible(aggregate->inputs[0].plan, options);
 }
 
 /* ---- The two jobs ---- */
 
-/* Appends a copy of the node that reads the job's last one. */
+/* Appends a copy of the node, whose last input is the job's last node. */
 static Plan *append_node(Context *cx, Job *job, const Plan *model) {
     Plan *plan = NEW(cx, Plan);
     TRY(plan);
     *plan = *model;
     plan->index = job->plans.count;
     plan->region = NULL;
-    plan->scan = 0;
-    if (plan->input_count) plan->inputs[0].plan = job->plans.items[plan->index - 1];
+    if (plan->input_count) plan->inputs[plan->input_count - 1].plan = job->plans.items[plan->index - 1];
     return list_push(cx, &job->plans, plan) ? plan : NULL;
 }
 
-static bool append_chain(Context *cx, Job *job, const Plan *last) {
-    return (!last->input_count || append_chain(cx, job, last->inputs[0].plan)) && append_node(cx, job, last);
+static Plan *append_tree(Context *cx, Adding *adding, const Plan *model, Replay *const *replays) {
+    Plan *inputs[2] = {0};
+    for (size_t i = 0; i < model->input_count; i++)
+        TRY(inputs[i] = append_tree(cx, adding, model->inputs[i].plan, replays));
+    Plan *plan = append_node(cx, &adding->job, model);
+    TRY(plan);
+    plan->inputs[0].plan = inputs[0];
+    if (plan->op != PLAN_SCAN) return plan;
+    plan->scan = adding->replays.count;
+    adding->rows += replays[model->scan]->rows;
+    return list_push(cx, &adding->replays, replays[model->scan]) ? plan : NULL;
 }
 
 static Plan *end_with_aggregate(Context *cx, Job *job, const Plan *model) {
@@ -73,8 +98,9 @@ static Plan *end_with_aggregate(Context *cx, Job *job, const Plan *model) {
     return plan;
 }
 
-static bool plan_adding(Context *cx, const Plan *aggregate, Job *job) {
-    Plan *plan = append_chain(cx, job, aggregate->inputs[0].plan) ? end_with_aggregate(cx, job, aggregate) : NULL;
+static bool plan_adding(Context *cx, const Plan *aggregate, Replay *const *replays, Adding *adding) {
+    TRY(append_tree(cx, adding, aggregate->inputs[0].plan, replays));
+    Plan *plan = end_with_aggregate(cx, &adding->job, aggregate);
     TRY(plan);
     FOR_EACH (planned, plan->aggregates) planned->call.gives_partial = true;
     return true;
@@ -82,7 +108,7 @@ static bool plan_adding(Context *cx, const Plan *aggregate, Job *job) {
 
 /* A partial goes by the name of its result. */
 static bool plan_merging(Context *cx, const Plan *aggregate, Job *job) {
-    Plan *scan = append_node(cx, job, portions_scan(aggregate));
+    Plan *scan = append_node(cx, job, &(Plan){.op = PLAN_SCAN, .kind = KIND_TABLE, .duration = TICK_MAX});
     Plan *plan = scan ? end_with_aggregate(cx, job, aggregate) : NULL;
     TRY(plan);
     scan->columns = plan->inputs[0].reads = aggregate->columns;
@@ -96,19 +122,35 @@ static bool plan_merging(Context *cx, const Plan *aggregate, Job *job) {
 
 /* ---- One portion ---- */
 
-static void cursor_cleanup(Cursor **cursor) {
-    if (*cursor) (*cursor)->close(*cursor);
+typedef Vec(Cursor *) Cursors;
+
+static void cursors_close(Cursors *cursors) {
+    FOR_EACH (cursor, *cursors) (*cursor)->close(*cursor);
+    vec_free(cursors);
+}
+
+static bool open_cursors(Context *cx, const Adding *adding, size_t first, size_t end, Cursors *cursors) {
+    TRY(vec_reserve(cx, cursors, adding->replays.count));
+    FOR_EACH (each, adding->replays) {
+        const Replay *replay = *each;
+        size_t from = MIN(first, replay->rows), to = MIN(end, replay->rows);
+        TRY(cursors->items[cursors->count] = replay->open(replay, cx, from, to));
+        cursors->count++;
+        first -= from;
+        end -= to;
+    }
+    return true;
 }
 
 static void pipeline_cleanup(Pipeline **pipeline) {
     pipeline_free(*pipeline);
 }
 
-static bool add_up(Context *cx, const Job *adding, const Replay *replay, PipelineOptions options, Portion *portion) {
-    CLEANUP(cursor_cleanup) Cursor *cursor = replay->open(replay, cx, portion->first, portion->end);
-    TRY(cursor);
-    const Horizon no_streams = {TICK_MAX, TICK_MIN, true};
-    CLEANUP(pipeline_cleanup) Pipeline *pipeline = pipeline_new(cx, adding, &cursor, &no_streams, options);
+static bool add_up(Context *cx, const Adding *adding, PipelineOptions options, Portion *portion) {
+    CLEANUP(cursors_close) Cursors cursors = {0};
+    TRY(open_cursors(cx, adding, portion->first, portion->end, &cursors));
+    CLEANUP(pipeline_cleanup)
+    Pipeline *pipeline = pipeline_new(cx, &adding->job, cursors.items, &adding->horizon, options);
     TRY(pipeline);
     Batches *partials = &portion->partials;
     for (Progress progress = PROGRESS_BATCH; progress == PROGRESS_BATCH;
@@ -129,21 +171,21 @@ static void run_portion(Task *task) {
     Portions *all = portion->all;
     PipelineOptions options = {
         .batch_rows = all->op.batch_rows, .cancel = all->op.options->cancel, .pulse = stop_if_closing, .owner = all};
-    portion->has_failed = !add_up(&portion->cx, &all->adding, all->replay, options, portion);
+    portion->has_failed = !add_up(&portion->cx, &all->adding, options, portion);
 }
 
 /* Sizes go by the batch, so that tests reach this with few rows. A sample that fails leaves the error to the run. */
-bool portions_pay(Context *cx, const Plan *aggregate, const PipelineOptions *options, bool *pays) {
-    const Plan *scan = portions_scan(aggregate);
-    const Replay *replay = scan && options->replays ? options->replays[scan->scan] : NULL;
-    *pays = replay && replay->rows > PORTION_BATCHES * options->batch_rows;
-    if (!*pays || !aggregate->inputs[0].keys.count) return true;
+bool portions_pay(Context *cx, const Plan *aggregate, const Horizon *horizon, const PipelineOptions *options,
+                  bool *pays) {
+    if (!(*pays = can_add_in_portions(aggregate, options))) return true;
     CLEANUP(arena_free) Arena scratch = {0};
     USE_ARENA(cx, &scratch);
-    Job adding = {0};
+    Adding adding = {.horizon = *horizon};
+    TRY(plan_adding(cx, aggregate, options->replays, &adding));
+    *pays = adding.rows > PORTION_BATCHES * options->batch_rows;
+    if (!*pays || !aggregate->inputs[0].keys.count) return true;
     Portion sample = {.end = SAMPLE_BATCHES * options->batch_rows};
-    *pays = plan_adding(cx, aggregate, &adding) &&
-            add_up(cx, &adding, replay, (PipelineOptions){.batch_rows = options->batch_rows}, &sample);
+    *pays = add_up(cx, &adding, (PipelineOptions){.batch_rows = options->batch_rows}, &sample);
     bool is_sound = *pays || cx->error.status != WEIR_ERROR_MEMORY;
     size_t groups = 0;
     FOR_EACH (batch, sample.partials) groups += (*batch)->count;
@@ -156,10 +198,10 @@ bool portions_pay(Context *cx, const Plan *aggregate, const PipelineOptions *opt
 
 static void start_portions(Portions *self) {
     size_t size = PORTION_BATCHES * self->op.batch_rows;
-    for (; self->started - self->merged < self->ahead && self->started * size < self->replay->rows; self->started++) {
+    for (; self->started - self->merged < self->ahead && self->started * size < self->adding.rows; self->started++) {
         Portion *portion = &self->ring[self->started % self->ahead];
         portion->first = self->started * size;
-        portion->end = MIN(portion->first + size, self->replay->rows);
+        portion->end = MIN(portion->first + size, self->adding.rows);
         portion->given = portion->partials.count = 0;
         thread_pool_submit(self->pool, &portion->task);
     }
@@ -187,10 +229,11 @@ static bool portions_init(Context *cx, Operator *op) {
     Portions *self = (Portions *)op;
     USE_ARENA(cx, &self->arena);
     self->cursor.next = next_partials;
-    self->replay = op->options->replays[portions_scan(op->plan)->scan];
+    self->adding.horizon = *op->horizon;
     size_t ahead = MIN(2 * op->options->threads, MOST_AHEAD);
     Cursor **cursors = NEW(cx, Cursor *);
-    TRY(cursors && plan_adding(cx, op->plan, &self->adding) && plan_merging(cx, op->plan, &self->merging));
+    TRY(cursors && plan_adding(cx, op->plan, op->options->replays, &self->adding) &&
+        plan_merging(cx, op->plan, &self->merging));
     TRY((self->ring = NEW_ARRAY(cx, Portion, ahead)) && (self->pool = thread_pool_new(cx, op->options->threads)));
     for (; self->ahead < ahead; self->ahead++) {
         self->ring[self->ahead] =

@@ -17,10 +17,9 @@ typedef struct Slicing {
 
 bool slicing_choose(Context *cx, const Job *job, const PipelineOptions *options, Slicing *slicing);
 
-/* The scan of a table that reaches the aggregate through filters and computations alone, if its results merge. */
-const Plan *portions_scan(const Plan *aggregate);
-/* Whether portions_class should stand for any node, and for all below it. */
-bool portions_pay(Context *cx, const Plan *aggregate, const PipelineOptions *options, bool *pays);
+/* Whether portions_class should stand for the node, and for all below it. */
+bool portions_pay(Context *cx, const Plan *aggregate, const Horizon *horizon, const PipelineOptions *options,
+                  bool *pays);
 
 /* The operators that `owner` stands for, with a cursor for each leaf of its region, or else for each scan. */
 Pipeline *pipeline_new_part(Context *cx, const Operator *owner, Cursor *const *cursors, PipelineOptions options);

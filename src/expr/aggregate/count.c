@@ -29,7 +29,9 @@ ALWAYS_INLINE void count_rows(Work work, bool reads_rows, bool takes_partials, b
 
 static bool run(Context *cx, Aggregate *aggregate, const Work *work) {
     (void)cx;
-    if (work->nulls || aggregate->call.takes_partials) {
+    if (work->has_one_slot && !aggregate->call.takes_partials) {
+        *(int64_t *)work->states += (int64_t)work_count_values(work);
+    } else if (work->nulls || aggregate->call.takes_partials) {
         count_rows(*work, true, aggregate->call.takes_partials, true);
     } else if (work->prefetch_limit) {
         count_rows(*work, false, false, true);

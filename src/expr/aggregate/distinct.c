@@ -1,35 +1,43 @@
 #include "expr/aggregate/distinct.h"
 
-enum { PAIR_SLOT, PAIR_VALUE, PAIR_WIDTH };
+enum { PREFETCH_DISTANCE = 16 };
 
 /* A slot's pairs that have copies form a list, whose links are one more than a pair's number. */
-typedef struct Pair {
-    int64_t copies;
-    uint32_t previous, next; /* the first pair's `previous` is FIRST, so it is zero only outside a list */
-} Pair;
+#define LAST UINT32_MAX
 
-#define FIRST UINT32_MAX
+/* What a pair needs only where rows leave. */
+typedef struct Tally {
+    int64_t copies;
+    uint32_t previous; /* 0 for the first */
+} Tally;
 
 struct Distinct {
-    KeyTable table; /* numbers the pairs of slot and value */
-    Pair *pairs;
+    KeyTable table;   /* numbers the pairs of slot and value; a total has only the values */
+    uint32_t *nexts;  /* by pair: LAST at the end of a list, and 0 outside one */
+    Tally *tallies;   /* by pair */
     uint32_t *firsts; /* by slot */
-    Row *rows;        /* scratch, like the next two */
+    bool has_removal;
+    Row *rows, *places; /* scratch, like the next two: each value's row, and its step */
     Slot *numbers;
     Step *steps;
 };
 
-bool distinct_init(Context *cx, Aggregate *aggregate) {
+bool distinct_init(Context *cx, Aggregate *aggregate, Removal removal) {
     TRY(aggregate->distinct = mem_zalloc(cx, sizeof *aggregate->distinct));
-    return key_table_init(cx, &aggregate->distinct->table, (Type[]){TYPE(BIGINT), aggregate->call.args[0]}, PAIR_WIDTH);
+    aggregate->distinct->has_removal = removal != REMOVAL_NEVER;
+    Type types[] = {TYPE(BIGINT), aggregate->call.args[0]};
+    size_t unused = aggregate->call.is_total;
+    return key_table_init(cx, &aggregate->distinct->table, types + unused, 2 - unused);
 }
 
 void distinct_free(Distinct *distinct) {
     if (!distinct) return;
     key_table_free(&distinct->table);
-    mem_free(distinct->pairs);
+    mem_free(distinct->nexts);
+    mem_free(distinct->tallies);
     mem_free(distinct->firsts);
     mem_free(distinct->rows);
+    mem_free(distinct->places);
     mem_free(distinct->numbers);
     mem_free(distinct->steps);
     mem_free(distinct);
@@ -39,95 +47,140 @@ bool distinct_reserve(Context *cx, Distinct *distinct, size_t limit) {
     return mem_grow(cx, &distinct->firsts, limit);
 }
 
-/* Whether the pair came or went. */
-static bool change_pair(Distinct *distinct, Slot slot, Slot number, int64_t copies) {
-    Pair *pairs = distinct->pairs, *pair = &pairs[number];
+static Column **values_of(const Distinct *distinct) {
+    return &distinct->table.keys.columns[distinct->table.keys.width - 1];
+}
+
+/* Whether the pair came. */
+ALWAYS_INLINE bool list_pair(Distinct *distinct, Slot slot, Slot number) {
+    if (distinct->nexts[number]) return false;
     uint32_t *first = &distinct->firsts[slot];
-    if (pair->copies == 0) {
-        *pair = (Pair){copies, FIRST, *first};
-        if (*first) pairs[*first - 1].previous = number + 1;
-        *first = number + 1;
-        return true;
-    }
-    pair->copies += copies;
-    if (pair->copies) return false;
-    *(pair->previous == FIRST ? first : &pairs[pair->previous - 1].next) = pair->next;
-    if (pair->next) pairs[pair->next - 1].previous = pair->previous;
-    *pair = (Pair){0};
+    distinct->nexts[number] = *first ? *first : LAST;
+    *first = number + 1;
     return true;
 }
 
+/* Whether the pair came or went. */
+static bool tally_pair(Distinct *distinct, Slot slot, Slot number, int64_t copies) {
+    Tally *tallies = distinct->tallies, *tally = &tallies[number];
+    uint32_t first = distinct->firsts[slot], next = distinct->nexts[number];
+    if (list_pair(distinct, slot, number)) {
+        *tally = (Tally){copies, 0};
+        if (first) tallies[first - 1].previous = number + 1;
+        return true;
+    }
+    tally->copies += copies;
+    if (tally->copies) return false;
+    if (tally->previous) {
+        distinct->nexts[tally->previous - 1] = next;
+    } else {
+        distinct->firsts[slot] = next == LAST ? 0 : next;
+    }
+    if (next != LAST) tallies[next - 1].previous = tally->previous;
+    distinct->nexts[number] = 0;
+    return true;
+}
+
+ALWAYS_INLINE bool change_pair(Distinct *distinct, Slot slot, Slot number, int64_t copies) {
+    return distinct->has_removal ? tally_pair(distinct, slot, number, copies) : list_pair(distinct, slot, number);
+}
+
 static void clear_slot(Distinct *distinct, Slot slot) {
-    for (uint32_t link = distinct->firsts[slot], next; link; link = next) {
-        next = distinct->pairs[link - 1].next;
-        distinct->pairs[link - 1] = (Pair){0};
+    for (uint32_t link = distinct->firsts[slot], next; link && link != LAST; link = next) {
+        next = distinct->nexts[link - 1];
+        distinct->nexts[link - 1] = 0;
     }
     distinct->firsts[slot] = 0;
 }
 
 static bool intern(Context *cx, Distinct *distinct, Column *slots, Column *values, size_t count) {
-    TRY(mem_grow(cx, &distinct->numbers, count));
-    TRY(key_table_intern(cx, &distinct->table, (Column *[]){slots, values}, count, distinct->numbers));
-    return mem_grow(cx, &distinct->pairs, distinct->table.keys.limit);
+    Column *columns[] = {slots, values};
+    TRY(mem_grow(cx, &distinct->numbers, count + PREFETCH_DISTANCE));
+    TRY(key_table_intern(cx, &distinct->table, columns + 2 - distinct->table.keys.width, count, distinct->numbers));
+    size_t limit = distinct->table.keys.limit;
+    return mem_grow(cx, &distinct->nexts, limit) && (!distinct->has_removal || mem_grow(cx, &distinct->tallies, limit));
 }
 
-/* Copies the work to distinct->steps, without the NULL rows, and numbers the pairs of the rows that remain. */
-static bool number_pairs(Context *cx, Aggregate *aggregate, Column *const *args, const Work *work) {
+/* Copies the work to distinct->steps with no rows, and numbers the pairs of the `count` rows that are not NULL. */
+static bool number_pairs(Context *cx, Aggregate *aggregate, Column *const *args, const Work *work, size_t *count) {
     Distinct *distinct = aggregate->distinct;
-    AUTO_COLUMN Column *slots = column_new(cx, TYPE(BIGINT), work->count);
-    TRY(slots && mem_grow(cx, &distinct->steps, work->count) && mem_grow(cx, &distinct->rows, work->count));
-    size_t count = 0;
-    for (size_t i = 0; i < work->count; i++) {
+    size_t room = work->count + 1, found = 0;
+    AUTO_COLUMN Column *slots = column_new(cx, TYPE(BIGINT), room);
+    TRY(slots && mem_grow(cx, &distinct->steps, room) && mem_grow(cx, &distinct->rows, room) &&
+        mem_grow(cx, &distinct->places, room));
+    const uint8_t *nulls = args ? args[0]->nulls : NULL;
+    Step *restrict steps = distinct->steps;
+    Row *restrict rows = distinct->rows, *restrict places = distinct->places;
+    int64_t *restrict slot_of = slots->ints;
+    for (size_t i = 0, end = work->count; i < end; i++) {
         Step step = work->steps ? work->steps[i] : (Step){work->slots[i], (Row)i, STEP_ADD};
-        if ((step.actions & STEP_CHANGE) && !column_is_null(args[0], step.row)) {
-            slots->ints[count] = step.slot;
-            distinct->rows[count++] = step.row;
-        } else {
-            step.actions &= ~(uint32_t)STEP_CHANGE;
-        }
-        distinct->steps[i] = step;
+        steps[i] = (Step){step.slot, 0, step.actions & ~(uint32_t)STEP_CHANGE};
+        slot_of[found] = step.slot;
+        rows[found] = step.row;
+        places[found] = (Row)i;
+        if (step.actions & STEP_CHANGE) found += !nulls || !nulls[step.row];
     }
-    if (count == 0) return true;
-    AUTO_COLUMN Column *values = column_gather(cx, args[0], distinct->rows, count);
+    if (!(*count = found)) return true;
+    AUTO_COLUMN Column *values = column_gather(cx, args[0], rows, found);
     TRY(values);
     /* The two zeros are one value, and 0.0 stands for it whichever comes first. */
-    for (size_t i = 0; aggregate->storage == STORAGE_DOUBLE && i < count; i++) values->doubles[i] += 0.0;
-    return intern(cx, distinct, slots, values, count);
+    for (size_t i = 0; aggregate->storage == STORAGE_DOUBLE && i < found; i++) values->doubles[i] += 0.0;
+    return intern(cx, distinct, slots, values, found);
 }
 
 /* The family reads each value from the table, so that it takes out the very value that it was given. */
 static bool run_family(Context *cx, Aggregate *aggregate, size_t count, Column *out) {
     Distinct *distinct = aggregate->distinct;
     Work work = {.steps = distinct->steps, .count = count, .out = out};
-    return family_run(cx, aggregate, &distinct->table.keys.columns[PAIR_VALUE], work);
+    return family_run(cx, aggregate, values_of(distinct), work);
+}
+
+/* Clears the slots that the steps from *done up to `end` clear. */
+static void clear_slots(Distinct *distinct, size_t *done, size_t end) {
+    for (; *done < end; ++*done) {
+        if (distinct->steps[*done].actions & STEP_CLEAR) clear_slot(distinct, distinct->steps[*done].slot);
+    }
+}
+
+/* Gives its row back to each step whose pair comes or goes. */
+static void pass_changes(Distinct *distinct, const Work *work, size_t count) {
+    uint32_t actions = 0;
+    for (size_t i = 0; work->steps && i < work->count; i++) actions |= work->steps[i].actions;
+    size_t done = actions & STEP_CLEAR ? 0 : work->count;
+    for (size_t i = 0; i < count; i++) {
+        size_t place = distinct->places[i];
+        if (UNLIKELY(done < place)) clear_slots(distinct, &done, place);
+        __builtin_prefetch(&distinct->nexts[distinct->numbers[i + PREFETCH_DISTANCE]]);
+        Step *step = &distinct->steps[place];
+        uint32_t change = work->steps ? work->steps[place].actions & STEP_CHANGE : STEP_ADD;
+        step->row = distinct->numbers[i];
+        if (change_pair(distinct, step->slot, step->row, step_sign(change))) step->actions |= change;
+    }
+    clear_slots(distinct, &done, work->count);
 }
 
 bool distinct_run(Context *cx, Aggregate *aggregate, Column *const *args, Work work) {
     Distinct *distinct = aggregate->distinct;
-    TRY(number_pairs(cx, aggregate, args, &work));
-    size_t kept = 0;
-    for (size_t i = 0, numbered = 0; i < work.count; i++) {
-        Step step = distinct->steps[i];
-        if (step.actions & STEP_CHANGE) {
-            step.row = distinct->numbers[numbered++];
-            if (!change_pair(distinct, step.slot, step.row, step_sign(step.actions)))
-                step.actions &= ~(uint32_t)STEP_CHANGE;
-        }
-        if (step.actions & STEP_CLEAR) clear_slot(distinct, step.slot);
-        distinct->steps[kept] = step;
-        kept += step.actions != 0;
+    size_t count, kept = 0;
+    TRY(number_pairs(cx, aggregate, args, &work, &count));
+    pass_changes(distinct, &work, count);
+    Step *steps = distinct->steps;
+    for (size_t i = 0; i < work.count; i++) {
+        steps[kept] = steps[i];
+        kept += steps[i].actions != 0;
     }
     AUTO_COLUMN Column *unused = work.out ? NULL : column_new(cx, aggregate->call.result, 1);
     TRY(work.out || unused);
     TRY(run_family(cx, aggregate, kept, work.out ? work.out : unused));
-    return !distinct->pairs || key_table_sweep(cx, &distinct->table, &distinct->pairs->previous, sizeof(Pair));
+    return !distinct->nexts || key_table_sweep(cx, &distinct->table, distinct->nexts, sizeof *distinct->nexts);
 }
 
 bool distinct_save(Context *cx, Aggregate *aggregate, Slot slot, Bytes *out) {
     const Distinct *distinct = aggregate->distinct;
-    for (uint32_t link = distinct->firsts[slot]; link; link = distinct->pairs[link - 1].next) {
-        Value value = column_value(distinct->table.keys.columns[PAIR_VALUE], link - 1);
-        TRY(PACK(cx, out, distinct->pairs[link - 1].copies) && pack_value(cx, out, aggregate->storage, &value));
+    for (uint32_t link = distinct->firsts[slot]; link && link != LAST; link = distinct->nexts[link - 1]) {
+        Value value = column_value(*values_of(distinct), link - 1);
+        int64_t copies = distinct->has_removal ? distinct->tallies[link - 1].copies : 1;
+        TRY(PACK(cx, out, copies) && pack_value(cx, out, aggregate->storage, &value));
     }
     return true;
 }

@@ -7,7 +7,7 @@
 typedef struct Distinct Distinct;
 
 /* Sets aggregate->distinct, also on failure. */
-bool distinct_init(Context *cx, Aggregate *aggregate);
+bool distinct_init(Context *cx, Aggregate *aggregate, Removal removal);
 void distinct_free(Distinct *distinct);
 bool distinct_reserve(Context *cx, Distinct *distinct, size_t limit);
 bool distinct_run(Context *cx, Aggregate *aggregate, Column *const *args, Work work);

@@ -61,11 +61,11 @@ static bool finish(Context *cx, Aggregate *aggregate, void *state, Column *out, 
     return true;
 }
 
-/* A NULL is a term of zero that counts for nothing. A branch on it would often go wrong. */
+/* A NULL is a term of zero that counts for nothing. */
 ALWAYS_INLINE bool change(Context *cx, Aggregate *aggregate, DoubleSum *sum, const Work *work, Row row,
                           uint32_t actions, bool has_nulls) {
     static const double signs[] = {[STEP_ADD] = 1, [STEP_REMOVE] = -1};
-    uint64_t is_there = has_nulls ? (uint64_t)work->nulls[row] - 1 : UINT64_MAX;
+    uint64_t is_there = work_mask(work, row, has_nulls);
     double sign = signs[actions & STEP_CHANGE & is_there], term;
     word_put(&term, 0, word_at(work->values, row) & is_there);
     sum->count += sign;
@@ -80,16 +80,14 @@ ALWAYS_INLINE bool add_in_lanes(Context *cx, Aggregate *aggregate, const Work *w
     size_t count = work->count / LANES * LANES, present = count;
     if (count < 8 * LANES || work->slots[0] != work->slots[count - 1]) return true;
     Slot others = 0;
-    for (size_t i = 0; i < count; i++) others |= work->slots[i] ^ work->slots[0];
+    for (size_t i = 0; !work->has_one_slot && i < count; i++) others |= work->slots[i] ^ work->slots[0];
     if (others) return true;
     double highs[LANES] = {0}, lows[LANES] = {0}, lost[LANES] = {0};
     for (size_t first = 0; first < count; first += LANES) {
 #pragma GCC unroll 1
         for (size_t lane = 0; lane < LANES; lane++) {
             double term, carried, error;
-            word_put(&term, 0,
-                     word_at(work->values, first + lane) &
-                         (has_nulls ? (uint64_t)work->nulls[first + lane] - 1 : UINT64_MAX));
+            word_put(&term, 0, word_at(work->values, first + lane) & work_mask(work, first + lane, has_nulls));
             highs[lane] = two_sum(highs[lane], term, &carried);
             lows[lane] = two_sum(lows[lane], carried, &error);
             lost[lane] += fabs(error);

@@ -1,4 +1,5 @@
 /* min and max of 8-byte values, where rows never leave. Only ranks are kept. */
+#include "base/vectorised.h"
 #include "expr/aggregate/family.h"
 #include "expr/aggregate/rank.h"
 
@@ -31,7 +32,26 @@ static inline bool finish_best(Context *cx, Aggregate *aggregate, void *state, C
     return true;
 }
 
+ALWAYS_INLINE uint64_t best_rank(const Work *work, uint64_t flip, bool is_double, bool has_nulls) {
+    uint64_t best = 0;
+    for (size_t i = 0; i < work->count; i++) {
+        uint64_t rank = (rank_of_word(word_at(work->values, i), is_double) ^ flip) & work_mask(work, i, has_nulls);
+        best = MAX(best, rank);
+    }
+    return best;
+}
+
+VECTORISED(uint64_t, best_of_all, (Work work, uint64_t flip, bool is_double), (work, flip, is_double)) {
+    if (work.nulls) return is_double ? best_rank(&work, flip, true, true) : best_rank(&work, flip, false, true);
+    return is_double ? best_rank(&work, flip, true, false) : best_rank(&work, flip, false, false);
+}
+
 static bool run_best(Context *cx, Aggregate *aggregate, const Work *work) {
+    if (work->has_one_slot) {
+        if (work_count_values(work))
+            offer((BestWord *)work->states, best_of_all(*work, aggregate->flip, aggregate->storage == STORAGE_DOUBLE));
+        return true;
+    }
     if (aggregate->storage == STORAGE_DOUBLE) {
         return drive(cx, aggregate, work, (Kernel){sizeof(BestWord), update_double, .finish = finish_best});
     }

@@ -32,6 +32,7 @@ typedef struct Work {
     const uint8_t *nulls; /* likewise; NULL if there are none */
     const Step *steps;
     const Slot *slots;
+    bool has_one_slot; /* `slots` are all 0, so a loop can keep that state in registers */
     size_t count;
     char *states;
     size_t stride;
@@ -106,6 +107,18 @@ ALWAYS_INLINE size_t step_finishes(uint32_t actions) {
 
 ALWAYS_INLINE bool step_has_value(const Work *work, Step step) {
     return (step.actions & STEP_CHANGE) && !(work->nulls && work->nulls[step.row]);
+}
+
+/* How many of the rows to add are not NULL. */
+ALWAYS_INLINE size_t work_count_values(const Work *work) {
+    uint32_t nulls = 0;
+    for (size_t i = 0; work->nulls && i < work->count; i++) nulls += work->nulls[i];
+    return work->count - nulls;
+}
+
+/* All ones for a row that is not NULL. A branch on that would often go wrong. */
+ALWAYS_INLINE uint64_t work_mask(const Work *work, size_t row, bool has_nulls) {
+    return has_nulls ? (uint64_t)work->nulls[row] - 1 : UINT64_MAX;
 }
 
 ALWAYS_INLINE void *work_state(const Work *work, Slot slot) {

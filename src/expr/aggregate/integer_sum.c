@@ -1,5 +1,7 @@
 /* sum and avg of integers, decimals and intervals. The total has 192 bits, so only a finished sum can overflow. */
+#include "base/vectorised.h"
 #include "expr/aggregate/family.h"
+#include "expr/aggregate/rank.h"
 
 /* Two's complement. */
 typedef struct IntegerSum {
@@ -82,7 +84,41 @@ static inline bool finish_number(Context *cx, Aggregate *aggregate, void *state,
     return true;
 }
 
+/* The total of every `stride`-th word, which is signed if `bias` is its sign. Halves add up with no carry. */
+ALWAYS_INLINE TwoLimbs total_words(const Work *work, size_t first, size_t stride, uint64_t bias, bool has_nulls) {
+    uint64_t lows = 0, highs = 0;
+    for (size_t i = 0; i < work->count; i++) {
+        uint64_t word = (word_at(work->values, first + i * stride) & work_mask(work, i, has_nulls)) ^ bias;
+        lows += word & UINT32_MAX;
+        highs += word >> 32;
+    }
+    return ((TwoLimbs)highs << 32) + lows - (TwoLimbs)bias * work->count;
+}
+
+ALWAYS_INLINE void add_to_one(const Work *work, bool is_wide, bool has_nulls) {
+    IntegerSum *sum = (IntegerSum *)work->states;
+    int64_t count = (int64_t)work_count_values(work);
+    if (is_wide) {
+        Int128 upper = (Int128)total_words(work, 1, 2, RANK_SIGN, has_nulls);
+        add_wide(sum, total_words(work, 0, 2, 0, has_nulls), 0, count);
+        add_wide(sum, (TwoLimbs)upper << 64, (uint64_t)(upper >> 64), 0);
+    } else {
+        Int128 total = (Int128)total_words(work, 0, 1, RANK_SIGN, has_nulls);
+        add_wide(sum, (TwoLimbs)total, (uint64_t)(total >> 127), count);
+    }
+}
+
+VECTORISED(bool, run_one_slot, (Work work, bool is_wide), (work, is_wide)) {
+    if (is_wide) {
+        work.nulls ? add_to_one(&work, true, true) : add_to_one(&work, true, false);
+    } else {
+        work.nulls ? add_to_one(&work, false, true) : add_to_one(&work, false, false);
+    }
+    return true;
+}
+
 static bool run_numbers(Context *cx, Aggregate *aggregate, const Work *work) {
+    if (work->has_one_slot && !aggregate->takes_packed) return run_one_slot(*work, aggregate->storage != STORAGE_INT);
     if (aggregate->storage == STORAGE_INT) {
         return drive(cx, aggregate, work,
                      (Kernel){sizeof(IntegerSum), update_integer, finish_number, .saves_partial = true});

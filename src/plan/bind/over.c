@@ -51,9 +51,9 @@ static Expr *row_number(Ordered *over) {
 static Expr *rank(Ordered *over) {
     Context *cx = over->binder->cx;
     Span span = over->ast->span;
-    Expr *so_far = add_aggregate(over, "count", NO_EXPRS, by_peers(over, TICK_MAX));
-    Expr *peers = so_far ? add_aggregate(over, "count", NO_EXPRS, by_peers(over, 1)) : NULL;
-    return EXPR_CALL(cx, "+", span, EXPR_CALL(cx, "-", span, so_far, peers), expr_integer(cx, 1, span));
+    Frame before = by_peers(over, TICK_MAX);
+    before.excludes_peers = true;
+    return EXPR_CALL(cx, "+", span, add_aggregate(over, "count", NO_EXPRS, before), expr_integer(cx, 1, span));
 }
 
 static Expr *dense_rank(Ordered *over) {

@@ -161,7 +161,7 @@ static bool has_one_row_a_key(const PlanInput *input) {
 static Plan *simplify_join(Builder *b, Plan *join) {
     PlanInput *right = &join->inputs[1];
     /* Otherwise a left row would meet every right row of its key only to count them, or they would all be kept. */
-    bool piles_up = right->plan->kind == KIND_INTERVALS && right->plan->duration == TICK_MAX;
+    bool piles_up = right->plan->duration == TICK_MAX && (right->plan->kind == KIND_INTERVALS || !right->keys.count);
     if (join->join == JOIN_MARK && (!join->probes || piles_up) && !join->condition && !has_one_row_a_key(right))
         TRY(right->plan = plan_aggregate(b, right->plan, right->keys, join->span));
     for (PlanInput *input = join->inputs + join->probes; input <= right; input++) {

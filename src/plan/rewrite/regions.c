@@ -49,7 +49,9 @@ static size_t cost_of(const Plan *plan) {
 static void extend(Survey *survey, Plan *plan, Expr *key) {
     Expr *below[2] = {0};
     Region *region = survey->region;
-    if (!splits_by(plan, key, below) || (plan->input_count == 2 && survey->forks++)) {
+    /* A table that a stream meets is read first, and only the rows that are left of it show how large the state is. */
+    bool is_met = plan->kind == KIND_TABLE && region->root->kind != KIND_TABLE;
+    if (is_met || !splits_by(plan, key, below) || (plan->input_count == 2 && survey->forks++)) {
         region->leaves[region->leaf_count] = plan;
         region->key_at[region->leaf_count++] = (size_t)columns_find(plan->columns, key);
         return;
@@ -70,7 +72,7 @@ static bool try_root(Builder *b, Plan *root) {
     Expr *best = NULL;
     size_t best_weight = 0;
     for (size_t k = 0; may_merge && top->input_count && k < MIN(top->inputs[0].keys.count, KEYS_TRIED); k++) {
-        Survey survey = {.region = &(Region){0}};
+        Survey survey = {.region = &(Region){.root = root}};
         extend(&survey, top, top->inputs[0].keys.items[k]);
         if (survey.weight <= best_weight) continue;
         best = top->inputs[0].keys.items[k];
