@@ -340,6 +340,12 @@ static bool check_json(Context *cx, Decoder *decoder) {
     CLEANUP(json_reader_cleanup) JsonValueReader *reader = NULL;
     for (size_t row = 0; row < decoder->column->length; row++) {
         const Cell *cell = &decoder->cells[row];
+        if (cell->kind == CELL_LITERAL && strchr("Ny", cell->text[cell->length - 1])) {
+            /* NaN and Infinity are not JSON, and become strings as they do in writing. */
+            char quoted[sizeof "\"-Infinity\""];
+            int length = snprintf(quoted, sizeof quoted, "\"%.*s\"", (int)cell->length, cell->text);
+            TRY(column_set_text(cx, decoder->column, row, quoted, (size_t)length));
+        }
         if (cell->kind != CELL_STRING) continue;
         if (!reader) reader = shim_json_value_new();
         JsonOutcome outcome = reader ? shim_json_value_check(reader, cell->text, cell->length) : JSON_VALUE_NO_MEMORY;

@@ -117,6 +117,29 @@ bool is_error_cell(const Cell *cell) {
     return false;
 }
 
+/* For a value that no reading fits. People mean (12), $9.50 and 9% as numbers, and 007 and +4930123456 as codes. */
+static void note_near_number(Evidence *evidence, Cell cell, const FileOptions *options) {
+    static const char *const SIGNS[] = {"$", "€", "£", "¥", "%"};
+    TextScan scan = scan_trimmed(cell.text, cell.length);
+    char first = scan_peek(&scan);
+    if (!scan_char(&scan, '-')) scan_char(&scan, '+');
+    for (size_t i = 0; i < COUNT_OF(SIGNS); i++) {
+        size_t length = strlen(SIGNS[i]);
+        bool is_before = scan_word(&scan, SIGNS[i]);
+        if (!is_before && scan_left(&scan) > length && memcmp(scan.end - length, SIGNS[i], length) == 0)
+            scan.end -= length;
+    }
+    Cell bare = {scan.at, (uint32_t)scan_left(&scan), cell.kind};
+    if (!bare.length || !cell_is_typed(&bare, TYPE(DOUBLE), options)) return;
+    bool is_digits = is_digit(*bare.text) && is_digit(cell.text[cell.length - 1]);
+    if (is_digits && (first == '0' || first == '+')) {
+        evidence->has_codes = true;
+    } else {
+        /* Integers too long for BIGINT may be either. */
+        evidence->numbers += !(is_digits && bare.length > EXACT_DIGITS);
+    }
+}
+
 bool evidence_add(Evidence *evidence, const Cell *cell, const FileOptions *options) {
     evidence->has_nested |= cell->kind == CELL_NESTED;
     if (evidence_is_final(evidence)) {
@@ -139,12 +162,7 @@ bool evidence_add(Evidence *evidence, const Cell *cell, const FileOptions *optio
     evidence->untyped += !is_typed;
     Type type = {.id = own ? READINGS[__builtin_ctz(own)].type : TYPE_NULL};
     evidence->numbers += type_is_numeric(type);
-    if (!own && !evidence->has_codes && cell_is_typed(cell, TYPE(DOUBLE), options)) {
-        /* It would be a number in a declared column: a negative such as (12), or else a code. */
-        char last = cell->text[cell->length - 1];
-        evidence->has_codes = last != ')' && last != '-';
-        evidence->numbers += !evidence->has_codes;
-    }
+    if (!own && !evidence->has_codes) note_near_number(evidence, *cell, options);
     if (type.id >= TYPE_DATE) {
         evidence->timed++;
         evidence->time_readings &= own;

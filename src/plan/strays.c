@@ -34,7 +34,8 @@ static bool may_order(const Trace *trace, const Expr *expr, Span span) {
     const char *stray = stray_in(trace, expr);
     if (!stray) return true;
     FAIL_HINT(trace->cx, WEIR_ERROR_QUERY, span,
-              "make that value NULL with try_cast or WITH (null = '…'), or declare the column's type",
+              "make that value NULL with try_cast or WITH (null = '…'), remove its unit with replace, or declare the "
+              "column's type",
               "%s, and this would order them as text", stray);
 }
 
