@@ -154,11 +154,13 @@ WeirStatus weir_sync(WeirConnection *connection, WeirError *error) {
 }
 
 void connection_let_go(WeirConnection *connection) {
+    if (connection->is_in_batch) return;
     free_abandoned(connection->database);
     pthread_mutex_unlock(&connection->database->lock);
 }
 
 void connection_take_back(WeirConnection *connection) {
+    if (connection->is_in_batch) return;
     pthread_mutex_lock(&connection->database->lock);
 }
 

@@ -45,7 +45,8 @@ struct WeirConnection {
     Tick progress_due;
 
     /* In a served database: */
-    bool serves; /* it has called weir_serve */
+    bool serves;      /* it has called weir_serve */
+    bool is_in_batch; /* of statements: it keeps the lock, and what runs follows the names only at the end */
     _Atomic bool defers_sync;
     Tick turn_ends;         /* for connection_yield */
     uint64_t awaited_frame; /* of the log, that has its latest push */
@@ -70,7 +71,7 @@ bool connection_set_budget(Context *cx, WeirConnection *connection, size_t budge
 
 bool connection_enter(WeirConnection *connection, Context *cx);
 WeirStatus connection_leave(WeirConnection *connection, Context *cx, bool succeeded, WeirError *error);
-/* Lets other calls in, around work that touches nothing of theirs. */
+/* Lets other calls in, around work that touches nothing of theirs; but not within a batch. */
 void connection_let_go(WeirConnection *connection);
 void connection_take_back(WeirConnection *connection);
 /* In a served database, does both every few milliseconds, with time between for those that wait. */

@@ -9,9 +9,11 @@ import { counted, sentence } from "./ui/format";
 const losesRows = ({ action, kind }: Change) => kind === "table" && action !== "create";
 
 function consequence(change: Change): string {
-  const { action, kind, cause } = change;
+  const { action, kind, cause, renames } = change;
+  if (renames) return `Begins ${renames} anew; the old file is renamed`;
   if (losesRows(change)) return "Its rows are deleted";
   if (action === "restart") return `Depends on ${cause}`;
+  if (action === "replace" && kind === "sink") return "Starts again, and keeps what it has written";
   if (action === "replace") return kind === "cube" ? "Is built again" : "Starts again, with no rows";
   return "";
 }
@@ -50,7 +52,7 @@ export function ApplyDialog({ outline, onClose }: { outline: Outline; onClose: (
               <span className={`action ${change.action}`}>{sentence(change.action)}</span>
               <strong>{change.name}</strong>
               <span className="muted grow">{change.kind}</span>
-              <span className={losesRows(change) ? "warning" : "muted"}>{consequence(change)}</span>
+              <span className={losesRows(change) || change.renames ? "warning" : "muted"}>{consequence(change)}</span>
             </li>
           ))}
         </ul>

@@ -4,6 +4,7 @@ import json
 import os
 import random
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -189,20 +190,54 @@ def test_only_addresses_options_and_comments_are_masked(start, receiver):
     assert server.sql("SELECT id FROM logins") == [{"id": 2}]
 
 
-@pytest.mark.parametrize("last", ["v", "v + 0 AS v"], ids=["restart", "replace"])
-def test_a_sink_is_not_made_anew_while_it_has_rows_to_deliver(start, receiver, last):
-    def flow(column, last):
-        return f"""{STREAM} CREATE VIEW a AS SELECT v AS {column} FROM s; CREATE VIEW b AS SELECT {column} AS v FROM a;
-            CREATE SINK hook TO '{receiver.url}' AS SELECT {last} FROM b;"""
+def chain(target, column, last="v"):
+    """Another `column` changes both views, so the old sink cannot stay while they are made."""
+    return f"""{STREAM} CREATE VIEW a AS SELECT v AS {column} FROM s; CREATE VIEW b AS SELECT {column} AS v FROM a;
+        CREATE SINK out TO '{target}' AS SELECT {last} FROM b;"""
 
+
+def test_a_sink_misses_no_row_that_is_pushed_while_applying(start):
+    server = start()
+    apply(server, chain("out.csv", "x0"))
+    with ThreadPoolExecutor(1) as pool:
+        applying = pool.submit(lambda: [apply(server, chain("out.csv", f"x{n}")) for n in range(1, 9)])
+        count = 0
+        while not applying.done():
+            server.sql(f"INSERT INTO s VALUES (epoch_ms({count}), 'x', {count}); FLUSH")
+            count += 1
+        applying.result()
+    server.restart(kill=True)
+    server.sql("SELECT 1")
+    assert [path.name for path in server.files.iterdir()] == ["out.csv"]
+    assert (server.files / "out.csv").read_text().split() == ["v", *map(str, range(count))]
+
+
+def test_the_list_says_when_a_file_will_be_renamed(start):
+    def renamed(sql):
+        told = [change["renames"] for change in post(server, "outline", sql)["changes"] if "renames" in change]
+        before = len(list(server.files.iterdir()))
+        apply(server, sql)
+        assert len(list(server.files.iterdir())) == before + len(told)
+        return told
+
+    server = start(chain("out.csv", "x"))
+    assert renamed(chain("out.csv", "y", "v + 0 AS v")) == []
+    assert renamed(chain("out.csv", "y", "v AS w")) == ["out.csv"]
+    assert renamed(chain("out.csv", "y", "v AS w").replace("SINK out", "SINK other")) == ["out.csv"]
+    copied = chain("out.csv", "z", "v AS w").replace("SINK out", "TABLE t AS SELECT * FROM b; CREATE SINK other")
+    assert renamed(copied) == ["out.csv"]
+
+
+def test_a_sink_keeps_the_rows_that_it_has_yet_to_deliver(start, receiver):
     receiver.answer = lambda _request: 503
-    server = start(flow("x", "v"))
-    before = script_of(server)
+    server = start(chain(receiver.url, "x"))
     server.sql("INSERT INTO s VALUES ('2026-01-01', 'x', 1); FLUSH")
-    assert "yet to deliver 1 row," in try_apply(server, flow("y", last)).text
+    apply(server, chain(receiver.url, "y", "v + 0 AS v"))
+    before = script_of(server)
+    assert "yet to deliver 1 row," in try_apply(server, chain(receiver.url, "z", "v AS w")).text
     assert script_of(server) == before
     receiver.answer = lambda _request: 200
-    wait_until(lambda: try_apply(server, flow("y", last)).status == 200)
+    wait_until(lambda: try_apply(server, chain(receiver.url, "z", "v AS w")).status == 200)
     assert receiver.rows() == [{"v": 1}]
 
     receiver.answer = lambda _request: 503

@@ -3,9 +3,11 @@
 #include <stdio.h>
 #include <xxhash.h>
 
+#include "engine/connector/connector.h"
 #include "engine/outline/draft.h"
 #include "engine/relation.h"
 #include "engine/service/service.h"
+#include "engine/statement/script.h"
 
 /* ---- Fates ---- */
 
@@ -52,6 +54,48 @@ uint64_t draft_fingerprint(const Draft *draft) {
     return XXH3_64bits_withSeed(edited->text, edited->length, XXH3_64bits(running->text, running->length));
 }
 
+static bool is_run(const Draft *draft, const Part *part) {
+    return part->is_rebuilt || part->fate == FATE_REPLACE || draft_seeds(draft, part);
+}
+
+static bool seeds_stream(const Draft *draft, const Part *part) {
+    return draft_seeds(draft, part) && outline_find(&draft->edited, part->ast->name.text)->object == AST_OBJECT_STREAM;
+}
+
+/* ---- Sinks ---- */
+
+static bool same_text(const char *a, const char *b) {
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+static bool same_target(const AstStatement *a, const AstStatement *b) {
+    TRY(same_text(a->path.text, b->path.text) && same_text(a->table.text, b->table.text));
+    if (path_is_url(a->path.text)) return true;
+    TRY(a->options.count == b->options.count);
+    for (size_t i = 0; i < a->options.count; i++) {
+        const AstOption *x = &a->options.items[i], *y = &b->options.items[i];
+        TRY(same_text(x->name.text, y->name.text) && same_text(x->value.text, y->value.text));
+    }
+    return true;
+}
+
+/* Whether the server looks at the names while the sink is dropped and not yet made again. */
+static bool is_seen_missing(const Draft *draft, const Part *sink) {
+    for (const Part *part = draft->edited.parts.items; sink->is_rebuilt && part < sink; part++) {
+        if (part->ast && is_run(draft, part) && !seeds_stream(draft, part) && statement_needs_duties(part->ast))
+            return true;
+    }
+    return false;
+}
+
+bool draft_begins_output(const Draft *draft, const Part *part) {
+    TRY(part->written.count && part->fate != FATE_KEEP);
+    if (part->fate == FATE_CREATE || is_seen_missing(draft, part)) return true;
+    const Part *running = outline_find(&draft->running, part->name.text);
+    Schema before = draft->originals[running - draft->running.parts.items].schema;
+    return !same_target(running->ast, part->ast) || !schemas_equal(before, part->written);
+}
+
 /* ---- Statements ---- */
 
 static bool add_drop(Context *cx, Bytes *out, const Part *part) {
@@ -82,33 +126,42 @@ static bool add_statement(Context *cx, Bytes *out, const Draft *draft, const Par
     return bytes_printf(cx, out, ";\n");
 }
 
-static bool seeds_stream(const Draft *draft, const Part *part) {
-    return draft_seeds(draft, part) && outline_find(&draft->edited, part->ast->name.text)->object == AST_OBJECT_STREAM;
+typedef struct Changes {
+    Bytes definitions;
+    Bytes events; /* come last, as a view sees only the rows that come after it */
+} Changes;
+
+static void changes_free(Changes *changes) {
+    vec_free(&changes->definitions);
+    vec_free(&changes->events);
 }
 
-static bool write_statements(Context *cx, Bytes *out, const Draft *draft, const char *fingerprint) {
+static bool write_changes(Context *cx, const Draft *draft, Changes *changes) {
     FOR_EACH (part, draft->edited.parts) {
         if (part->error) cx->error = *part->error;
         TRY(!part->error);
     }
-    char expected[sizeof "0123456789abcdef"];
-    (void)snprintf(expected, sizeof expected, "%016" PRIx64, draft_fingerprint(draft));
-    if (fingerprint && strcmp(fingerprint, expected) != 0) {
-        FAIL_HINT(cx, WEIR_ERROR_USAGE, (Span){0}, "review the changes again",
-                  "the database has changed since these changes were listed, so nothing was applied");
-    }
     for (size_t i = draft->running.parts.count; i--;) {
-        if (draft->running.parts.items[i].is_rebuilt) TRY(add_drop(cx, out, &draft->running.parts.items[i]));
+        const Part *part = &draft->running.parts.items[i];
+        if (part->is_rebuilt) TRY(add_drop(cx, &changes->definitions, part));
     }
     FOR_EACH (part, draft->edited.parts) {
-        bool is_run = part->is_rebuilt || part->fate == FATE_REPLACE || draft_seeds(draft, part);
-        if (is_run && !seeds_stream(draft, part)) TRY(add_statement(cx, out, draft, part));
+        if (is_run(draft, part))
+            TRY(add_statement(cx, seeds_stream(draft, part) ? &changes->events : &changes->definitions, draft, part));
     }
-    /* A view sees only the rows that come after it. */
-    FOR_EACH (part, draft->edited.parts) {
-        if (seeds_stream(draft, part)) TRY(add_statement(cx, out, draft, part));
-    }
-    return bytes_append(cx, out, "", 1);
+    return bytes_append(cx, &changes->definitions, "", 1) && bytes_append(cx, &changes->events, "", 1);
+}
+
+/* ---- Applying ---- */
+
+static bool check_unchanged(Context *cx, Draft *draft, const char *fingerprint) {
+    char expected[sizeof "0123456789abcdef"];
+    CatalogCopy now = {0};
+    (void)snprintf(expected, sizeof expected, "%016" PRIx64, draft_fingerprint(draft));
+    TRY(copy_catalog(cx, draft, &now));
+    if (strcmp(now.text, draft->catalog) == 0 && (!fingerprint || strcmp(fingerprint, expected) == 0)) return true;
+    FAIL_HINT(cx, WEIR_ERROR_USAGE, (Span){0}, "review the changes again",
+              "the database has changed since these changes were listed, so nothing was applied");
 }
 
 static uint64_t undelivered_rows(WeirConnection *connection, const char *name) {
@@ -122,13 +175,12 @@ static uint64_t undelivered_rows(WeirConnection *connection, const char *name) {
     return rows;
 }
 
-/* Dropping a sink discards what it has yet to deliver, which only a sink that is listed as dropped may lose. */
+/* Only a sink that is listed as dropped may lose what it has yet to deliver. */
 static bool check_delivered(Context *cx, const Draft *draft) {
-    WeirConnection *connection = draft->connection;
-    FOR_EACH (sink, draft->running.parts) {
-        if (sink->object != AST_OBJECT_SINK || !sink->is_rebuilt || sink->fate == FATE_DROP) continue;
-        TRY(service_catch_up(cx, connection));
-        uint64_t rows = undelivered_rows(connection, sink->name.text);
+    FOR_EACH (sink, draft->edited.parts) {
+        uint64_t rows = sink->fate != FATE_CREATE && draft_begins_output(draft, sink)
+                            ? undelivered_rows(draft->connection, sink->name.text)
+                            : 0;
         if (!rows) continue;
         FAIL_HINT(cx, WEIR_ERROR_QUERY, (Span){0}, "apply again once they are delivered; DROP SINK discards them",
                   "these changes make sink \"%s\" anew, and it has yet to deliver %" PRIu64
@@ -138,16 +190,35 @@ static bool check_delivered(Context *cx, const Draft *draft) {
     return true;
 }
 
+static bool define_all(Context *cx, Draft *draft, const char *fingerprint, const char *definitions) {
+    WeirConnection *connection = draft->connection;
+    TRY(service_begin_batch(cx, connection));
+    bool is_defined = check_unchanged(cx, draft, fingerprint) && check_delivered(cx, draft) &&
+                      script_execute(cx, connection, definitions);
+    Context after_failure = *cx;
+    TRY(service_end_batch(is_defined ? cx : &after_failure, connection) && is_defined);
+    FOR_EACH (part, draft->edited.parts) {
+        if (part->name.text && is_run(draft, part)) TRY(service_check_started(cx, connection, part->name));
+    }
+    return true;
+}
+
+static bool apply(Context *cx, Draft *draft, const char *fingerprint, const Changes *changes) {
+    bool is_applied = define_all(cx, draft, fingerprint, changes->definitions.items) &&
+                      script_execute(cx, draft->connection, changes->events.items);
+    links_release(draft->connection);
+    return is_applied;
+}
+
 WeirStatus weir_draft_apply(WeirConnection *connection, const char *sql, size_t length, const char *fingerprint,
                             char **shown, WeirError *error) {
     AUTO_DRAFT Draft draft;
-    AUTO_VEC Bytes statements = {0};
+    CLEANUP(changes_free) Changes changes = {0};
     *shown = NULL;
     WeirStatus status = draft_load(&draft, connection, sql, length, error);
     if (!status) status = draft_check(&draft, error);
     if (status) return status;
-    if (!write_statements(&draft.cx, &statements, &draft, fingerprint)) return error_publish(&draft.cx, error);
-    status = CALL(connection, error, check_delivered(cx, &draft));
-    if (!status) status = weir_execute(connection, statements.items, error);
+    if (!write_changes(&draft.cx, &draft, &changes)) return error_publish(&draft.cx, error);
+    status = CALL(connection, error, apply(cx, &draft, fingerprint, &changes));
     return status ? status : draft_finish(&draft, append_hidden(&draft.cx, &draft.answer, &draft.edited), shown, error);
 }

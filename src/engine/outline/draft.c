@@ -18,6 +18,7 @@ WeirStatus draft_load(Draft *draft, WeirConnection *connection, const char *sql,
     CatalogCopy catalog = {0};
     WeirStatus status = CALL(connection, error, copy_catalog(cx, draft, &catalog));
     if (status) return status;
+    draft->catalog = catalog.text;
     bool is_read = read_definitions(&draft->cx, draft, &catalog) && parse(&draft->cx, draft, sql, length);
     return is_read ? WEIR_OK : error_publish(&draft->cx, error);
 }

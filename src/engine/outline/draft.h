@@ -8,7 +8,7 @@
 /* A definition of the running database. */
 typedef struct Original {
     const AstStatement *ast; /* with its secrets */
-    Schema schema;           /* of a table or stream */
+    Schema schema;           /* of a table or stream, or what a sink writes */
 } Original;
 
 typedef struct Draft {
@@ -17,6 +17,7 @@ typedef struct Draft {
     WeirConnection *connection, *scratch;
     Outline edited;
     Outline running;     /* as it is shown: with secrets hidden, and each object after those that it uses */
+    const char *catalog; /* the text that `running` was read from */
     Original *originals; /* one for each part of `running` */
     Bytes answer;
 } Draft;
@@ -36,7 +37,7 @@ bool draft_seeds(const Draft *draft, const Part *part);
 /* running.c */
 
 /* Its visible columns, in cx->arena. */
-bool copy_schema(Context *cx, Schema schema, Schema *copy);
+bool copy_visible_columns(Context *cx, Schema schema, Schema *copy);
 
 /* Each definition as it was written, and its columns. */
 typedef struct CatalogCopy {
@@ -70,5 +71,8 @@ WeirStatus draft_check(Draft *draft, WeirError *error);
 /* apply.c */
 
 void decide_fates(Draft *draft);
+/* Once it is checked: whether the part is a sink that applying starts on a new output, with nothing of an earlier one.
+ */
+bool draft_begins_output(const Draft *draft, const Part *part);
 /* Stands for what applying would do, and to which definitions. */
 uint64_t draft_fingerprint(const Draft *draft);

@@ -34,6 +34,7 @@ typedef struct Part {
     Schema columns;
     Kind kind;
     bool is_live;
+    Schema written;         /* of a sink: its columns, with those that EMIT adds */
     const char *event_time; /* a stream's column, or NULL */
 
     Fate fate;

@@ -110,7 +110,7 @@ static bool plan_sample(Context *cx, const Draft *draft, Document *document, con
     /* It is declared for a moment, since a connector may add columns. */
     Schema schema;
     TRY(define_create(cx, draft->scratch, document, ast));
-    TRY(copy_schema(cx, relation_find(draft->scratch, part->name.text)->schema, &schema));
+    TRY(copy_visible_columns(cx, relation_find(draft->scratch, part->name.text)->schema, &schema));
     relation_remove(draft->scratch, part->name.text);
     AstName name = {arena_printf(cx, "samples of %s", part->name.text), part->name.span};
     AstStatement *table = name.text ? table_like(cx, name, schema) : NULL;

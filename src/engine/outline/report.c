@@ -1,5 +1,6 @@
 /* weir_draft_outline: all that an editor needs to know of a draft, as JSON. studio/src/api/outline.ts has its type. */
 #include <inttypes.h>
+#include <sys/stat.h>
 
 #include "engine/error_text.h"
 #include "engine/outline/draft.h"
@@ -53,7 +54,14 @@ static void put_part(Json *json, const Draft *draft, const Part *part) {
     json_close(json, '}');
 }
 
-static void put_change(Json *json, const Part *part) {
+/* The file that the sink would find in its place and rename, or NULL. */
+static const char *file_in_the_way(const Draft *draft, const Part *part) {
+    const char *path = draft_begins_output(draft, part) ? part->ast->path.text : NULL;
+    struct stat status;
+    return path && stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size ? path : NULL;
+}
+
+static void put_change(Json *json, const Draft *draft, const Part *part) {
     static const char *const ACTIONS[] = {
         [FATE_CREATE] = "create", [FATE_REPLACE] = "replace", [FATE_RESTART] = "restart", [FATE_DROP] = "drop"};
     json_open(json, NULL, '{');
@@ -61,6 +69,7 @@ static void put_change(Json *json, const Part *part) {
     json_put_string(json, "kind", object_name(part->object));
     json_put_string(json, "name", part->name.text);
     json_put_string(json, "cause", part->cause);
+    json_put_string(json, "renames", file_in_the_way(draft, part));
     json_close(json, '}');
 }
 
@@ -91,10 +100,10 @@ static bool write_outline(Context *cx, Draft *draft) {
     json_close(json, ']');
     json_open(json, "changes", '[');
     FOR_EACH (part, draft->running.parts) {
-        if (part->fate == FATE_DROP) put_change(json, part);
+        if (part->fate == FATE_DROP) put_change(json, draft, part);
     }
     FOR_EACH (part, draft->edited.parts) {
-        if (part->fate != FATE_KEEP) put_change(json, part);
+        if (part->fate != FATE_KEEP) put_change(json, draft, part);
     }
     json_close(json, ']');
     json_put_string(json, "fingerprint", fingerprint);

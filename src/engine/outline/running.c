@@ -3,6 +3,7 @@
 #include "engine/outline/draft.h"
 #include "engine/relation.h"
 #include "engine/secret.h"
+#include "engine/service/service.h"
 #include "sql/parser.h"
 
 #define MASK "***"
@@ -105,7 +106,7 @@ static bool append_in_order(Context *cx, Bytes *out, const Outline *catalog) {
     return true;
 }
 
-bool copy_schema(Context *cx, Schema schema, Schema *copy) {
+bool copy_visible_columns(Context *cx, Schema schema, Schema *copy) {
     *copy = (Schema){NEW_ARRAY(cx, Field, schema.count + 1), 0};
     TRY(copy->fields);
     for (const Field *field = schema.fields; field && field < schema.fields + schema.count; field++) {
@@ -117,6 +118,14 @@ bool copy_schema(Context *cx, Schema schema, Schema *copy) {
     return true;
 }
 
+static bool copy_columns(Context *cx, const WeirConnection *connection, const Relation *relation, Schema *copy) {
+    const Service *service = service_of(connection);
+    Outbox *outbox = service ? service_outbox(service, relation) : NULL;
+    bool is_copied = copy_visible_columns(cx, outbox ? outbox_schema(outbox) : relation->schema, copy);
+    outbox_release(outbox);
+    return is_copied;
+}
+
 bool copy_catalog(Context *cx, Draft *draft, CatalogCopy *copy) {
     USE_ARENA(cx, &draft->arena);
     AUTO_VEC Bytes text = {0};
@@ -126,7 +135,7 @@ bool copy_catalog(Context *cx, Draft *draft, CatalogCopy *copy) {
         Span span = relation->declaration->span;
         Schema schema;
         TRY(append_span(cx, &text, span_between(span.script, block_start(relation), span_end(span))));
-        TRY(bytes_printf(cx, &text, ";\n") && copy_schema(cx, relation->schema, &schema));
+        TRY(bytes_printf(cx, &text, ";\n") && copy_columns(cx, draft->connection, relation, &schema));
         TRY(list_push(cx, &copy->schemas, schema));
     }
     copy->length = text.count;

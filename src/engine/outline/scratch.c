@@ -68,7 +68,7 @@ static bool describe(Context *cx, const Draft *draft, Document *document, Part *
     TRY(job);
     const Output *output = &job->outputs.items[0];
     const Schema columns = {output->schema.fields + LIFETIME_COLUMNS, output->schema.count - LIFETIME_COLUMNS};
-    TRY(copy_schema(cx, columns, &part->columns));
+    TRY(copy_visible_columns(cx, columns, &part->columns));
     part->kind = output->kind;
     part->has_columns = true;
     part->is_live = binding_is_live(&binding);
@@ -76,6 +76,13 @@ static bool describe(Context *cx, const Draft *draft, Document *document, Part *
     ptrdiff_t time = is_stream ? binding.inputs.items[0]->timing.column : -1;
     if (time >= 0 && (size_t)time < part->columns.count) part->event_time = part->columns.fields[time].name;
     return true;
+}
+
+static bool describe_output(Context *cx, const Draft *draft, Document *document, Part *sink) {
+    AUTO_BINDING Binding binding;
+    binding_init(&binding, draft->scratch, document);
+    const Job *job = binding_plan(cx, &binding, &(Request){.query = sink->ast->query, .is_sink = true}, 1);
+    return job && copy_visible_columns(cx, job->outputs.items[0].schema, &sink->written);
 }
 
 static bool check_definition(Context *cx, const Draft *draft, Document *document, Part *part) {
@@ -90,7 +97,8 @@ static bool check_definition(Context *cx, const Draft *draft, Document *document
     const AstStatement *ast =
         original && original->schema.count ? table_like(cx, part->name, original->schema) : part->ast;
     TRY(ast && statement_check(cx, draft->scratch, ast) && group_check(cx, draft->scratch, ast, &(bool){0}));
-    return define_create(cx, draft->scratch, document, ast) && describe(cx, draft, document, part);
+    return define_create(cx, draft->scratch, document, ast) && describe(cx, draft, document, part) &&
+           (part->object != AST_OBJECT_SINK || describe_output(cx, draft, document, part));
 }
 
 static bool check_statement(Context *cx, const Draft *draft, Document *document, Part *part) {

@@ -189,6 +189,41 @@ static bool concerns_duties(const WeirConnection *connection, const char *name) 
     return relation && relation_has_duty(relation);
 }
 
+/* No log may need a definition that is gone, and a backup has no log. */
+static bool empty_log(Context *cx, WeirConnection *connection) {
+    Service *service = connection->database->service;
+    TRY(catch_up(cx, connection, true));
+    bool is_needed = log_bytes(service->log) || service->wants_checkpoint || service->cuts != service->committed_cut;
+    return !is_needed || checkpoint_write(cx, service, false);
+}
+
+static bool follow_names(Context *cx, Service *service, const WeirConnection *author) {
+    service->author = author;
+    bool is_reconciled = reconcile(cx, service);
+    service->author = NULL;
+    return is_reconciled;
+}
+
+bool statement_needs_duties(const AstStatement *statement) {
+    bool fills = statement->kind == AST_CREATE_TABLE || statement->kind == AST_INSERT;
+    return fills && statement->query && statement->query->kind != AST_VALUES;
+}
+
+/* A batch cannot wait for a table, as no other statement could give it back. */
+bool service_begin_batch(Context *cx, WeirConnection *connection) {
+    if (!connection->database->service) return true;
+    TRY(catch_up(cx, connection, false));
+    while (connection->database->changes) TRY(connection_await_change(cx, connection));
+    connection->is_in_batch = true;
+    return connection->is_in_batch = empty_log(cx, connection);
+}
+
+bool service_end_batch(Context *cx, WeirConnection *connection) {
+    if (!connection->is_in_batch) return true;
+    connection->is_in_batch = false;
+    return follow_names(cx, connection->database->service, connection);
+}
+
 bool service_before(Context *cx, WeirConnection *connection, const AstStatement *statement) {
     Service *service = connection->database->service;
     bool only_pushes = statement->kind == AST_INSERT && statement->query->kind == AST_VALUES;
@@ -196,18 +231,26 @@ bool service_before(Context *cx, WeirConnection *connection, const AstStatement 
     if (!service) return !may_end_duties || check_replayed(cx, connection, statement);
     if (only_pushes || statement->kind == AST_SET) return true;
     TRY(group_check(cx, connection, statement, &(bool){0}));
+    if (connection->is_in_batch && !statement_needs_duties(statement)) return true;
+    if (connection->is_in_batch) TRY(follow_names(cx, service, connection));
     TRY(catch_up(cx, connection, false));
-    if (statement->kind != AST_BACKUP && !(may_end_duties && concerns_duties(connection, statement->name.text)))
-        return true;
-    /* No log may need a definition that is gone, and a backup has no log. */
-    TRY(catch_up(cx, connection, true));
-    bool is_needed = log_bytes(service->log) || service->wants_checkpoint || service->cuts != service->committed_cut;
-    return !is_needed || checkpoint_write(cx, service, false);
+    bool ends_duties = may_end_duties && concerns_duties(connection, statement->name.text);
+    return (statement->kind != AST_BACKUP && !ends_duties) || empty_log(cx, connection);
+}
+
+bool service_check_started(Context *cx, WeirConnection *connection, AstName name) {
+    const Service *service = service_of(connection);
+    const Relation *relation = service ? relation_find(connection, name.text) : NULL;
+    const Duty *duty = relation ? service_duty(service, relation) : NULL;
+    if (!duty || duty->state != DUTY_FAILED) return true;
+    FAIL_HINT(cx, duty->failure.status, name.span, duty->failure.hint,
+              "%s \"%s\" is defined, but has failed to start: %s", object_name(relation->object), relation->name.text,
+              duty->failure.message);
 }
 
 bool service_after(Context *cx, WeirConnection *connection, const AstStatement *statement) {
     Service *service = service_of(connection);
-    if (!service || !changes_names(statement)) return true;
+    if (!service || !changes_names(statement) || connection->is_in_batch) return true;
     const Relation *relation = relation_find(connection, statement->name.text);
     Duty *duty = relation ? service_duty(service, relation) : NULL;
     bool was_there = duty != NULL;
@@ -216,15 +259,8 @@ bool service_after(Context *cx, WeirConnection *connection, const AstStatement *
         duty_close(duty, "been replaced");
         was_there = false;
     }
-    service->author = connection;
-    bool is_reconciled = reconcile(cx, service);
-    service->author = NULL;
-    TRY(is_reconciled);
-    duty = relation ? service_duty(service, relation) : NULL;
-    if (!duty || was_there || duty->state != DUTY_FAILED) return true;
-    FAIL_HINT(cx, duty->failure.status, statement->name.span, duty->failure.hint,
-              "%s \"%s\" is defined, but has failed to start: %s", object_name(relation->object), relation->name.text,
-              duty->failure.message);
+    return follow_names(cx, service, connection) &&
+           (was_there || service_check_started(cx, connection, statement->name));
 }
 
 /* ---- Starting and stopping ---- */

@@ -41,6 +41,15 @@ bool service_after(Context *cx, WeirConnection *connection, const AstStatement *
  * service_before may let other calls in while they wait. */
 bool service_catch_up(Context *cx, WeirConnection *connection);
 
+/* Between these two no other call comes in, and the duties stay as they were. So no row is pushed while a name is
+ * missing, and a sink that is dropped and made again counts as replaced. The first may wait; both accept no service. */
+bool service_begin_batch(Context *cx, WeirConnection *connection);
+bool service_end_batch(Context *cx, WeirConnection *connection);
+/* Whether the duties must follow the names for it, even within a batch. */
+bool statement_needs_duties(const AstStatement *statement);
+/* Fails if the duty of that name has. */
+bool service_check_started(Context *cx, WeirConnection *connection, AstName name);
+
 /* ---- Streams ---- */
 
 /* A change to a stream that has been judged, and has yet to take effect. */

@@ -246,7 +246,7 @@ static void script_cleanup(WeirScript **script) {
     handle_free((Handle *)*script);
 }
 
-static bool execute(Context *cx, WeirConnection *connection, const char *sql) {
+bool script_execute(Context *cx, WeirConnection *connection, const char *sql) {
     CLEANUP(script_cleanup) WeirScript *script = script_new(cx, connection, NULL, sql, strlen(sql), 0);
     TRY(script);
     for (WeirQuery *query;; handle_free(&query->handle)) {
@@ -256,7 +256,7 @@ static bool execute(Context *cx, WeirConnection *connection, const char *sql) {
 }
 
 WeirStatus weir_execute(WeirConnection *connection, const char *sql, WeirError *error) {
-    return CALL(connection, error, execute(cx, connection, sql));
+    return CALL(connection, error, script_execute(cx, connection, sql));
 }
 
 static bool prepare(Context *cx, WeirConnection *connection, const char *sql, WeirQuery **query) {

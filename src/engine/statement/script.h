@@ -11,3 +11,5 @@ bool statement_check(Context *cx, const WeirConnection *connection, const AstSta
 
 /* "SELECT", "INSERT", "CREATE VIEW", … */
 const char *statement_command(const AstStatement *ast);
+/* As weir_execute, under the lock. */
+bool script_execute(Context *cx, WeirConnection *connection, const char *sql);

@@ -100,6 +100,8 @@ export interface Change {
   name: string;
   /** The changed input that makes it restart. */
   cause?: string;
+  /** The file that a sink finds in its place, and moves aside. */
+  renames?: string;
 }
 
 export interface Outline {
