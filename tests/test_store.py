@@ -18,7 +18,7 @@ from support import ROOT
 package = pytest.importorskip("weir", reason="the package is not built; `make test` builds it")
 pa = pytest.importorskip("pyarrow")
 
-OBEYING = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []  # even root then minds permissions
+OBEYING = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
 
 
 @pytest.fixture
@@ -602,6 +602,14 @@ def test_only_a_new_folder_becomes_a_database(run, tmp_path):
     (tmp_path / "odd ?#%41/files").mkdir(parents=True)
     run("CREATE TABLE t AS SELECT 1 AS a", db="odd ?#%41")
     assert run("SELECT * FROM t", db="odd ?#%41") == "a\n1\n"
+    assert (tmp_path / "odd ?#%41").stat().st_mode & 0o077 == 0
+
+
+def test_a_database_is_made_in_a_folder_that_cannot_be_listed(weir, tmp_path):
+    (tmp_path / "drop").mkdir(0o300)
+    words = [*OBEYING, weir, "run", "--db", tmp_path / "drop/db", "-c", "CREATE TABLE t AS SELECT 1 AS a"]
+    subprocess.run(words, check=True, timeout=60)
+    (tmp_path / "drop").chmod(0o700)
 
 
 def test_format_1_still_opens(run, tmp_path):

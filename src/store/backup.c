@@ -129,9 +129,9 @@ bool backup_finish(Context *cx, Backup *backup, const _Atomic bool *cancelled) {
     if (data < 0) return fail(cx, backup);
     FOR_EACH (file, backup->files) TRY(copy_file(cx, backup, *file, data, cancelled));
     AUTO_DESCRIPTOR int format = openat(root, FORMAT_FILE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (format < 0 || fsync(data) != 0 || !format_write(format)) return fail(cx, backup);
+    if (format < 0 || !sync_folder(data) || !format_write(format)) return fail(cx, backup);
     TRY(check_copy(cx, backup, cancelled));
-    if (fsync(root) != 0 || rename(backup->partial, backup->path) != 0) return fail(cx, backup);
+    if (!sync_folder(root) || rename(backup->partial, backup->path) != 0) return fail(cx, backup);
     backup->is_started = false;
     return sync_parent(backup->path) || fail(cx, backup);
 }

@@ -35,14 +35,22 @@ bool visit_names(int descriptor, bool (*visit)(void *visitor, const char *name),
     return code == 0;
 }
 
+/* Where the file system cannot, the C library reads and writes each block. */
+int take_room(int descriptor, uint64_t offset, uint64_t size) {
+    int failure;
+    while ((failure = posix_fallocate(descriptor, (off_t)offset, (off_t)size)) == EINTR) continue;
+    return failure;
+}
+
+bool sync_folder(int descriptor) {
+    return fsync(descriptor) == 0 || errno == EINVAL;
+}
+
 bool sync_parent(const char *path) {
     char copy[PATH_MAX];
     (void)snprintf(copy, sizeof copy, "%s", path);
-    int parent = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    TRY(parent >= 0);
-    bool is_synced = fsync(parent) == 0;
-    close(parent);
-    return is_synced;
+    AUTO_DESCRIPTOR int parent = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return parent >= 0 ? sync_folder(parent) : errno == EACCES;
 }
 
 bool make_folder(Context *cx, const char *folder) {
@@ -60,13 +68,13 @@ static uint64_t room_taken(int file) {
 
 /* Some file systems give nothing of what they cannot give whole, so it asks for less and less. */
 void reserve_hold(int descriptor, uint64_t size) {
-    AUTO_DESCRIPTOR int file = openat(descriptor, RESERVE_FILE, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    AUTO_DESCRIPTOR int file = openat(descriptor, RESERVE_FILE, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
     if (file < 0) return;
     uint64_t held = room_taken(file);
     if (held > size) (void)!ftruncate(file, (off_t)size);
     for (uint64_t step = size; held < size && step >= LEAST_HELD; step /= 2) {
         uint64_t end = MIN(held + step, size);
-        if (posix_fallocate(file, 0, (off_t)end) == 0) held = end;
+        if (take_room(file, 0, end) == 0) held = end;
     }
 }
 

@@ -10,7 +10,11 @@
 bool write_all(int descriptor, const void *bytes, size_t size, uint64_t offset);
 /* Calls `visit` with each name in the folder at `descriptor` until it returns false. */
 bool visit_names(int descriptor, bool (*visit)(void *visitor, const char *name), void *visitor);
-/* Syncs the folder that holds `path`. */
+/* Takes room for those bytes of a file that is open for reading too. Gives an errno, or 0. */
+int take_room(int descriptor, uint64_t offset, uint64_t size);
+/* Makes the names in it outlast a crash, where the file system needs and allows that. */
+bool sync_folder(int descriptor);
+/* The same for the folder that holds `path`, if that may be opened. */
 bool sync_parent(const char *path);
 /* Unless it is there. It outlasts a crash. */
 bool make_folder(Context *cx, const char *folder);

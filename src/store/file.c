@@ -130,7 +130,7 @@ bool store_file_sync(Context *cx, StoreFile *file) {
     file->descriptor = -1;
     if (fsync(descriptor) != 0) return fail(cx, file, "sync");
     /* The folder is shared, so its failure may have lost the name of any other new file. */
-    file->is_synced = fsync(file->folder->data) == 0;
+    file->is_synced = sync_folder(file->folder->data);
     if (!file->is_synced) file->folder->has_failed = true;
     return file->is_synced || fail(cx, file, "sync");
 }
@@ -205,7 +205,7 @@ static bool sweep_name(void *visitor, const char *name) {
 
 bool files_sweep(Context *cx, Folder *folder, const int64_t *ids, size_t count) {
     if (folder->data < 0 && (mkdirat(folder->root, DATA_FOLDER, 0777) == 0 || errno == EEXIST) &&
-        fsync(folder->root) == 0)
+        sync_folder(folder->root))
         folder->data = openat(folder->root, DATA_FOLDER, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     folder->last_id = count ? ids[count - 1] : 0;
     Sweep sweep = {.cx = cx, .folder = folder, .ids = ids, .count = count};

@@ -147,7 +147,9 @@ static bool open_folder(Context *cx, Folder *folder, const char *path, bool *is_
         TRY(read_format(cx, folder, is_new));
     }
     if (!*is_new) folder_unclaim(folder);
-    if (*is_new && (fsync(folder->root) != 0 || (mkdirat(folder->root, DATA_FOLDER, 0777) != 0 && errno != EEXIST)))
+    /* Definitions may hold secrets. A folder that is another's keeps the mode that its owner chose. */
+    if (*is_new) (void)fchmod(folder->root, 0700);
+    if (*is_new && (!sync_folder(folder->root) || (mkdirat(folder->root, DATA_FOLDER, 0777) != 0 && errno != EEXIST)))
         return fail(cx, "make", folder->path);
     /* Some ways of copying a folder leave out those in it that are empty. */
     folder->data = openat(folder->root, DATA_FOLDER, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -171,7 +173,7 @@ bool format_write(int descriptor) {
 }
 
 bool folder_finish(Context *cx, Folder *folder) {
-    if (fsync(folder->root) != 0 || !sync_parent(folder->path) || !format_write(folder->format))
+    if (!sync_folder(folder->root) || !sync_parent(folder->path) || !format_write(folder->format))
         return fail(cx, "make", folder->path);
     folder_unclaim(folder);
     return true;

@@ -140,13 +140,13 @@ void log_trim(Log *log, uint64_t first) {
 }
 
 bool log_begin(Context *cx, Log *log) {
-    int file = openat(log->directory, file_name(log->open_number).text, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    int file = openat(log->directory, file_name(log->open_number).text, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     if (file < 0) return fail(cx, log, "continue", errno);
     descriptor_cleanup(&log->file);
     log->file = file;
     log->first = log->open_number;
     log->end = log->room = log->filled = 0;
-    if (fsync(file) != 0 || fsync(log->directory) != 0) log->failure = errno;
+    if (fsync(file) != 0 || !sync_folder(log->directory)) log->failure = errno;
     return !is_broken(cx, log);
 }
 
@@ -242,7 +242,7 @@ bool log_append(Context *cx, Log *log, const void *bytes, size_t size, uint64_t 
     uint64_t end = log->end + used + size + ALIGNMENT;
     if (log->folder && end > log->room) {
         uint64_t room = round_up(end, ROOM_STEP);
-        int number = posix_fallocate(log->file, (off_t)log->room, (off_t)(room - log->room));
+        int number = take_room(log->file, log->room, room - log->room);
         /* It may have taken all that was left. */
         if (number && ftruncate(log->file, (off_t)log->room) != 0) number = errno;
         if (number) return fail(cx, log, "add to", number);
