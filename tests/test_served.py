@@ -363,6 +363,7 @@ def test_two_sinks_cannot_share_a_file(server, pause):
     server.sql(READINGS + "CREATE SINK one TO 'out.csv' AS SELECT v FROM r")
     pause(server)
     assert "two sinks write to" in server.sql_error("CREATE SINK two TO './out.csv' AS SELECT k FROM r")
+    assert 'sink "one" writes to' in server.sql_error("COPY (SELECT 1) TO './out.csv'")
     server.sql("CREATE OR REPLACE SINK one TO 'out.csv' AS SELECT v FROM r WHERE v > 0")
 
 
@@ -380,6 +381,24 @@ def test_a_file_that_is_rotated_before_a_crash_has_no_row_twice(server, rows_aft
     assert table(server, "SELECT * FROM 'out*.csv'") == [(1,), *[(2,)] * rows_after, (3,)]
     server.sql("DROP SINK s")
     assert not list((server.directory / "log").glob("sink-*"))
+
+
+def test_a_sink_keeps_what_another_adds_to_its_file(server):
+    server.sql(READINGS + "CREATE SINK s TO 'out.csv' AS SELECT v FROM r")
+    for second in (1, 3):
+        with (server.files / "out.csv").open("a") as file:
+            file.write(f"{second - 1}\n")
+        insert(server.start() if second == 3 else server, (second, "a", second))
+        server.stop()
+    assert (server.files / "out.csv").read_text() == "v\n0\n1\n2\n3\n"
+
+
+@pytest.mark.parametrize("failing", ["PARTITION BY 10 / v", "; CREATE CUBE c ON t AS SELECT sum(10 / v)"])
+def test_a_row_that_fails_a_partition_or_a_cube_holds_back_no_other(server, failing):
+    server.sql(READINGS + f"CREATE TABLE t (v BIGINT) {failing}; CREATE SINK s INTO t AS SELECT v FROM r")
+    insert(server, (0, "a", 1), (1, "a", 0), (2, "a", 2))
+    assert table(server, "SELECT sum(10 / v), count(*) FROM t") == [(15, 2)]
+    assert table(server, "SELECT source, row FROM weir_rejects") == [("s", "0")]
 
 
 def test_the_latest_rejects_are_kept_when_one_push_has_too_many(server):

@@ -110,7 +110,3 @@ bool connection_wait(Context *cx, WeirConnection *connection, Wait *wait);
 bool connection_await_change(Context *cx, WeirConnection *connection);
 /* Wakes the calls that wait for pushes. */
 void connection_wake(WeirConnection *connection);
-
-/* Fills in the pool and the cancel flag of `spec`. */
-bool open_writer(Context *cx, WeirConnection *connection, WriterSpec spec, OpenWriter *output);
-void close_writer(OpenWriter *output);

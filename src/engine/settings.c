@@ -10,7 +10,7 @@
 #include "column/format.h"
 #include "column/parse.h"
 #include "engine/confinement.h"
-#include "engine/connection.h"
+#include "engine/output_file.h"
 #include "sql/parser.h"
 
 enum { MOST_THREADS = 1024, MOST_BATCH_ROWS = 1 << 20, LEAST_MEMORY = 1 << 20 };

@@ -301,6 +301,13 @@ static bool upkeep_see(Watcher *watcher, Context *cx, const Batch *rows, int dif
     return true;
 }
 
+static bool upkeep_vet(Watcher *watcher, Context *cx, const Batch *rows) {
+    Upkeep *upkeep = (Upkeep *)watcher;
+    AUTO_CELLS Cells *cells = NULL;
+    AUTO_BATCH Batch *read = batch_project(cx, rows, upkeep->terms.fields.items, upkeep->terms.fields.count);
+    return add_rows(cx, upkeep, &cells, read);
+}
+
 static bool upkeep_prepare(Watcher *watcher, Context *cx, Edit *edit) {
     (void)edit;
     Upkeep *upkeep = (Upkeep *)watcher;
@@ -325,7 +332,7 @@ static void upkeep_close(Watcher *watcher, bool has_committed) {
 Watcher *upkeep_new(Context *cx, Edit *edit, Upkept cube) {
     Upkeep *upkeep = mem_alloc(cx, sizeof *upkeep);
     TRY(upkeep);
-    *upkeep = (Upkeep){.watcher = {upkeep_see, upkeep_prepare, upkeep_close}, .edit = edit, .cube = cube};
+    *upkeep = (Upkeep){.watcher = {upkeep_see, upkeep_vet, upkeep_prepare, upkeep_close}, .edit = edit, .cube = cube};
     AUTO_VERSION Version *cells = table_pin(cube.cells);
     upkeep->starts_over = cells->zone_rules != cube.shape->zone_rules;
     if (cube_terms_init(cx, &upkeep->terms, cube.shape)) return &upkeep->watcher;

@@ -1,5 +1,7 @@
 #include "engine/input/rejects.h"
 
+#include "engine/output_file.h"
+
 #include <utf8proc.h>
 
 enum { SOURCE, LINE, REASON, ROW, FIELD_COUNT };

@@ -1,4 +1,5 @@
 /* Results to a file or a descriptor. The file is opened with the first result, which tells whether it is live. */
+#include "engine/output_file.h"
 #include "engine/result/result.h"
 
 struct WeirWriter {

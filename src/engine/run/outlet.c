@@ -2,6 +2,7 @@
 
 #include "engine/input/conform.h"
 #include "engine/input/file.h"
+#include "engine/output_file.h"
 #include "engine/push/push.h"
 #include "engine/statement/insert_values.h"
 #include "engine/table/stored.h"

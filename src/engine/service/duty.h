@@ -54,7 +54,8 @@ typedef struct Duty {
     uint64_t saved_end;        /* of its outbox, at the last cut */
     _Atomic uint64_t rejected; /* the log has the rows that its table has refused up to this position */
     FileMark file;
-    char trouble[256]; /* why the latest delivery failed; or empty */
+    bool may_have_tail; /* a crash or a failed write may have left rows after that, which are to come again */
+    char trouble[256];  /* why the latest delivery failed; or empty */
 } Duty;
 
 static inline bool relation_has_duty(const Relation *relation) {

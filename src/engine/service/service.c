@@ -306,7 +306,7 @@ static bool recover(Context *cx, Service *service, WeirConnection *connection) {
     TRY(checkpoint_recover(cx, service) && reconcile(cx, service));
     FOR_EACH (duty, service->duties) {
         if ((*duty)->relation->live) restart_idle_clock((*duty)->relation->live);
-        if ((*duty)->outbox) (void)outbox_seal((*duty)->outbox);
+        if ((*duty)->outbox) (*duty)->may_have_tail = outbox_seal((*duty)->outbox);
     }
     return true;
 }

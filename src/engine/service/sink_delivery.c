@@ -13,6 +13,7 @@
 #include "engine/connector/connector.h"
 #include "engine/input/conform.h"
 
+#include "engine/output_file.h"
 #include "engine/service/state.h"
 #include "engine/statement/change.h"
 #include "engine/table/edit.h"
@@ -60,7 +61,7 @@ static bool write_rows(void *writer, Context *cx, const Batch *rows) {
     return writer_write(cx, writer, rows);
 }
 
-/* A file that someone has moved away or emptied is begun again. */
+/* A file that someone has moved away, emptied or added to goes on from where it ends now. */
 static bool append_to_file(Context *cx, Duty *duty, Parcel *parcel, uint64_t *position) {
     WriterSpec spec = {.path = file_path(cx, duty), .uses_descriptor = true, .schema = outbox_schema(duty->outbox)};
     TRY(spec.path);
@@ -72,14 +73,15 @@ static bool append_to_file(Context *cx, Duty *duty, Parcel *parcel, uint64_t *po
     if (descriptor < 0 || fstat(descriptor, &status) != 0) return cannot(cx, "write", duty);
     if (!S_ISREG(status.st_mode)) FAIL(cx, WEIR_ERROR_IO, "a served sink writes only to a regular file");
     FileMark *mark = &duty->file;
-    if (status.st_ino != mark->inode || (uint64_t)status.st_size < mark->length) {
+    uint64_t size = (uint64_t)status.st_size;
+    if (status.st_ino != mark->inode || size < mark->length || (size > mark->length && !duty->may_have_tail)) {
         if (!sync_parent(spec.path)) return cannot(cx, "sync the folder of", duty);
-        *mark = (FileMark){status.st_ino, (uint64_t)status.st_size};
+        *mark = (FileMark){status.st_ino, size};
         duty->service->wants_checkpoint = true;
         trail_begin(duty);
     }
-    if ((uint64_t)status.st_size > mark->length && ftruncate(descriptor, (off_t)mark->length) != 0)
-        return cannot(cx, "write", duty);
+    duty->may_have_tail = true;
+    if (size > mark->length && ftruncate(descriptor, (off_t)mark->length) != 0) return cannot(cx, "write", duty);
     spec.descriptor = descriptor;
     spec.has_header_already = mark->length > 0;
     CLEANUP(close_writer) OpenWriter output = {0};
@@ -87,6 +89,7 @@ static bool append_to_file(Context *cx, Duty *duty, Parcel *parcel, uint64_t *po
     TRY(pass_on(cx, duty->outbox, parcel, write_rows, output.writer, position) && writer_flush(cx, output.writer));
     if (fstat(descriptor, &status) != 0) return cannot(cx, "write", duty);
     mark->length = (uint64_t)status.st_size;
+    duty->may_have_tail = false;
     return true;
 }
 
@@ -136,6 +139,7 @@ typedef struct TableDelivery {
     Relation *table;
     Conformer conformer;
     TableChange *change;
+    bool vets; /* the rows against the partition and the cubes */
     Rejects rejects;
 } TableDelivery;
 
@@ -147,7 +151,7 @@ static void table_delivery_free(TableDelivery *delivery) {
 /* A row that does not fit the table would hold back all those after it, so it is found by halving, and set aside. */
 static bool insert_rows(TableDelivery *delivery, Context *cx, const Batch *rows) {
     AUTO_BATCH Batch *cast = conformer_run(cx, &delivery->conformer, rows);
-    if (cast) {
+    if (cast && (!delivery->vets || table_change_vet(cx, delivery->change, cast))) {
         Intake intake = delivery->table->intake;
         AUTO_BATCH Batch *good = intake_finite(cx, &intake, cast, (Origin){.rejects = &delivery->rejects});
         return good && (good->count == 0 || table_change_add(cx, delivery->change, good));
@@ -184,10 +188,10 @@ static bool match_table(Context *cx, TableDelivery *delivery) {
     return conformer_init(cx, &delivery->conformer, given, wanted, sources, (Span){0});
 }
 
-static bool insert_into_table(Context *cx, Duty *duty, Parcel *parcel, uint64_t *position) {
+static bool insert_round(Context *cx, Duty *duty, Parcel *parcel, bool vets, uint64_t *position) {
     WeirConnection *connection = duty->service->connection;
     CLEANUP(table_delivery_free)
-    TableDelivery delivery = {.duty = duty, .parcel = parcel, .rejects = rejects_of(connection)};
+    TableDelivery delivery = {.duty = duty, .parcel = parcel, .vets = vets, .rejects = rejects_of(connection)};
     TRY(delivery.table = writable_relation(cx, connection, NULL, duty->relation->declaration->table));
     AUTO_EDIT Edit *edit = match_table(cx, &delivery) ? edit_begin(cx, connection, NULL) : NULL;
     TRY(edit && (delivery.change = edit_table(cx, edit, delivery.table)));
@@ -195,6 +199,15 @@ static bool insert_into_table(Context *cx, Duty *duty, Parcel *parcel, uint64_t 
     if (delivery.rejects.rows) TRY(head_reject_delivered(cx, duty, &delivery.rejects, *position));
     return transaction_put_blob(cx, edit->transaction, position_name(duty->outbox).text, position, sizeof *position) &&
            edit_commit(cx, edit);
+}
+
+/* Vetting does the work of the cubes twice, so it waits until a row has failed. */
+static bool insert_into_table(Context *cx, Duty *duty, Parcel *parcel, uint64_t *position) {
+    if (insert_round(cx, duty, parcel, false, position)) return true;
+    TRY(cx->error.status == WEIR_ERROR_DATA);
+    batch_free(MOVE(parcel->rows));
+    outbox_rewind(duty->outbox);
+    return outbox_next(cx, duty->outbox, 0, parcel) && insert_round(cx, duty, parcel, true, position);
 }
 
 bool sink_resume(Context *cx, Duty *duty) {

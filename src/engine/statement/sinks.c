@@ -29,19 +29,18 @@ bool sinks_write_to(const Document *document, const char *path) {
     return false;
 }
 
-static bool served_sink_writes_to(const Database *database, const AstStatement *sink) {
-    FOR_EACH (other, database->relations) {
-        if ((*other)->object == AST_OBJECT_SINK && !name_equal((*other)->name.text, sink->name.text) &&
-            is_same_file((*other)->declaration->path.text, sink->path.text))
-            return true;
+const char *served_sink_at(const Database *database, const char *path) {
+    if (!database->service || !path) return NULL;
+    FOR_EACH (sink, database->relations) {
+        if ((*sink)->object == AST_OBJECT_SINK && is_same_file((*sink)->declaration->path.text, path))
+            return (*sink)->name.text;
     }
-    return false;
+    return NULL;
 }
 
 bool sink_check(Context *cx, Binding *binding, const AstStatement *sink) {
-    const Database *database = binding->connection->database;
-    if (sink->path.text && (database->service ? served_sink_writes_to(database, sink)
-                                              : sinks_write_to(binding->document, sink->path.text))) {
+    const char *path = sink->path.text, *other = served_sink_at(binding->connection->database, path);
+    if (other ? !name_equal(other, sink->name.text) : path && sinks_write_to(binding->document, path)) {
         FAIL_HINT(cx, WEIR_ERROR_QUERY, sink->path.span, "give each its own file, or join their queries with UNION ALL",
                   "two sinks write to '%s'", sink->path.text);
     }

@@ -8,6 +8,8 @@ bool sink_check(Context *cx, Binding *binding, const AstStatement *sink);
 /* Whether a waiting sink writes to that path. */
 bool sinks_write_to(const Document *document, const char *path);
 
+/* The name of the sink of a served database that does, or NULL. The path may be NULL. */
+const char *served_sink_at(const Database *database, const char *path);
 /* Moves the waiting sinks into a run that has not started. */
 bool sinks_join(Context *cx, Run *run);
 /* Runs the waiting sinks to their end. If they read pushed streams, they stay, and go on as rows are pushed. */

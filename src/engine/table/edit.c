@@ -177,6 +177,12 @@ Batch *table_change_check(Context *cx, TableChange *change, const Batch *rows) {
     return good && (!rejects.rows || rejects_write(cx, &rejects)) ? MOVE(good) : NULL;
 }
 
+bool table_change_vet(Context *cx, const TableChange *change, const Batch *rows) {
+    FOR_EACH (watcher, change->watchers) TRY((*watcher)->vet(*watcher, cx, rows));
+    AUTO_BATCH Batch *stored = stored_rows(cx, change->relation, rows);
+    return stored != NULL;
+}
+
 bool table_change_add(Context *cx, TableChange *change, const Batch *rows) {
     Edit *edit = change->edit;
     AUTO_BATCH Batch *good = table_change_check(cx, change, rows);

@@ -16,6 +16,8 @@ struct Watcher {
     /* Rows that come (`diff` 1) or go (-1), with the table's own columns and no stamps. An UPDATE gives both. They
      * come in batches of any size, and those that go were all there before the edit. */
     bool (*see)(Watcher *watcher, Context *cx, const Batch *rows, int diff);
+    /* Fails as `see` would on rows that come, and changes nothing. */
+    bool (*vet)(Watcher *watcher, Context *cx, const Batch *rows);
     /* All rows have been seen, and transaction_pin gives the table as it will be. It may add to the transaction. */
     bool (*prepare)(Watcher *watcher, Context *cx, Edit *edit);
     /* Frees it: right after the commit, or with the edit. */
@@ -77,6 +79,9 @@ bool table_change_watch(Context *cx, TableChange *change, Watcher *watcher);
 /* The rows, which have the table's own columns, that it may take. One that breaks NOT NULL is an error, or goes to
  * the rejects. */
 Batch *table_change_check(Context *cx, TableChange *change, const Batch *rows);
+/* Fails if the partition or a cube cannot be computed for one of them. Unlike any other failure, that spoils nothing.
+ */
+bool table_change_vet(Context *cx, const TableChange *change, const Batch *rows);
 /* Checks rows, and appends them. */
 bool table_change_add(Context *cx, TableChange *change, const Batch *rows);
 /* Puts `rows` (as for transaction_replace) in the place of a segment, from which `removed` go and to which `added`
