@@ -87,6 +87,17 @@ TEST(a_prepared_query_sees_the_rows_of_its_run) {
     expect_ready(after, "1;2;");
 }
 
+TEST(a_parameter_out_of_range_is_refused) {
+    WeirStatement *statement;
+    WeirQuery *query;
+    uint64_t rows;
+    OK(weir_statement_new(db, "SELECT $1", strlen("SELECT $1"), &statement, &error));
+    WeirValue values[] = {{WEIR_TYPE_DATE, .integer = -2147472691}, {WEIR_TYPE_TIMESTAMP, .integer = INT64_MAX}};
+    for (size_t i = 0; i < 2; i++)
+        FAILS(weir_statement_run(statement, &values[i], 1, &rows, &query, &error), WEIR_ERROR_DATA, "out of range");
+    weir_statement_free(statement);
+}
+
 TEST(results_are_pulled_once_final) {
     AUTO(result) WeirResult *result = NULL;
     OK(push(db, "s", 1, 1, &error));
@@ -265,6 +276,7 @@ int main(void) {
         CASE(an_error_has_a_place_and_a_caret),
         CASE(values_come_typed),
         CASE(a_prepared_query_sees_the_rows_of_its_run),
+        CASE(a_parameter_out_of_range_is_refused),
         CASE(results_are_pulled_once_final),
         CASE(flush_makes_the_newest_instant_final),
         CASE(a_push_is_refused_whole),

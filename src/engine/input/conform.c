@@ -1,6 +1,7 @@
 #include "engine/input/conform.h"
 
 #include "base/name.h"
+#include "shim/json_record.h"
 
 static Expr *cast_column(Context *cx, Schema given, ptrdiff_t source, const Field *target, Span span) {
     if (source < 0) return expr_constant(cx, target->type, NULL, span);
@@ -54,5 +55,28 @@ bool set_cell(Context *cx, Column *column, size_t row, const Value *value) {
         return column_set_text(cx, column, row, text_bytes(&value->text), value->text.length);
     }
     memcpy((char *)column->values + row * type_width(column->type), value, type_width(column->type));
+    return true;
+}
+
+bool read_given_value(Context *cx, const WeirValue *given, Value *value) {
+    *value = (Value){.integer = given->integer};
+    bool is_valid = true;
+    switch (given->type) {
+    case WEIR_TYPE_BOOLEAN: value->integer = given->integer != 0; break;
+    case WEIR_TYPE_BIGINT: break;
+    case WEIR_TYPE_DOUBLE: value->real = given->real; break;
+    case WEIR_TYPE_DATE: is_valid = given->integer >= -719162 && given->integer <= 2932896; break; /* years 1 to 9999 */
+    case WEIR_TYPE_TIME: is_valid = given->integer >= 0 && given->integer < TICKS_PER_DAY; break;
+    case WEIR_TYPE_TIMESTAMP: is_valid = given->integer != TICK_MIN && given->integer != TICK_MAX; break;
+    case WEIR_TYPE_TEXT: {
+        size_t length = strlen(given->text);
+        if (length > INT32_MAX || !shim_is_utf8(given->text, length))
+            FAIL(cx, WEIR_ERROR_DATA, "the text is not UTF-8, or is over 2 GiB");
+        value->text = text_view(given->text, length);
+        break;
+    }
+    default: FAIL(cx, WEIR_ERROR_USAGE, "a value is NULL, BOOLEAN, BIGINT, DOUBLE, TEXT, DATE, TIME or TIMESTAMP");
+    }
+    if (!is_valid) FAIL(cx, WEIR_ERROR_DATA, "the value is out of range");
     return true;
 }

@@ -19,3 +19,5 @@ Batch *conformer_run(Context *cx, const Conformer *conformer, const Batch *batch
 bool find_column(Context *cx, const Relation *relation, AstName name, ptrdiff_t *column);
 /* For filling a column from column_new. Text is copied. */
 bool set_cell(Context *cx, Column *column, size_t row, const Value *value);
+/* Checks a caller's value that is not NULL. Text stays the caller's. */
+bool read_given_value(Context *cx, const WeirValue *given, Value *value);

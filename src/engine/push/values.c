@@ -4,33 +4,8 @@
 #include "engine/input/conform.h"
 #include "engine/push/push.h"
 #include "engine/statement/change.h"
-#include "shim/json_record.h"
 
 /* ---- Rows of values ---- */
-
-static bool read_value(Context *cx, const WeirValue *given, Value *value) {
-    *value = (Value){.integer = given->integer};
-    bool is_valid = true;
-    switch (given->type) {
-    case WEIR_TYPE_BOOLEAN: value->integer = given->integer != 0; break;
-    case WEIR_TYPE_BIGINT: break;
-    case WEIR_TYPE_DOUBLE: value->real = given->real; break;
-    case WEIR_TYPE_DATE: is_valid = given->integer >= -719162 && given->integer <= 2932896; break; /* years 1 to 9999 */
-    case WEIR_TYPE_TIME: is_valid = given->integer >= 0 && given->integer < TICKS_PER_DAY; break;
-    case WEIR_TYPE_TIMESTAMP: is_valid = given->integer != TICK_MIN && given->integer != TICK_MAX; break;
-    case WEIR_TYPE_TEXT: {
-        size_t length = strlen(given->text);
-        if (length > INT32_MAX || !shim_is_utf8(given->text, length))
-            FAIL(cx, WEIR_ERROR_DATA, "the text is not UTF-8, or is over 2 GiB");
-        value->text = text_view(given->text, length);
-        break;
-    }
-    default:
-        FAIL(cx, WEIR_ERROR_USAGE, "a pushed value is NULL, BOOLEAN, BIGINT, DOUBLE, TEXT, DATE, TIME or TIMESTAMP");
-    }
-    if (!is_valid) FAIL(cx, WEIR_ERROR_DATA, "the value is out of range");
-    return true;
-}
 
 /* The general way, which also words the error. */
 static bool cast_cell(Context *cx, const Field *field, Column *column, size_t row, Type type, const Value *value) {
@@ -52,7 +27,7 @@ static bool fill_cell(Context *cx, const Field *field, Column *column, size_t ro
         return true;
     }
     Value value, parsed;
-    TRY(read_value(cx, given, &value));
+    TRY(read_given_value(cx, given, &value));
     TypeId from = (TypeId)given->type, to = field->type.id;
     bool fits = from == TYPE_BIGINT && to == TYPE_INTEGER && value.integer == (int32_t)value.integer;
     if (from == to || fits) return set_cell(cx, column, row, &value);

@@ -5,7 +5,7 @@
 #include "engine/input/conform.h"
 #include "engine/statement/insert_values.h"
 #include "engine/statement/script.h"
-#include "shim/json_record.h"
+
 #include "sql/lexer.h"
 #include "sql/parser.h"
 
@@ -314,19 +314,17 @@ WeirStatus weir_statement_describe(WeirStatement *statement, const WeirColumn **
 
 static bool value_as_text(Context *cx, const WeirValue *given, size_t index, const char **text) {
     if (given->type == WEIR_TYPE_NULL || (given->type == WEIR_TYPE_TEXT && !given->text)) return true;
-    if (given->type == WEIR_TYPE_TEXT) {
-        if (!shim_is_utf8(given->text, strlen(given->text)))
-            FAIL(cx, WEIR_ERROR_DATA, "$%zu is not UTF-8 text", index + 1);
-        return (*text = arena_string(cx, given->text, strlen(given->text))) != NULL;
-    }
     Type type = {.id = (uint8_t)given->type};
-    if (type.id > TYPE_JSON || type_width(type) != sizeof given->integer)
+    if (type.id != TYPE_TEXT && (type.id > TYPE_JSON || type_width(type) != sizeof given->integer))
         FAIL(cx, WEIR_ERROR_USAGE, "$%zu must be given as TEXT", index + 1);
-    bool is_bad_time = type.id == TYPE_TIME && (given->integer < 0 || given->integer >= TICKS_PER_DAY);
-    if (is_bad_time || (type.id == TYPE_DATE && given->integer != (int32_t)given->integer))
-        FAIL(cx, WEIR_ERROR_DATA, "$%zu is out of range", index + 1);
+    Value value = {.integer = given->integer};
+    if (!type_is_numeric(type) && !read_given_value(cx, given, &value)) {
+        error_append(cx, ", for $%zu", index + 1);
+        return false;
+    }
+    if (type.id == TYPE_TEXT) return (*text = arena_string(cx, given->text, value.text.length)) != NULL;
     char room[FORMAT_ROOM];
-    const char *end = value_format(type, &(Value){.integer = given->integer}, room);
+    const char *end = value_format(type, &value, room);
     return (*text = arena_string(cx, room, (size_t)(end - room))) != NULL;
 }
 
