@@ -336,6 +336,11 @@ def test_the_servers_own_files_are_out_of_reach_under_files(serve):
         "CREATE SINK k INTO 'x://me:hunter2-which-goes-on-for-longer-than-is-quoted@localhost' AS SELECT 1",
         "CREATE STREAM s (ts TIMESTAMP) FROM 'mqtt://localhost/t' WITH (pasword = 'hunter2')",
         "SELECT nothing -- x://me:hunter2@localhost",
+        "SELECT nothing -- Ann's password: my hunter2",
+        "SELECT nothing /* pwd=hunter2 */ + 1",
+        "SELECT nothing -- WITH (sasl_password 'a,hunter2', b = 1)",
+        "SELECT nothing -- headers = 'X-Key: hunter2'",
+        'SELECT 1 /* {"api_key": "hunter2"}',
     ],
 )
 def test_errors_hide_secrets(weir, tmp_path, sql):
@@ -348,6 +353,8 @@ def test_errors_hide_secrets(weir, tmp_path, sql):
 def test_what_is_no_secret_is_shown(weir, tmp_path):
     sql = "WITH a AS (SELECT 1 AS token) SELECT * FROM a WHERE (token = 'x' OR 'http://localhost:1/a@b' = nothing)"
     assert sql[30:] in run(weir, tmp_path, "check", "-c", sql).stderr
+    sql = "SELECT nothing -- author: Ann; headers: a, b; token = env('T'); the secret's age"
+    assert sql in run(weir, tmp_path, "check", "-c", sql).stderr
 
 
 def test_reports_and_logs_hide_secrets(serve, receiver):

@@ -118,13 +118,17 @@ static Secret find_part(SecretScan *scan) {
 
 /* ---- Comments, where prose such as "author: Ann" must stay, so fewer names count ---- */
 
+static bool ends_with(const char *text, size_t length, const char *ending) {
+    size_t size = strlen(ending);
+    return size <= length && strncasecmp(text + length - size, ending, size) == 0;
+}
+
 static bool ends_with_secret_name(const char *text, size_t length) {
     static const char *const ENDINGS[] = {
         "password", "passwd",  "passphrase", "pwd",        "secret",      "token",         "apikey",      "api_key",
         "api-key",  "api key", "access_key", "secret_key", "private_key", "authorization", "credentials", "cookie"};
     for (size_t i = 0; i < COUNT_OF(ENDINGS); i++) {
-        size_t size = strlen(ENDINGS[i]);
-        if (size <= length && strncasecmp(text + length - size, ENDINGS[i], size) == 0) return true;
+        if (ends_with(text, length, ENDINGS[i])) return true;
     }
     return false;
 }
@@ -170,9 +174,11 @@ static Secret find_remark(SecretScan *scan) {
     const char *text = scan->text;
     while (scan->comment_at < scan->comment_end || enter_gap(scan)) {
         size_t at = scan->comment_at++;
-        if (at == 0 || is_letter(text[at]) || !is_letter(text[at - 1]) || !ends_with_secret_name(text, at)) continue;
+        if (at == 0 || is_letter(text[at]) || !is_letter(text[at - 1])) continue;
+        bool needs_quotes = ends_with(text, at, "headers");
+        if (!needs_quotes && !ends_with_secret_name(text, at)) continue;
         Secret value = value_in_comment(text, at, scan->comment_end);
-        if (value.end == value.start) continue;
+        if (value.end == value.start || (needs_quotes && !value.is_value)) continue;
         scan->comment_at = value.end;
         return value;
     }
