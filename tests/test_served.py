@@ -337,6 +337,13 @@ def test_definitions_wait_for_the_log_to_be_replayed(server, weir):
     assert table(server, "SELECT * FROM v") == [("b",)]
 
 
+def test_a_stream_takes_no_rows_while_its_server_is_down(server, weir):
+    server.sql(READINGS)
+    server.stop()
+    command = [weir, "run", "--db", server.directory, "-c", f"INSERT INTO r VALUES ('{at(0)}', 'a', 1)"]
+    assert "start the server" in subprocess.run(command, capture_output=True, text=True, timeout=60, check=False).stderr
+
+
 def test_a_torn_end_of_the_log_is_dropped_and_damage_is_refused(server, weir):
     server.sql(READINGS)
     for second, word in enumerate(["first-of-the-rows", "second-of-the-rows", "third-of-the-rows"]):

@@ -1,4 +1,5 @@
 /* Starting and stopping a served database, and what statements ask of it. */
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/random.h>
@@ -167,13 +168,21 @@ static bool changes_names(const AstStatement *statement) {
     return statement->kind < COUNT_OF(kinds) && kinds[statement->kind];
 }
 
+static bool has_log(const Database *database, bool with_frames) {
+    const char *folder = store_folder(database->store);
+    char path[PATH_MAX];
+    return folder && snprintf(path, sizeof path, LOG_FOLDER, folder) < PATH_MAX && log_exists(path, with_frames);
+}
+
+bool service_check_pushed(Context *cx, const Database *database, AstName stream) {
+    if (database->service || !has_log(database, false)) return true;
+    FAIL_HINT(cx, WEIR_ERROR_QUERY, stream.span, "start the server, and send the rows to it",
+              "stream \"%s\" belongs to a server, which would never see rows that are pushed here", stream.text);
+}
+
 /* The rows that a crash has left in the log need the definitions that they were pushed under. */
 static bool check_replayed(Context *cx, WeirConnection *connection, const AstStatement *statement) {
-    const char *folder = store_folder(connection->database->store);
-    AUTO_VEC Bytes log = {0};
-    if (!folder || !relation_find(connection, statement->name.text)) return true;
-    TRY(bytes_printf(cx, &log, LOG_FOLDER, folder));
-    if (!log_exists(log.items, true)) return true;
+    if (!relation_find(connection, statement->name.text) || !has_log(connection->database, true)) return true;
     FAIL_HINT(cx, WEIR_ERROR_QUERY, statement->name.span,
               "send the statement to the server; if none runs, start one first",
               "\"%s\" cannot be dropped or replaced here, as the server's log has rows that no checkpoint has",

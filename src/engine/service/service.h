@@ -37,6 +37,8 @@ const AstOption *statement_option(const AstStatement *statement, const char *nam
 /* Around each statement that gives no rows. The second starts and stops what the catalog now asks for. */
 bool service_before(Context *cx, WeirConnection *connection, const AstStatement *statement);
 bool service_after(Context *cx, WeirConnection *connection, const AstStatement *statement);
+/* Fails for a stream of a database that a server has run and none runs now, since its views would miss the rows. */
+bool service_check_pushed(Context *cx, const Database *database, AstName stream);
 /* Brings views, and the tables and files of sinks, up to every push that this connection can know of. It and
  * service_before may let other calls in while they wait. */
 bool service_catch_up(Context *cx, WeirConnection *connection);

@@ -3,6 +3,7 @@
 #include "engine/confinement.h"
 #include "engine/input/conform.h"
 #include "engine/run/run.h"
+#include "engine/service/service.h"
 #include "engine/statement/define.h"
 
 static bool only_checks(const Document *document) {
@@ -40,7 +41,8 @@ Relation *writable_relation(Context *cx, WeirConnection *connection, Document *d
     TRY(relation && make_ready(cx, connection, relation, name.span));
     if (relation->object == AST_OBJECT_TABLE)
         return relation->table ? relation : copy_in(cx, connection, document, relation);
-    if (relation->home == HOME_PUSHED && !relation->is_brokered) return relation;
+    if (relation->home == HOME_PUSHED && !relation->is_brokered)
+        return only_checks(document) || service_check_pushed(cx, connection->database, name) ? relation : NULL;
     if (relation->object == AST_OBJECT_STREAM) {
         FAIL_HINT(cx, WEIR_ERROR_QUERY, name.span, "a stream takes rows if it is declared with columns and no FROM",
                   "stream \"%s\" has an input of its own", name.text);
