@@ -272,7 +272,7 @@ require_certificate true
 
 @contextmanager
 def tls_gateway(port, certificates):
-    """Gives the port at which one client reaches `port` through TLS. Many packets share a record, as with a load balancer."""
+    """Gives the port at which one client reaches `port` through TLS, with many packets in each record."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(certificates.cert, certificates.key)
 
@@ -315,7 +315,7 @@ class Receiver(http.server.ThreadingHTTPServer):
             request.status, headers = answer if isinstance(answer, tuple) else (answer, {})
             self.server.requests.append(request)
             self.send_response(request.status)
-            for name, value in (headers | {"Content-Length": "0"}).items():
+            for name, value in ({"Content-Length": "0"} | headers).items():
                 self.send_header(name, value)
             self.end_headers()
 

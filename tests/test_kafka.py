@@ -101,7 +101,8 @@ def test_key_time_place_and_headers_are_columns(weir_run, kafka):
     for n, more in enumerate([{"key": "a long key, für all", "headers": headers}, {}, {"key": b"\xff"}]):
         producer.produce(topic, f"{n}", partition=1, timestamp=1767225600000 + 1000 * n, **more)
     assert producer.flush(60) == 0
-    columns = '(kafka_key TEXT, n INT, kafka_time TIMESTAMP, kafka_partition BIGINT, kafka_offset BIGINT, "kafka_header_trace-id" TEXT)'
+    columns = """(kafka_key TEXT, n INT, kafka_time TIMESTAMP, kafka_partition BIGINT, kafka_offset BIGINT,
+                  "kafka_header_trace-id" TEXT)"""
     done = weir_run(whole(kafka.url(topic), "LATENESS 0 SECONDS", columns, format="csv"), "--rejects", "bad.csv")
     assert [list(row.values()) for row in done.rows] == [
         ["a long key, für all", 0, stamp(0), 1, 0, "new"],

@@ -61,6 +61,12 @@ def test_a_request_that_hangs_is_sent_again(weir_run, receiver):
     assert receiver.rows() == events([0])
 
 
+def test_an_answer_counts_though_its_body_breaks_off(weir_run, receiver):
+    receiver.answer = lambda _: (200, {"Content-Length": "10", "Connection": "close"})
+    weir_run(weir_run.counting(2) + sink(receiver.url))
+    assert receiver.rows() == events(range(2))
+
+
 def test_a_refused_row_is_a_bad_row(weir_run, receiver):
     receiver.answer = lambda request: 422 if json.loads(request.body)["n"] == 1 else 200
     script = weir_run.counting(3) + sink(receiver.url)

@@ -8,17 +8,16 @@
 /* clang-format off */
 #define KAFKA_FUNCTIONS(X)                                                                                             \
     X(conf_new) X(conf_destroy) X(conf_set) X(conf_set_opaque) X(conf_set_log_cb) X(conf_set_error_cb)                 \
-    X(conf_set_dr_msg_cb) X(new) X(destroy_flags) X(poll) X(purge) X(err2str) X(last_error) X(metadata) X(metadata_destroy)  \
-    X(topic_new) X(topic_destroy) X(query_watermark_offsets) X(queue_new) X(queue_destroy) X(queue_poll)               \
-    X(consume_start_queue) X(consume_stop) X(consume_queue) X(message_destroy) X(message_timestamp) X(produce)         \
-    X(init_transactions) X(begin_transaction) X(commit_transaction) X(error_code) X(error_string)                      \
+    X(conf_set_dr_msg_cb) X(new) X(destroy_flags) X(poll) X(purge) X(err2str) X(last_error) X(metadata)                \
+    X(metadata_destroy) X(topic_new) X(topic_destroy) X(query_watermark_offsets) X(queue_new) X(queue_destroy)         \
+    X(queue_poll) X(consume_start_queue) X(consume_stop) X(consume_queue) X(message_destroy) X(message_timestamp)      \
+    X(produce) X(init_transactions) X(begin_transaction) X(commit_transaction) X(error_code) X(error_string)           \
     X(error_is_retriable) X(error_destroy) X(NewTopic_new) X(NewTopic_set_config) X(NewTopic_destroy) X(CreateTopics)  \
-    X(event_destroy) X(event_error) X(CreateTopics_result_topics) X(topic_result_error) X(abort_transaction)  \
+    X(event_destroy) X(event_error) X(CreateTopics_result_topics) X(topic_result_error) X(abort_transaction)           \
     X(subscribe) X(consumer_poll) X(consumer_close) X(assignment) X(pause_partitions) X(commit) X(committed)           \
-    X(topic_partition_list_new) X(topic_partition_list_add) X(topic_partition_list_destroy)                            \
-    X(conf_set_rebalance_cb) X(incremental_assign) X(incremental_unassign) X(topic_partition_list_find)                \
-    X(message_headers) X(header_get_all) X(unsubscribe) X(subscription)                                                                               \
-    X(msg_partitioner_murmur2) X(msg_partitioner_consistent) X(msg_partitioner_fnv1a)
+    X(topic_partition_list_new) X(topic_partition_list_add) X(topic_partition_list_destroy) X(conf_set_rebalance_cb)   \
+    X(incremental_assign) X(incremental_unassign) X(topic_partition_list_find) X(message_headers) X(header_get_all)    \
+    X(unsubscribe) X(subscription) X(msg_partitioner_murmur2) X(msg_partitioner_consistent) X(msg_partitioner_fnv1a)
 /* clang-format on */
 #define KAFKA_MEMBER(name) __typeof__(rd_kafka_##name) *name;
 

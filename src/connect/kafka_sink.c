@@ -193,7 +193,10 @@ static bool recover(Sink *sink) {
     /* A run's id is new, so it has no mark until it has tried to commit one. */
     if (!facts->is_served && !progress->has_written) return true;
     Mark mark = {0};
-    TRY(begin(sink) && commit_with(sink, "start", sink->name) && find_mark(sink, kafka->marked_offset, &mark));
+    TRY(begin(sink) && commit_with(sink, "start", sink->name));
+    /* A record that had to be sent again may be acknowledged with no offset. */
+    if (kafka->marked_offset < 0) return kafka_fail(kafka, RD_KAFKA_RESP_ERR__NO_OFFSET, "find the sink's position");
+    TRY(find_mark(sink, kafka->marked_offset, &mark));
     /* All owners of a partition deliver the same rows at the same positions. */
     if (mark.writer == progress->writer || facts->partition_count)
         return weir_link_delivered(kafka->link, mark.position);

@@ -145,17 +145,15 @@ static void note_failure(Webhook *hook, CURLcode code) {
                    *hook->failure ? hook->failure : hook->curl.easy_strerror(code));
 }
 
-/* Gives the status of the answer, or 0 if there is none. */
+/* Gives the status of the answer, which counts even if its body breaks off; or 0 if there is none. */
 static long send_request(Webhook *hook) {
     long status = 0;
     hook->answer_size = 0;
     CURLcode code = hook->curl.easy_perform(hook->handle);
-    if (code == CURLE_OK || hook->answer_size > ANSWER_LIMIT) {
-        hook->curl.easy_getinfo(hook->handle, CURLINFO_RESPONSE_CODE, &status);
-    } else {
-        note_failure(hook, code);
-    }
-    return status;
+    hook->curl.easy_getinfo(hook->handle, CURLINFO_RESPONSE_CODE, &status);
+    if (code == CURLE_OK || status >= 200) return status;
+    note_failure(hook, code);
+    return 0;
 }
 
 typedef enum Verdict { TAKEN, BAD_MESSAGE, TRY_LATER, REFUSED } Verdict;
@@ -175,6 +173,7 @@ static const struct Answer {
     {423, 425, TRY_LATER, NULL},
     {429, 429, TRY_LATER, NULL},
     {401, 403, REFUSED, "check the options authorization, username and password"},
+    {407, 407, REFUSED, "check the variables http_proxy and no_proxy"},
     {400, 499, REFUSED, "check the URL, and that it takes a POST of this format"},
     {0, LONG_MAX, TRY_LATER, NULL},
 };

@@ -27,7 +27,7 @@ static const char *fault_of(const Decoding *decoding, const EnvelopeColumns *env
     if (message->fault) return message->fault;
     if (message->size > MESSAGE_LIMIT) return "the message is larger than 16 MiB";
     if (!message->data && decoding->tombstones == TOMBSTONES_ARE_BAD)
-        return "a tombstone does not say which row ends; send a row that meets DELETE WHEN";
+        return "a tombstone ends a row only on a stream of JSON with the message's key as PRIMARY KEY, and DELETE WHEN";
     FOR_EACH (column, *envelope) {
         if (!envelope_fits(*column, arrival, index))
             return "the message's key or header is not UTF-8, so its column cannot hold it";
