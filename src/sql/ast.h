@@ -32,7 +32,7 @@ typedef List(AstOrder) AstOrders;
 
 typedef enum AstFrameUnit { AST_FRAME_RANGE, AST_FRAME_ROWS } AstFrameUnit;
 
-/* A named window is already resolved. A frame ends at the current row, unless `to_end` or `ends_before` is set;
+/* A named window is already resolved. A frame ends at the current row, unless one of the last three is set;
  * one that is left out is RANGE UNBOUNDED PRECEDING. */
 typedef struct AstOver {
     Span span;
@@ -41,7 +41,8 @@ typedef struct AstOver {
     AstFrameUnit unit;
     AstExpr *preceding;   /* NULL for UNBOUNDED; CURRENT ROW is the number 0 */
     AstExpr *ends_before; /* the n of ROWS BETWEEN … AND n PRECEDING */
-    bool to_end;          /* BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING */
+    AstExpr *ends_after;  /* the same for n FOLLOWING */
+    bool to_end;          /* UNBOUNDED FOLLOWING; with RANGE, only from UNBOUNDED PRECEDING */
 } AstOver;
 
 typedef enum AstExprKind {

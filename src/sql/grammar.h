@@ -71,6 +71,8 @@ void report_unexpected(Parser *p, const char *wanted, const char *hint);
 bool take_value(Parser *p, AstName *value);
 /* Passes over `public.`, the one schema, which SQL tools put before a relation's name. */
 void skip_schema(Parser *p);
+/* The same in public.relation.column, but not where `public` is itself the relation. */
+void skip_column_schema(Parser *p);
 bool parse_name(Parser *p, const char *wanted, AstName *name);
 /* A name where even a reserved word is one. */
 bool parse_label(Parser *p, const char *wanted, AstName *name);
@@ -156,6 +158,7 @@ bool resolve_overs(Parser *p);
 
 /* window.c */
 
+bool is_window_word(const Parser *p, const Token *token);
 /* Any number of [windows] and KEEP policies. */
 bool parse_windows(Parser *p, AstFrom *from);
 

@@ -129,6 +129,13 @@ bool parse_type(Parser *p, Type *type, int64_t *length) {
     if (!after) return report_unknown_type(p);
     p->next = after;
     if (type->id == TYPE_DECIMAL) return parse_decimal_digits(p, type, first);
+    if (phrase_match(p, first, "FLOAT") && take(p, "(")) {
+        enum { REAL_BITS = 24 };
+        int64_t bits;
+        TRY(parse_count(p, "the precision", &bits));
+        if (bits <= REAL_BITS) type->id = TYPE_REAL;
+        return expect_phrase(p, ")");
+    }
     bool has_length = type->id == TYPE_TEXT || type->id == TYPE_TIME || type->id == TYPE_TIMESTAMP;
     if (has_length && take(p, "(")) TRY(parse_count(p, "the length", length) && expect_phrase(p, ")"));
     p->next = past_zone(p, p->next, *type);

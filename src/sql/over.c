@@ -28,15 +28,20 @@ static bool parse_frame(Parser *p, AstOver *over) {
     TRY(parse_frame_start(p, over));
     if (!has_end) return true;
     TRY(expect_phrase(p, "AND"));
-    over->to_end = !over->preceding && take(p, "UNBOUNDED FOLLOWING");
+    over->to_end = (!over->preceding || over->unit == AST_FRAME_ROWS) && take(p, "UNBOUNDED FOLLOWING");
     if (over->to_end || take(p, "CURRENT ROW")) return true;
-    const Token *first = p->next;
-    if (over->unit == AST_FRAME_ROWS && !next_is(p, "UNBOUNDED")) {
-        TRY(over->ends_before = parse_term(p));
-        if (take(p, "PRECEDING")) return true;
-    }
-    SYNTAX_ERROR(p, span_since(p, first), "on a table, reverse the ORDER BY or use lead() to reach later rows",
-                 "a frame must end at the current row, or with ROWS before it");
+    if (over->unit != AST_FRAME_ROWS)
+        SYNTAX_ERROR(p, token_span(p, p->next), "use ROWS, or reverse the ORDER BY",
+                     "a RANGE frame must end at the current row");
+    AstExpr *rows = parse_term(p);
+    TRY(rows);
+    if (take(p, "PRECEDING"))
+        over->ends_before = rows;
+    else if (take(p, "FOLLOWING"))
+        over->ends_after = rows;
+    else
+        UNEXPECTED(p, "PRECEDING or FOLLOWING", NULL);
+    return true;
 }
 
 static bool next_is_frame(const Parser *p) {
@@ -99,6 +104,7 @@ static bool inherit(Parser *p, NamedOver *heir) {
         over->unit = base->over->unit;
         over->preceding = base->over->preceding;
         over->ends_before = base->over->ends_before;
+        over->ends_after = base->over->ends_after;
         over->to_end = base->over->to_end;
     }
     return true;

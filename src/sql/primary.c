@@ -146,8 +146,9 @@ static AstExpr *parse_call(Parser *p, const Token *first) {
 }
 
 static AstExpr *parse_column(Parser *p) {
-    const Token *first = p->next;
     AstName qualifier = {0}, name;
+    skip_column_schema(p);
+    const Token *first = p->next;
     TRY(take_value(p, &name));
     if (take(p, ".")) {
         qualifier = name;

@@ -98,6 +98,7 @@ static bool parse_excluded(Parser *p, AstExpr *star) {
 }
 
 static bool parse_item(Parser *p, AstItem *item) {
+    skip_column_schema(p);
     const Token *first = p->next;
     AstName qualifier = {0};
     if (token_is_name(first) && phrase_match(p, first + 1, ". *")) TRY(take_value(p, &qualifier) && take(p, "."));
@@ -238,13 +239,24 @@ static bool take_rows(Parser *p) {
     return take(p, "ROWS") || take(p, "ROW");
 }
 
+/* Drivers put parentheses around a count, or cast it. */
+static bool parse_row_count(Parser *p, int64_t *count) {
+    bool is_cast = take(p, "CAST ("), is_enclosed = is_cast || take(p, "(");
+    TRY(parse_count(p, "the number of rows", count));
+    const Token *first = p->next;
+    Type type = TYPE(BIGINT);
+    if (take(p, is_cast ? "AS" : "::")) TRY(parse_type(p, &type, &(int64_t){0}));
+    if (!type_is_integer(type)) SYNTAX_ERROR(p, span_since(p, first), NULL, "the number of rows is an integer");
+    return !is_enclosed || expect_phrase(p, ")");
+}
+
 static bool parse_fetch(Parser *p, AstQuery *query) {
     const char *form = "the form is FETCH FIRST 3 ROWS ONLY, or FETCH FIRST 3 ROWS WITH TIES";
     if (!take(p, "FIRST") && !take(p, "NEXT")) UNEXPECTED(p, "FIRST", form);
     query->has_limit = true;
     query->limit = 1;
     if (!take_rows(p)) {
-        TRY(parse_count(p, "the number of rows", &query->limit));
+        TRY(parse_row_count(p, &query->limit));
         if (!take_rows(p)) UNEXPECTED(p, "ROWS", form);
     }
     const Token *first = p->next;
@@ -257,9 +269,9 @@ static bool parse_fetch(Parser *p, AstQuery *query) {
 
 static bool parse_limit(Parser *p, AstQuery *query) {
     if (take(p, "FETCH")) return parse_fetch(p, query);
-    if (!take(p, "LIMIT") || take(p, "ALL")) return true;
+    if (!take(p, "LIMIT") || take(p, "ALL") || take(p, "NULL")) return true;
     query->has_limit = true;
-    TRY(parse_count(p, "the number of rows", &query->limit));
+    TRY(parse_row_count(p, &query->limit));
     if (next_is(p, ","))
         SYNTAX_ERROR(p, token_span(p, p->next), "write LIMIT count OFFSET skipped", "LIMIT takes one number");
     return true;
@@ -275,7 +287,7 @@ static AstQuery *parse_tail(Parser *p, AstQuery *query) {
     }
     TRY(parse_limit(p, query));
     if (take(p, "OFFSET")) {
-        TRY(parse_count(p, "the number of rows", &query->offset));
+        TRY(parse_row_count(p, &query->offset));
         take_rows(p);
         if (!query->has_limit) TRY(parse_limit(p, query));
     }

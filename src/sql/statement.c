@@ -253,6 +253,8 @@ static const char *leftover_hint(const Parser *p) {
                                           "HAVING", "ORDER BY", "LIMIT", "UNION"};
     if (next_verb(p) || next_is(p, "SELECT")) return "end the statement before it with a semicolon";
     if (next_is(p, ")")) return "no parenthesis is open here";
+    if (p->bare_alias == p->next - 1 && is_window_word(p, p->bare_alias))
+        return "a window goes in brackets, as in FROM s [TUMBLE 1 MINUTE]";
     if (next_is(p, "["))
         return "a window goes in FROM, right after its stream or subquery; for an element of JSON, write x -> 0";
     for (size_t i = 0; i < COUNT_OF(CLAUSES); i++) {

@@ -116,6 +116,12 @@ void skip_schema(Parser *p) {
     if ((is_quoted || next_is(p, "PUBLIC")) && phrase_match(p, p->next + 1, ".")) p->next += 2;
 }
 
+void skip_column_schema(Parser *p) {
+    const Token *first = p->next;
+    skip_schema(p);
+    if (!token_is_name(p->next) || !phrase_match(p, p->next + 1, ".")) p->next = first;
+}
+
 bool parse_name(Parser *p, const char *wanted, AstName *name) {
     skip_schema(p);
     if (token_is_name(p->next)) return take_value(p, name);

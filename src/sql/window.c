@@ -73,6 +73,13 @@ static const WindowForm FORMS[] = {
     {"SESSION", AST_WINDOW_SESSION, parse_size, "write it as [SESSION 30 MINUTES]"},
 };
 
+bool is_window_word(const Parser *p, const Token *token) {
+    for (const WindowForm *form = FORMS; form < FORMS + COUNT_OF(FORMS); form++) {
+        if (phrase_match(p, token, form->phrase)) return true;
+    }
+    return false;
+}
+
 static bool parse_bracketed(Parser *p, AstWindow *window) {
     const Token *first = p->next;
     if (take(p, "PARTITION BY")) TRY(parse_expr_list(p, &window->partition_by));

@@ -9,7 +9,7 @@ typedef struct Ordered {
     Exprs partition;
     Exprs order; /* within an instant */
     SortKey *sort;
-    bool is_by_time, is_whole;
+    bool is_by_time;
     Expr *position;
 } Ordered;
 
@@ -203,39 +203,77 @@ static bool bind_distance(Ordered *over, Frame *frame) {
     return true;
 }
 
-static Expr *framed_aggregate(Ordered *over) {
+static bool refuse_later_rows(const Ordered *over) {
+    if (!over->is_by_time) return true;
+    BIND_FAIL(over->binder, over->ast->over->span, "add ORDER BY the rows' time, and end the frame at the current row",
+              "the frame of a stream's row cannot include later rows");
+}
+
+/* The current row and so many before it; TICK_MAX for all. */
+static Frame by_rows(int64_t preceding) {
+    return (Frame){.unit = FRAME_BY_ROWS, .extent = tick_after(preceding)};
+}
+
+static Expr *add_call(Ordered *over, Frame frame, Exprs operands) {
+    PlanAggregate aggregate;
+    TRY(bind_aggregate(over->binder, over->scope, over->ast, over->position, &aggregate));
+    return add_frame(over, frame, operands, aggregate) ? aggregate.result : NULL;
+}
+
+/* A frame that ends early is that of an earlier row. */
+static Expr *lagging_frame(Ordered *over, int64_t preceding, int64_t back) {
     Binder *binder = over->binder;
+    Span span = over->ast->over->span;
+    if (back > preceding) BIND_FAIL(binder, span, "put the greater number first", "the frame ends before it starts");
+    Expr *result = add_call(over, by_rows(preceding == TICK_MAX ? TICK_MAX : preceding - back), NO_EXPRS);
+    if (!result || !back) return result;
+    const Value *of_no_rows = name_equal(over->ast->text, "count") ? &(Value){0} : NULL;
+    return earlier_value(over, result, back, expr_constant(binder->cx, result->type, of_no_rows, span));
+}
+
+static bool sort_by_position(Ordered *over, bool descending) {
+    Plan **plan = &over->scope->rel->plan;
+    return (*plan = plan_sort(over->binder->b, PLAN_SORT, *plan, NO_EXPRS, EXPRS(over->position),
+                              &(SortKey){.descending = descending}, NO_LIMIT, over->ast->span));
+}
+
+/* A frame around a row is one that starts at an earlier row, which a pass in reverse gives. Where there is no such row,
+ * it is one that ends at a later row, or at the last. */
+static Expr *surrounding_frame(Ordered *over, int64_t preceding, int64_t following) {
+    TRY(refuse_later_rows(over));
+    Frame frame = by_rows(preceding > TICK_MAX - following ? TICK_MAX : preceding + following);
+    Expr *ending_here = add_call(over, frame, NO_EXPRS);
+    TRY(ending_here && sort_by_position(over, true));
+    Expr *ending_later = add_aggregate(over, "arg_max", EXPRS(over->position, ending_here), by_rows(following));
+    Expr *starting_here = ending_later && preceding != TICK_MAX ? add_call(over, frame, NO_EXPRS) : ending_later;
+    TRY(starting_here && sort_by_position(over, false));
+    return preceding == TICK_MAX ? ending_later : earlier_value(over, starting_here, preceding, ending_later);
+}
+
+static Expr *rows_aggregate(Ordered *over) {
+    const AstOver *clause = over->ast->over;
+    const AstExpr *end = clause->ends_before ? clause->ends_before : clause->ends_after;
+    int64_t preceding = TICK_MAX, away = clause->to_end ? TICK_MAX : 0;
+    if (clause->preceding)
+        TRY(bind_count(over->binder, over->scope, clause->preceding, "the number of ROWS", &preceding));
+    if (end) TRY(bind_count(over->binder, over->scope, end, "the number of ROWS", &away));
+    return away && !clause->ends_before ? surrounding_frame(over, preceding, away)
+                                        : lagging_frame(over, preceding, away);
+}
+
+static Expr *framed_aggregate(Ordered *over) {
     const AstOver *clause = over->ast->over;
     const AstExpr *preceding = clause->preceding;
     Frame frame = by_peers(over, TICK_MAX);
-    Exprs operands = over->order;
-    int64_t back = 0;
-    if (over->is_whole) {
-        if (over->is_by_time)
-            BIND_FAIL(binder, clause->span, "add ORDER BY the rows' time, and end the frame at the current row",
-                      "the frame of a stream's row cannot include later rows");
-        operands = NO_EXPRS;
-    } else if (clause->unit == AST_FRAME_ROWS) {
-        frame.unit = FRAME_BY_ROWS;
-        operands = NO_EXPRS;
-        if (preceding) TRY(bind_count(binder, over->scope, preceding, "the number of ROWS", &frame.extent));
-        if (clause->ends_before) TRY(bind_count(binder, over->scope, clause->ends_before, "the number of ROWS", &back));
-        if (back > frame.extent)
-            BIND_FAIL(binder, clause->span, "put the greater number first", "the frame ends before it starts");
-        if (preceding) frame.extent += 1 - back;
-    } else if (preceding && preceding->kind == AST_NUMBER && strcmp(preceding->text, "0") == 0) {
+    if ((clause->to_end && !preceding) || (clause->order_by.count == 0 && clause->unit == AST_FRAME_RANGE))
+        return refuse_later_rows(over) ? add_call(over, frame, NO_EXPRS) : NULL;
+    if (clause->unit == AST_FRAME_ROWS) return rows_aggregate(over);
+    if (preceding && preceding->kind == AST_NUMBER && strcmp(preceding->text, "0") == 0) {
         frame.extent = 1;
     } else if (preceding) {
         TRY(bind_distance(over, &frame));
     }
-    PlanAggregate aggregate;
-    TRY(bind_aggregate(binder, over->scope, over->ast, over->position, &aggregate) &&
-        add_frame(over, frame, operands, aggregate));
-    if (!back) return aggregate.result;
-    /* A frame that ends early is that of an earlier row. */
-    const Value *of_no_rows = aggregate_counts(&aggregate.call) ? &(Value){0} : NULL;
-    return earlier_value(over, aggregate.result, back,
-                         expr_constant(binder->cx, aggregate.result->type, of_no_rows, clause->span));
+    return add_call(over, frame, over->order);
 }
 
 static const char *clock_name(const Rel *rel) {
@@ -267,7 +305,10 @@ static bool bind_order(Ordered *over, AstOrders *order_by) {
         error_set(binder->cx, WEIR_ERROR_QUERY, order_by->items[0].expr->span,
                   "ORDER BY window_start, or PARTITION BY window_start",
                   "on a stream, OVER must be ordered by the rows' time, ascending");
-        if (kind != KIND_WINDOWS) error_hint(binder->cx, "ORDER BY %s", clock_name(rel));
+        if (kind != KIND_WINDOWS)
+            error_hint(binder->cx, "ORDER BY %s%s", clock_name(rel),
+                       order_by->items[0].descending ? "; for the latest or top row of each key, use DISTINCT ON (key)"
+                                                     : "");
         return false;
     }
     over->order = (Exprs){over->order.items + 1, over->order.count - 1, 0};
@@ -305,8 +346,7 @@ Expr *bind_over(Binder *binder, Scope *scope, const AstExpr *ast) {
     inner.forbids_subqueries = scope->rel->plan->kind != KIND_TABLE && scope->rel->plan->kind != KIND_POINTS;
     Rel *rel = scope->rel;
     AstOrders order_by = ast->over->order_by;
-    Ordered over = {binder, &inner, ast,
-                    .is_whole = ast->over->to_end || (order_by.count == 0 && ast->over->unit == AST_FRAME_RANGE)};
+    Ordered over = {.binder = binder, .scope = &inner, .ast = ast};
     bool is_reversed = name_equal(ast->text, "lead");
     TRY(rel_key_columns(binder->b, rel, &over.partition) &&
         bind_columns(binder, &inner, ast->over->partition_by, &over.partition) && bind_order(&over, &order_by));

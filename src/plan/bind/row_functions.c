@@ -73,7 +73,7 @@ static Expr *bind_end(RowCall *call, const Series *series, Expr *end) {
     Type type = series->is_of_times                     ? TYPE(TIMESTAMP)
                 : is_open || type_is_integer(end->type) ? TYPE(BIGINT)
                                                         : end->type;
-    return plan_column(binder->b, &call->rel->plan, expr_cast(binder->cx, end, type, false, end->span));
+    return expr_cast(binder->cx, end, type, false, end->span);
 }
 
 /* Where an end lies, in the unit of the step. */
@@ -102,7 +102,8 @@ static Expr *series_items(RowCall *call, const char *const within[2]) {
     const Interval *length = &series.step->value.interval;
     Expr *stride = series.is_of_times ? expr_integer(cx, length->months + length->ticks, span) : series.step;
     Expr *distance = EXPR_CALL(cx, "-", span, place_of(cx, &series, series.stop), place_of(cx, &series, series.start));
-    Expr *last = expr_cast(cx, EXPR_CALL(cx, "div", span, distance, stride), TYPE(BIGINT), false, span);
+    /* The quotient may be rounded up, and a month may reach past the stop, so the last item is tested. */
+    Expr *last = expr_cast(cx, EXPR_CALL(cx, "/", span, distance, stride), TYPE(BIGINT), false, span);
     Expr *has_last = EXPR_CALL(cx, within[series.descends], span, item_at(cx, &series, last, span), series.stop);
     Expr *count = EXPR_CALL(cx, "case", span, has_last, EXPR_CALL(cx, "+", span, last, one), last);
     TRY(count = plan_column(call->binder->b, &call->rel->plan, count));

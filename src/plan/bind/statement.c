@@ -82,7 +82,8 @@ bool bind_final(Binder *binder, Exprs order, Rel *rel, Span span) {
     Kind kind = rel->plan->kind;
     if (kind == KIND_TABLE) return true;
     if (kind == KIND_POINTS || kind == KIND_WINDOWS) {
-        BIND_FAIL(binder, span, "leave it out: each of these rows is final already",
+        BIND_FAIL(binder, span,
+                  "leave it out: each of these rows is final already; to aggregate them all, read HISTORY (…)",
                   "EMIT FINAL is for relations and intervals, and this query gives %s", kind_name(kind));
     }
     Plan *window = find_timeless_window(rel->plan);
