@@ -62,8 +62,9 @@ static const struct {
     {"json_array_elements", "it belongs in FROM: CROSS JOIN json_array_elements(value) AS element"},
 };
 
-static const char *const planner_functions[] = {"first",      "last", "lag",        "lead",
-                                                "row_number", "rank", "dense_rank", "duration"};
+static const char *const planner_functions[] = {"first",      "last",  "lag",        "lead",
+                                                "row_number", "rank",  "dense_rank", "percent_rank",
+                                                "cume_dist",  "ntile", "duration"};
 
 const FunctionGroup *function_group_at(size_t index) {
     return index < COUNT_OF(groups) ? &groups[index] : NULL;
