@@ -72,6 +72,8 @@ def check_stages_tables_and_ties(spark):
     with pytest.warns(SplitWarning, match="(?s)on one worker.*splits by name.*splits by e.k.*broadcasts"):
         ordered = agree(query, db, **inputs)
     assert ordered["v"].to_pylist() == sorted(ordered["v"].to_pylist(), reverse=True)
+    executed = sql("SELECT name FROM e JOIN names USING (k)", **inputs)._jdf.queryExecution().executedPlan().toString()
+    assert "BroadcastHashJoin" in executed
     assert explain("SELECT v FROM e WHERE v > 5", **inputs) == "reads e"
 
 
@@ -109,6 +111,8 @@ def check_types_and_zones(spark):
     assert rows[0] == (*[None] * len(full), "[null]", None, 0, 1)
     assert rows[1] == (*full[1:], datetime(1901, 1, 2, tzinfo=UTC), "[-3]", values["text string"], 23, 1)
     spark.conf.set("spark.sql.session.timeZone", "UTC")
+    clocks = sql("SELECT ts::TIME AS clock FROM f", f=stream(frame, event_time="ts")).toArrow()
+    assert sorted(map(str, clocks["clock"].to_pylist())) == ["00:00:00", "23:00:00"]
 
 
 def check_empty_inputs(spark):

@@ -5,7 +5,7 @@ from functools import partial, reduce
 
 import pyarrow as pa
 from pyspark.errors import PySparkTypeError
-from pyspark.sql import Column, DataFrame, SparkSession, types
+from pyspark.sql import Column, DataFrame, SparkSession, is_remote, types
 from pyspark.sql import functions as sf
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_type
 
@@ -42,7 +42,7 @@ class Driver:
     def build(self, partitions: int | None) -> DataFrame:
         session = next(iter(self.frames.values())).sparkSession if self.frames else SparkSession.active()
         if partitions is None:
-            partitions = session.sparkContext.defaultParallelism
+            partitions = _usual_partitions(session)
         if not isinstance(partitions, int) or partitions < 1:
             raise UsageError("partitions must be a whole number above 0")
         with _reading(_native.stream(self.result._query)) as reader:
@@ -89,12 +89,21 @@ class Driver:
             dealt.append(_markers(session, parts, stage=-1))
         blocks = reduce(DataFrame.union, dealt).repartitionById(parts, "part")
         if broadcast:
-            # The second marker of each part gives way to all the broadcast blocks.
+            # The second marker of each part gives way to all the broadcast blocks. Spark would fold a plain -1 into
+            # the condition, and then test every pair of rows.
             shared = reduce(DataFrame.union, broadcast).toDF(*(f"shared_{name}" for name in BLOCKS.names))
-            blocks = blocks.join(sf.broadcast(shared), sf.col("stage") < 0, "left").select(
+            marked = sf.broadcast(shared.withColumn("marker", sf.least(sf.lit(-1), "shared_stage")))
+            blocks = blocks.join(marked, sf.col("stage") == sf.col("marker"), "left").select(
                 "part", *(sf.coalesce(f"shared_{name}", name).alias(name) for name in BLOCKS.names[1:])
             )
         return blocks.sortWithinPartitions("stage", "task", "position").select("part", "block")
+
+
+def _usual_partitions(session: SparkSession) -> int:
+    """The cluster's cores, where those are known beforehand."""
+    if is_remote() or str(session.conf.get("spark.dynamicAllocation.enabled", "false")).lower() == "true":
+        return int(str(session.conf.get("spark.sql.shuffle.partitions")))
+    return session.sparkContext.defaultParallelism
 
 
 def _markers(session: SparkSession, parts: int, stage: int) -> DataFrame:

@@ -73,9 +73,10 @@ def run_pieces(job: Job, index: int, batches: Iterable[pa.RecordBatch]) -> Itera
     assert stage.source is not None and context is not None
     source, partition, positions = job.recipe.sources[stage.source], context.partitionId(), count()
     db, result = job.recipe.prepare()
-    for number, piece in enumerate(_row_groups(iter(batches), PIECE_BYTES), partition):
+    # Spark may run a task again on the same rows in another order, so no row's part may depend on its piece.
+    for piece in _row_groups(iter(batches), PIECE_BYTES):
         source.bind(db, stage.source, [_restore(batch, source.schema, stage.reads) for batch in piece])
-        yield from _give(job, index, Task(result, job.split, index, number, job.parts), partition, positions)
+        yield from _give(job, index, Task(result, job.split, index, partition, job.parts), partition, positions)
 
 
 def run_part(job: Job, index: int, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -113,6 +114,8 @@ def _join_slices(batches: Iterable[pa.RecordBatch], part: int) -> Iterator[bytes
             if len(each) < SLICE_BYTES:
                 yield b"".join(slices)
                 slices.clear()
+    if slices:
+        raise InternalError("Spark has given only the beginning of a block")
 
 
 def _restore(batch: pa.RecordBatch, schema: pa.Schema, reads: bytes) -> pa.RecordBatch:
