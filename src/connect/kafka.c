@@ -99,6 +99,7 @@ static const char *cure_for(rd_kafka_resp_err_t code) {
 static void on_complaint(rd_kafka_t *handle, int code, const char *text, void *user) {
     (void)handle;
     Kafka *kafka = user;
+    kafka->has_lost_a_broker = true;
     if (code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) {
         kafka->is_cut_off = true;
     } else if (!cure_for(kafka->complaint)) {

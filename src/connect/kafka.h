@@ -44,7 +44,7 @@ typedef struct Kafka {
     /* What the library has reported through its callbacks. */
     rd_kafka_resp_err_t complaint;
     char complaint_text[512];
-    bool is_cut_off;
+    bool has_lost_a_broker, is_cut_off; /* the first is for its reader to clear */
     rd_kafka_resp_err_t undelivered;
     int64_t marked_offset; /* of the last delivered message that was produced with an opaque pointer */
 } Kafka;

@@ -11,7 +11,7 @@ enum {
     TRANSACTION_BYTES = 8 << 20,
     STALL_MS = 60000,
     ABORT_MS = 1000,
-    CREATION_MS = 5000,
+    CREATION_MS = 3000,
     FIRST_WINDOW = 1024, /* of offsets that are searched for a position */
     MOST_REPLICAS = 3,
     MARK_ROOM = 48,

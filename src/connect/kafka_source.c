@@ -156,6 +156,17 @@ static bool open_partitions(Source *source, size_t total, bool skips_old) {
     return weir_link_sync(link);
 }
 
+/* Any of them may have lost its leader. Each must show its end anew, or IDLE would pass over what waits there. */
+static bool doubt_ends(Source *source) {
+    source->kafka.has_lost_a_broker = false;
+    for (size_t index = 0; index < source->count; index++) {
+        if (!source->partitions[index].is_caught_up) continue;
+        stop_fetching(source, index);
+        TRY(push(source, index, 0));
+    }
+    return true;
+}
+
 /* Fetches from the partitions that are not ahead, and counts those that have not ended. */
 static bool steer(Source *source, size_t *open_count) {
     Kafka *kafka = &source->kafka;
@@ -287,7 +298,8 @@ static bool follow(Source *source) {
     bool is_busy = true;
     for (int64_t census_due = steady_ms() + CENSUS_MS;;) {
         size_t open_count;
-        TRY(kafka_poll(&source->kafka, 0) && steer(source, &open_count));
+        TRY(kafka_poll(&source->kafka, 0) && (!source->kafka.has_lost_a_broker || doubt_ends(source)));
+        TRY(steer(source, &open_count));
         if (open_count == 0) return true;
         gather_round(source, is_busy ? STARVED_MS : TURN_MS);
         is_busy = source->round_size > 0;
