@@ -3,6 +3,7 @@
 import calendar
 import datetime
 import decimal
+import json
 import math
 import random
 
@@ -41,6 +42,123 @@ def test_decimals(precision, scale):
         return float(x), tenths, math.floor(x), math.ceil(x), int(x), whole if -(2**63) <= whole < 2**63 else None
 
     assert rows_of(sql, x=pa.array(values, pa.decimal128(precision, scale))) == [expected(x) for x in values]
+
+
+def signed(rng, bits):
+    """Often at the edge of its size."""
+    return rng.choice((1, -1)) * rng.choice((rng.getrandbits(rng.randint(1, bits)), 2**bits - rng.randint(1, 3)))
+
+
+@pytest.mark.parametrize("bits", [8, 25, 50, 51, 53, 63])
+def test_integers_of_each_size(bits):
+    rng = random.Random(bits)
+    pairs = [
+        (signed(rng, bits), abs(signed(rng, bits)) or 1, signed(rng, min(63 - bits, bits)) if bits < 63 else 1)
+        for _ in range(1500)
+    ]
+    sql = "SELECT a / b, a % b, a / -b, a % -b, a / 7, a * c, a::DOUBLE, gcd(a, b), try_cast(a / 2e0 AS BIGINT) FROM t"
+
+    def expected(a, b, c):
+        whole, seventh = (abs(a) // by * (-1 if a < 0 else 1) for by in (b, 7))
+        return whole, a - whole * b, -whole, a - whole * b, seventh, a * c, float(a), math.gcd(a, b), round(a / 2)
+
+    assert rows_of(sql, **dict(zip("abc", zip(*pairs, strict=True), strict=True))) == [expected(*row) for row in pairs]
+
+
+@pytest.mark.parametrize("bits", [8, 25, 50, 51, 59, 64, 66])
+@pytest.mark.parametrize("divisor", ["7", "0.08", "1000003"])
+def test_decimal_arithmetic_of_each_size(bits, divisor):
+    rng = random.Random(bits)
+    xs = [decimal.Decimal(signed(rng, bits)).scaleb(-2) for _ in range(700)]
+    ys = [decimal.Decimal(signed(rng, min(bits, 56)) or 1).scaleb(-2) for _ in xs]
+    sql = (
+        f"SELECT x + y, x - y, x * y, x % y, x < y, x = y, round(x, 1), x::DECIMAL(21, 1), x / y, x / {divisor} FROM t"
+    )
+    rows = rows_of(sql, x=pa.array(xs, pa.decimal128(20, 2)), y=pa.array(ys, pa.decimal128(17, 2)))
+    with decimal.localcontext(EXACT):
+        for x, y, row in zip(xs, ys, rows, strict=True):
+            tenths = x.quantize(decimal.Decimal("0.1"))
+            quotients = (x / y).quantize(row[-2]), (x / decimal.Decimal(divisor)).quantize(row[-1])
+            assert row == (x + y, x - y, x * y, x % y, x < y, x == y, tenths, tenths, *quotients)
+
+
+@pytest.mark.parametrize("scale", [0, 1, 7, 8, 18, 19])
+def test_decimals_as_text(scale):
+    rng = random.Random(scale)
+    values = [decimal.Decimal(signed(rng, rng.randint(2, 70))).scaleb(-scale) for _ in range(1500)]
+    sql = f"SELECT x::TEXT, x::TEXT::DECIMAL(25, {scale}) FROM t"
+    assert rows_of(sql, x=pa.array(values, pa.decimal128(25, scale))) == [(f"{x:f}", x) for x in values]
+
+
+def test_the_clock_to_the_nanosecond():
+    rng, day = random.Random(1), 86_400 * 10**9
+    ticks = [rng.randint(-106_000, 106_000) * unit + rng.randint(-1, 1) for unit in (day, 10**9, 6 * 10**10) * 700]
+    ticks += [2**63 - 2, 1 - 2**63, *(signed(rng, 62) for _ in range(500))]
+    sql = """SELECT ts::DATE - DATE '1970-01-01', epoch_ns(ts::TIME::INTERVAL), hour(ts), minute(ts), second(ts),
+                    date_part('ns', ts), epoch(ts) FROM (SELECT epoch_ns(n) AS ts FROM t)"""
+
+    def expected(n):
+        seconds = n % day // 10**9
+        return n // day, n % day, seconds // 3600, seconds // 60 % 60, seconds % 60, n % (60 * 10**9), n / 10**9
+
+    assert rows_of(sql, n=ticks) == [expected(n) for n in ticks]
+
+
+@pytest.mark.parametrize("spoilt", [0, 0.01, 0.5])
+def test_one_row_of_json_does_not_reach_into_the_next(spoilt):
+    rng = random.Random(1)
+    pieces = [
+        "",
+        " ",
+        "[",
+        "]",
+        "[1",
+        "1]",
+        "1 2",
+        "{}{}",
+        '{"a":',
+        '1,"a":2}',
+        '"',
+        '"a',
+        "\\",
+        "1,2",
+        "tru",
+        "{} x",
+        ",",
+    ]
+
+    def value(depth):
+        plain = rng.choice((None, True, -1.5, 7, 10**25, "", 'a"\\', "é" * rng.randrange(9), "],", "x" * 9000))
+        if depth == 0 or rng.random() < 0.3:
+            return plain
+        items = [value(depth - 1) for _ in range(rng.randrange(4))]
+        return rng.choice((items, dict(zip(rng.sample(["a", "b", 'q"', "é"], 3), items, strict=False))))
+
+    def text():
+        written = json.dumps(value(2), ensure_ascii=rng.random() < 0.1, indent=rng.choice((None, 1)))
+        return rng.choice(pieces) if rng.random() < spoilt else rng.choice((written,) * 9 + (None,))
+
+    def expected(text):
+        try:
+            found = json.loads(text)
+        except (TypeError, ValueError):
+            return None if text is None else False, None, None, None
+        member = found.get("a") if isinstance(found, dict) else None
+        last, inner = (each[-1] if isinstance(each, list) and each else None for each in (found, member))
+        return True, member, last, inner
+
+    texts = [text() for _ in range(2000)]
+    sql = """SELECT json_valid(s), (j -> 'a')::TEXT, (j -> -1)::TEXT, json_extract_path(j, 'a', '-1')::TEXT
+             FROM (SELECT s, try_cast(s AS JSON) AS j FROM t)"""
+    rows = [(valid, *(part and json.loads(part) for part in parts)) for valid, *parts in rows_of(sql, s=texts)]
+    assert rows == [expected(text) for text in texts]
+
+
+def test_patterns_that_change_from_row_to_row():
+    rng = random.Random(1)
+    texts, parts = ([str(rng.randrange(most)) for _ in range(3000)] for most in (10**9, 600))
+    sql = "SELECT s LIKE '%' || p || '%', regexp_count(s, p) FROM t"
+    assert rows_of(sql, s=texts, p=parts) == [(p in s, s.count(p)) for s, p in zip(texts, parts, strict=True)]
 
 
 def test_a_double_rounds_as_it_is_written():

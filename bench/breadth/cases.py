@@ -23,6 +23,7 @@ class Case:
         return self.family in ("tumbling", "sliding", "stream")
 
 
+ZONES = "CASE WHEN few < 3 THEN 'Europe/Berlin' WHEN few < 6 THEN 'Asia/Tokyo' ELSE 'America/New_York' END"
 SCALARS: dict[str, list[Entry]] = {
     "logic": [
         "key < 500 AND val > 50 OR flag",
@@ -38,6 +39,10 @@ SCALARS: dict[str, list[Entry]] = {
         "greatest(key, many, n)",
         "CASE WHEN val < 30 THEN key WHEN val < 60 THEN many ELSE 0 END",
         "CASE few WHEN 1 THEN word WHEN 2 THEN url ELSE 'other' END",
+        "CASE lower(word) WHEN 'amber' THEN '0' WHEN 'birch' THEN '1' WHEN 'cedar' THEN '2' ELSE code END",
+        "CASE WHEN hour(ts) BETWEEN 8 AND 18 THEN 'day' WHEN hour(ts) >= 20 THEN 'night' ELSE 'other' END",
+        "word IS DISTINCT FROM code",
+        "least(code, word)",
     ],
     "arithmetic": [
         "key * 3 + many - 7",
@@ -49,16 +54,25 @@ SCALARS: dict[str, list[Entry]] = {
         "price / 7",
         "wide - price",
         "price % 10",
+        "0.908 * big",
+        "price / (key + 1)",
+        "wide * 1.19",
+        "wide / (big + 1)",
+        "mod(big, 123)",
+        "rough * rough",
     ],
     "math": [
         *("abs(val - 50)", "sign(key - 500)", "floor(val)", "round(val)", "round(val, 2)", "round(price, 1)"),
         *("ceil(price)", "trunc(val)", "gcd(big, many)", "sqrt(val)", "cbrt(val)", "exp(val / 100)", "ln(val)"),
         *("power(val, 1.5)", "power(val, 2)", "sin(val)", "atan2(val, key)", "tanh(val)", "isnan(val)"),
+        *("round(wide, 1)", "round(big, -3)", "abs(price - 5000)", "degrees(val)", "log10(val)"),
     ],
     "cast": [
         *("n::DOUBLE", "val::INTEGER", "price::DOUBLE", "wide::DOUBLE", "val::DECIMAL(12, 3)", "price::BIGINT"),
         *("big::TEXT", "val::TEXT", "price::TEXT", "seen::TEXT", "born::TEXT", "seen::DATE"),
         *("digits::DOUBLE", "digits::DECIMAL(12, 2)", "stamp::TIMESTAMP", "try_cast(code AS INTEGER)"),
+        *("price::DECIMAL(9, 1)", "big::DECIMAL(18, 2)", "wide::TEXT", "clock::TEXT", "flag::TEXT", "seen::TIME"),
+        *("born::TIMESTAMP", "left(stamp, 10)::DATE", "left(stamp, 4)::INTEGER"),
     ],
     "text": [
         *("word || '/' || code", "concat(url, key)", "concat_ws(',', word, code, url)"),
@@ -68,6 +82,7 @@ SCALARS: dict[str, list[Entry]] = {
         *("split_part(url, '/', 4)", "strpos(url, 'item')", "contains(url, 'cedar')", "starts_with(code, 'am')"),
         *("ends_with(url, '77')", "replace(url, 'e', 'EE')", "translate(code, 'abc', 'xyz')", "lpad(code, 16, '*')"),
         *("repeat(word, 3)", "reverse(url)", "ascii(word)", "chr(65 + few::INTEGER)", "md5(url)"),
+        "length(url) - length(replace(url, 'c', ''))",
         ("to_hex(big)", "lower(to_hex(big))"),
     ],
     "pattern": [
@@ -77,6 +92,9 @@ SCALARS: dict[str, list[Entry]] = {
         ("url ~ '/[a-f]\\w+\\?item=\\d*7$'", "regexp_matches(url, '/[a-f]\\w+\\?item=\\d*7$')"),
         ("regexp_count(url, '[aeiou]')", "len(regexp_extract_all(url, '[aeiou]'))"),
         *("regexp_extract(url, 'item=(\\d+)', 1)", "regexp_replace(url, '\\d+', '#', 'g')"),
+        "regexp_extract(url, '([?&]|^)item=([^&]*)', 2)",
+        "url LIKE '%' || word || '%'",
+        ("url ~ word", "regexp_matches(url, word)"),
     ],
     "time": [
         *("year(seen)", "month(born)", "week(seen)", "dayofweek(seen)", "hour(seen)", "epoch(seen)"),
@@ -85,6 +103,10 @@ SCALARS: dict[str, list[Entry]] = {
         *("year(age(ts, seen))", "make_date(2000 + few, 1 + few, 1 + few)", "epoch_ms(big)"),
         ("utc_to_local(seen, 'Europe/Berlin')", "seen AT TIME ZONE 'UTC' AT TIME ZONE 'Europe/Berlin'"),
         *("strftime(seen, '%Y-%m-%d %H:%M')", "strptime(stamp, '%Y-%m-%d %H:%M:%S')", "dayname(seen)"),
+        *("strftime(ts, '%Y-%m-%d')", "strftime(ts, '%H:%M')", "minute(ts)", "quarter(seen)", "dayofyear(born)"),
+        (f"utc_to_local(seen, {ZONES})", f"seen AT TIME ZONE 'UTC' AT TIME ZONE ({ZONES})"),
+        ("local_to_utc(ts, 'Asia/Tokyo')", "ts AT TIME ZONE 'Asia/Tokyo' AT TIME ZONE 'UTC'"),
+        *("ts + key * INTERVAL 1 SECOND", "make_timestamp(2020, 1 + few, 1 + few, few, few, val / 2)::DATE"),
         ("to_char(seen, 'DD Mon YYYY')", "strftime(seen, '%d %b %Y')"),
     ],
     "JSON": [

@@ -56,12 +56,6 @@ ALWAYS_INLINE char *put_nanoseconds(char *out, uint32_t nanoseconds) {
     return out + 10;
 }
 
-static char *put_two(char *out, uint32_t number) {
-    out[0] = (char)('0' + number / 10);
-    out[1] = (char)('0' + number % 10);
-    return out + 2;
-}
-
 static uint64_t magnitude(int64_t value) {
     return value < 0 ? -(uint64_t)value : (uint64_t)value;
 }
@@ -119,7 +113,7 @@ char *double_format(double value, char *out) {
     return put_real(out, value, false);
 }
 
-static char *put_decimal(char *out, Int128 value, size_t scale) {
+__attribute__((noinline)) static char *put_long_decimal(char *out, Int128 value, size_t scale) {
     enum { DIGITS = 40 };
     char digits[DIGITS];
     memset(digits, '0', DIGITS);
@@ -138,15 +132,33 @@ static char *put_decimal(char *out, Int128 value, size_t scale) {
     return out + scale;
 }
 
+static char *put_decimal(char *out, Int128 value, size_t scale) {
+    if (value != (int64_t)value || scale >= 8) return put_long_decimal(out, value, scale);
+    if (!scale) return integer_format((int64_t)value, out);
+    uint64_t size = magnitude((int64_t)value), digits = number_to_digits(size % EIGHT_DIGITS);
+    *out = '-';
+    out += value < 0;
+    size_t whole = 8 - scale, zeros = 0;
+    if (size >= EIGHT_DIGITS) {
+        out = put_unsigned(out, size / EIGHT_DIGITS);
+    } else {
+        zeros = (size_t)__builtin_ctzll(digits | UINT64_C(1) << 8 * (whole - 1)) / 8;
+    }
+    digits |= EACH_BYTE('0');
+    word_store(out, digits >> 8 * zeros);
+    word_store(out + whole - zeros, digits >> 8 * whole << 8 | '.');
+    return out + 9 - zeros;
+}
+
 static char *put_date(char *out, int64_t days) {
     CivilDate date = civil_from_days(days);
-    uint32_t year = (uint32_t)magnitude(date.year);
+    uint64_t year = magnitude(date.year);
     if (date.year < 0) *out++ = '-';
-    out = year < 10000 ? put_two(put_two(out, year / 100), year % 100) : put_unsigned(out, year);
-    *out++ = '-';
-    out = put_two(out, (uint32_t)date.month);
-    *out++ = '-';
-    return put_two(out, (uint32_t)date.day);
+    if (year >= 10000) out = put_unsigned(out, year / 10000), year %= 10000;
+    uint64_t digits = number_to_digits(year * 10000 + (uint64_t)date.month * 100 + (uint64_t)date.day);
+    word_store(out, (digits & 0xFFFFFFFF) | (digits >> 32 & 0xFFFF) << 40 | word_load("0000-00-"));
+    word_store(out + 8, digits >> 48 | EACH_BYTE('0'));
+    return out + 10;
 }
 
 /* "HH:MM:SS" as a word. */
@@ -166,13 +178,15 @@ char *timestamp_format(Tick time, TimestampMemo *memo, char *out) {
     uint64_t second = (uint64_t)(floor_div(time, TICKS_PER_SECOND) + (int64_t)DAYS_BEFORE_1970 * SECONDS_PER_DAY);
     if (second != memo->second) {
         uint64_t day = second / SECONDS_PER_DAY;
-        if (day != memo->day) *put_date(memo->text, (int64_t)day - DAYS_BEFORE_1970) = ' ';
-        word_store(memo->text + 16, clock_word((uint32_t)(second % SECONDS_PER_DAY)));
+        if (day != memo->day) put_date(memo->date, (int64_t)day - DAYS_BEFORE_1970);
+        memo->clock = clock_word((uint32_t)(second % SECONDS_PER_DAY));
         memo->second = second;
         memo->day = day;
     }
-    memcpy(out, memo->text, 16);
-    memcpy(out + 11, memo->text + 16, 8);
+    word_store(out, word_load(memo->date));
+    memcpy(out + 8, memo->date + 8, 2);
+    out[10] = ' ';
+    word_store(out + 11, memo->clock);
     return put_nanoseconds(out + 19, (uint32_t)floor_mod(time, TICKS_PER_SECOND));
 }
 
@@ -182,7 +196,7 @@ static char *put_quantity(char *out, int64_t count, const char *unit) {
 }
 
 /* As PostgreSQL writes it: 1 year 2 mons 3 days 04:05:06. */
-static char *put_interval(char *start, Interval interval) {
+__attribute__((noinline)) static char *put_interval(char *start, Interval interval) {
     char *out = put_quantity(start, interval.months / 12, " year");
     out = put_quantity(out, interval.months % 12, " mon");
     out = put_quantity(out, interval.ticks / TICKS_PER_DAY, " day");

@@ -16,7 +16,8 @@ char *double_format(double value, char *out);
 /* The latest second that was written, since neighbouring rows mostly share it or its day. Starts as {0}. */
 typedef struct TimestampMemo {
     uint64_t second, day; /* counted from before the earliest TIMESTAMP, so never 0 */
-    char text[24];
+    uint64_t clock;
+    char date[16];
 } TimestampMemo;
 
 char *timestamp_format(Tick time, TimestampMemo *memo, char *out);

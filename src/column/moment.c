@@ -36,7 +36,8 @@ static bool scan_year(TextScan *scan, int64_t *year) {
 }
 
 static bool set_date(Moment *moment, int64_t year, int64_t month, int64_t day) {
-    if (month < 1 || month > 12 || day < 1 || day > days_in_month((int32_t)year, (int32_t)month)) return false;
+    if (year < 1 || month < 1 || month > 12 || day < 1 || day > days_in_month((int32_t)year, (int32_t)month))
+        return false;
     moment->days = days_from_civil((CivilDate){(int32_t)year, (int32_t)month, (int32_t)day});
     moment->has_date = true;
     return true;
@@ -127,12 +128,13 @@ static bool scan_offset(TextScan *scan, Moment *moment) {
     bool is_named = scan_word(scan, "utc") || scan_word(scan, "gmt");
     if (scan_peek(scan) != '+' && scan_peek(scan) != '-') return is_named;
     bool is_west = scan_minus(scan);
-    int64_t hours, minutes;
+    int64_t hours, minutes, seconds = 0;
     TRY(scan_number(scan, 2, &hours));
     bool has_colon = scan_char(scan, ':');
     int digits = scan_number(scan, 2, &minutes);
-    moment->offset = (hours * TICKS_PER_HOUR + minutes * TICKS_PER_MINUTE) * (is_west ? -1 : 1);
-    return (digits == 2 || (!digits && !has_colon)) && hours < 24 && minutes < 60;
+    TRY(!has_colon || !scan_char(scan, ':') || scan_number(scan, 2, &seconds) == 2);
+    moment->offset = (hours * 3600 + minutes * 60 + seconds) * (is_west ? -TICKS_PER_SECOND : TICKS_PER_SECOND);
+    return (digits == 2 || (!digits && !has_colon)) && hours < 24 && minutes < 60 && seconds < 60;
 }
 
 bool moment_parse(const char *text, size_t length, DateOrder order, Moment *moment) {
@@ -156,12 +158,13 @@ typedef struct Parts {
     bool has[PART_COUNT];
 } Parts;
 
+/* By letter. */
 static const struct {
-    char letter;
     uint8_t part, digits;
-} NUMBER_DIRECTIVES[] = {{'Y', YEAR, 4},     {'y', YEAR, 2},   {'m', MONTH, 2}, {'d', DAY, 2},  {'e', DAY, 2},
-                         {'j', YEAR_DAY, 3}, {'H', HOUR, 2},   {'k', HOUR, 2},  {'I', HOUR, 2}, {'l', HOUR, 2},
-                         {'M', MINUTE, 2},   {'S', SECOND, 2}, {'s', EPOCH, 12}};
+} NUMBER_DIRECTIVES[UINT8_MAX + 1] = {
+    ['Y'] = {YEAR, 4},     ['y'] = {YEAR, 2},   ['m'] = {MONTH, 2}, ['d'] = {DAY, 2},  ['e'] = {DAY, 2},
+    ['j'] = {YEAR_DAY, 3}, ['H'] = {HOUR, 2},   ['k'] = {HOUR, 2},  ['I'] = {HOUR, 2}, ['l'] = {HOUR, 2},
+    ['M'] = {MINUTE, 2},   ['S'] = {SECOND, 2}, ['s'] = {EPOCH, 12}};
 
 static const struct {
     char letter;
@@ -171,16 +174,16 @@ static const struct {
 
 static bool scan_format(TextScan *scan, TextScan format, Parts *parts, Moment *moment);
 
-static bool scan_directive(TextScan *scan, char letter, Parts *parts, Moment *moment) {
-    for (size_t i = 0; i < COUNT_OF(NUMBER_DIRECTIVES); i++) {
-        if (NUMBER_DIRECTIVES[i].letter != letter) continue;
-        int64_t *value = &parts->values[NUMBER_DIRECTIVES[i].part];
-        parts->has[NUMBER_DIRECTIVES[i].part] = true;
-        scan_spaces(scan);
-        int digits = scan_number(scan, NUMBER_DIRECTIVES[i].digits, value);
-        if (letter == 'y') *value = full_year(*value);
-        return letter == 'Y' ? digits == 4 : digits > 0;
-    }
+ALWAYS_INLINE bool scan_number_directive(TextScan *scan, uint8_t letter, Parts *parts) {
+    int64_t value;
+    scan_spaces(scan);
+    int digits = scan_number(scan, NUMBER_DIRECTIVES[letter].digits, &value);
+    parts->values[NUMBER_DIRECTIVES[letter].part] = letter == 'y' ? full_year(value) : value;
+    parts->has[NUMBER_DIRECTIVES[letter].part] = true;
+    return letter == 'Y' ? digits == 4 : digits > 0;
+}
+
+static bool scan_other_directive(TextScan *scan, char letter, Parts *parts, Moment *moment) {
     for (size_t i = 0; i < COUNT_OF(SHORTHANDS); i++) {
         const char *format = SHORTHANDS[i].format;
         if (SHORTHANDS[i].letter == letter)
@@ -202,17 +205,27 @@ static bool scan_directive(TextScan *scan, char letter, Parts *parts, Moment *mo
     }
 }
 
+/* The copies let `text` stay in registers. */
 static bool scan_format(TextScan *scan, TextScan format, Parts *parts, Moment *moment) {
+    TextScan text = *scan;
     while (scan_left(&format)) {
-        if (scan_spaces(&format)) {
-            scan_spaces(scan);
-        } else if (scan_char(&format, '%')) {
-            scan_char(&format, '-');
-            TRY(scan_left(&format) && scan_directive(scan, *format.at++, parts, moment));
+        char mark = *format.at++;
+        if (mark != '%') {
+            TRY(is_space(mark) ? (scan_spaces(&text), true) : scan_char(&text, mark));
+            continue;
+        }
+        scan_char(&format, '-');
+        TRY(scan_left(&format));
+        uint8_t letter = (uint8_t)*format.at++;
+        if (NUMBER_DIRECTIVES[letter].digits) {
+            TRY(scan_number_directive(&text, letter, parts));
         } else {
-            TRY(scan_char(scan, *format.at++));
+            scan->at = text.at;
+            TRY(scan_other_directive(scan, (char)letter, parts, moment));
+            text.at = scan->at;
         }
     }
+    scan->at = text.at;
     return true;
 }
 

@@ -48,8 +48,25 @@ static bool parse_real(TextScan scan, Type type, double *value) {
     return *value != 0 || !has_nonzero_mantissa(scan);
 }
 
+enum { WORD_DIGITS = COUNT_OF(POWERS_OF_TEN) - 1 };
+
+/* The digits of a decimal that fits a word, with no exponent and nothing to round. */
+static bool parse_plain_decimal(TextScan scan, Type type, int64_t *size) {
+    int64_t whole, fraction = 0;
+    TRY(type.scale <= WORD_DIGITS);
+    int digits = scan_number(&scan, MIN(type.precision, WORD_DIGITS) - type.scale, &whole);
+    int places = scan_char(&scan, '.') ? scan_number(&scan, type.scale, &fraction) : 0;
+    *size = whole * (int64_t)POWERS_OF_TEN[type.scale] + fraction * (int64_t)POWERS_OF_TEN[type.scale - places];
+    return digits + places && !scan_left(&scan);
+}
+
 static bool parse_decimal(TextScan scan, Type type, Int128 *value) {
     bool is_negative = scan_minus(&scan);
+    int64_t plain;
+    if (parse_plain_decimal(scan, type, &plain)) {
+        *value = is_negative ? -plain : plain;
+        return true;
+    }
     const char *digit = scan.at;
     while (is_digit(scan_peek(&scan))) scan.at++;
     int64_t whole_digits = scan.at - digit, exponent = 0;
@@ -95,6 +112,7 @@ static const Unit UNITS[] = {
     {{"quarter"}, 0, 3},
     {{"year", "y", "yr"}, 0, 12},
     {{"decade"}, 0, 120},
+    {{"century", "centurie"}, 0, 1200},
 };
 
 static const Unit *find_unit(const char *name, size_t length) {
@@ -126,18 +144,32 @@ static bool scan_amount(TextScan *scan, Int128 *billionths) {
     return digits && !is_digit(scan_peek(scan));
 }
 
-/* One of "3 days", "-04:05:06.5", or a last bare number of seconds. In ISO 8601's date part, M is a month. */
+/* What follows the first colon of "04:05:06.5", of "04:05", or of "05:06.5", which has no hours. */
+static bool scan_clock(TextScan *scan, Int128 first, Int128 *seconds) {
+    Int128 second, third = 0, limit = (Int128)60 * TICKS_PER_SECOND;
+    const char *start = scan->at;
+    TRY(scan_amount(scan, &second));
+    bool has_no_hours = memchr(start, '.', (size_t)(scan->at - start));
+    TRY(has_no_hours || !scan_char(scan, ':') || scan_amount(scan, &third));
+    *seconds = has_no_hours ? first * 60 + second : first * 3600 + second * 60 + third;
+    return second < limit && third < limit;
+}
+
+static bool is_before_clock(TextScan scan) {
+    int64_t hours;
+    scan_minus(&scan);
+    return scan_number(&scan, 18, &hours) && scan_char(&scan, ':');
+}
+
+/* One of "3 days", "-04:05:06.5", or a bare number: of days before a clock, and of seconds at the end. In ISO 8601's
+ * date part, M is a month. */
 static bool scan_interval_part(TextScan *scan, bool m_is_month, Interval *interval) {
     int sign = scan_minus(scan) ? -1 : 1;
     Int128 amount;
     TRY(scan_amount(scan, &amount));
-    if (scan_char(scan, ':')) {
-        Int128 minutes, seconds = 0, limit = (Int128)60 * TICKS_PER_SECOND;
-        TRY(scan_amount(scan, &minutes) && (!scan_char(scan, ':') || scan_amount(scan, &seconds)));
-        TRY(minutes < limit && seconds < limit);
-        return add_units(interval, sign * (amount * 3600 + minutes * 60 + seconds), find_unit("s", 1));
-    }
-    scan_spaces(scan);
+    if (scan_char(scan, ':'))
+        return scan_clock(scan, amount, &amount) && add_units(interval, sign * amount, find_unit("s", 1));
+    if (scan_spaces(scan) && is_before_clock(*scan)) return add_units(interval, sign * amount, find_unit("d", 1));
     const char *name = scan->at;
     size_t length = scan_letters(scan);
     if (m_is_month && length == 2 && to_lower(name[1]) == 't') scan->at -= length = 1;
@@ -148,6 +180,7 @@ static bool scan_interval_part(TextScan *scan, bool m_is_month, Interval *interv
 
 static bool parse_interval(TextScan scan, Interval *interval) {
     *interval = (Interval){0};
+    if (scan_char(&scan, '@')) scan_spaces(&scan);
     bool in_iso_date = scan_word(&scan, "p");
     do {
         if (in_iso_date && scan_word(&scan, "t")) in_iso_date = false;
@@ -169,7 +202,7 @@ static bool parse_moment(const char *text, size_t length, Type type, int64_t *va
     /* The part that the same text has as a TIMESTAMP. */
     int64_t ticks = moment.ticks - moment.offset;
     *value = type.id == TYPE_DATE ? moment.days + floor_div(ticks, TICKS_PER_DAY) : floor_mod(ticks, TICKS_PER_DAY);
-    return type.id == TYPE_DATE ? moment.has_date : moment.has_time;
+    return type.id == TYPE_DATE ? moment.has_date && *value >= FIRST_DATE && *value <= LAST_DATE : moment.has_time;
 }
 
 bool value_parse(Type type, const char *text, size_t length, Value *value) {

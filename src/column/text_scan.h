@@ -80,8 +80,12 @@ static inline size_t scan_letters(TextScan *scan) {
 }
 
 static inline int scan_number(TextScan *scan, int most, int64_t *number) {
+    const char *at = scan->at;
+    int64_t value = 0;
     int count = 0;
-    for (*number = 0; count < most && is_digit(scan_peek(scan)); count++) *number = *number * 10 + (*scan->at++ - '0');
+    for (; count < most && at < scan->end && is_digit(*at); count++) value = value * 10 + (*at++ - '0');
+    scan->at = at;
+    *number = value;
     return count;
 }
 

@@ -3,7 +3,7 @@
 
 #include "base/calendar.h"
 #include "expr/function.h"
-#include "expr/number.h"
+#include "expr/small.h"
 
 /* A division fails by a zero, or else by overflow. */
 static void fail_division(Call *call, size_t row) {
@@ -57,13 +57,13 @@ VECTOR_KERNEL(negate_integer) {
     return true;
 }
 
-static bool multiply_integers(Call *call) {
+VECTOR_KERNEL(multiply_integers) {
     Range range = result_range(call);
-    if (call->out->type.id == TYPE_BIGINT) {
-        MAP_CHECKED(int64_t, int64_t, int64_t, wrapping_multiply(a, b), multiply_overflows(a, b), call_overflow);
-    } else {
-        MAP_CHECKED(int64_t, int64_t, int64_t, wrapping_multiply(a, b), is_outside(r, range), call_overflow);
-    }
+    if (TRY_MAP(int64_t, int64_t, int64_t, small_from_double(small_to_double(a) * small_to_double(b)),
+                integer_excess(a) | integer_excess(b) | integer_excess(r) | is_outside(r, range)))
+        return true;
+    MAP_CHECKED(int64_t, int64_t, int64_t, wrapping_multiply(a, b), multiply_overflows(a, b) || is_outside(r, range),
+                call_overflow);
     return true;
 }
 
@@ -78,7 +78,10 @@ static Expr *bind_integer_division(Context *cx, Expr *call) {
     return call;
 }
 
-static bool divide_integers(Call *call) {
+VECTOR_KERNEL(divide_integers) {
+    if (TRY_MAP(int64_t, int64_t, int64_t, small_divide(a, small_to_double(b), TOWARDS_ZERO),
+                integer_excess(a) | integer_excess(b) | (b <= 0)))
+        return true;
     if (has_positive_divisor(call->expr)) {
         Divisor divisor = divisor_new(constant_arg(call->expr, 1)->integer);
         MAP(int64_t, int64_t, int64_t, divisor_truncate(divisor, a));
@@ -90,7 +93,9 @@ static bool divide_integers(Call *call) {
     return true;
 }
 
-static bool remainder_integers(Call *call) {
+VECTOR_KERNEL(remainder_integers) {
+    if (TRY_MAP(int64_t, int64_t, int64_t, small_remainder(a, b), integer_excess(a) | integer_excess(b) | (b == 0)))
+        return true;
     if (has_positive_divisor(call->expr)) {
         Divisor divisor = divisor_new(constant_arg(call->expr, 1)->integer);
         MAP(int64_t, int64_t, int64_t, a - divisor_truncate(divisor, a) * b);
@@ -181,14 +186,13 @@ static Expr *bind_decimal_quotient(Context *cx, Expr *call) {
 }
 
 /* The variant is 1 to subtract. Two values below 10^38 wrap only to one that is out of range too. */
-static bool add_decimals(Call *call) {
-    UInt128 most = (UInt128)powers_of_ten[call->out->type.precision] - 1;
-    bool subtracts = call->variant;
-    if (call->out->type.precision < DECIMAL_DIGITS) { /* it has a digit more than its arguments */
-        MAP(UInt128, UInt128, UInt128, subtracts ? a - b : a + b);
+VECTOR_KERNEL(add_decimals) {
+    int64_t flip = -(int64_t)call->variant;
+    if (TRY_MAP(Halves, Halves, Halves, halves_of(wrapping_add(a.low, wrapping_subtract(b.low ^ flip, flip))),
+                decimal_excess(a) | decimal_excess(b)))
         return true;
-    }
-    MAP_CHECKED(UInt128, UInt128, UInt128, subtracts ? a - b : a + b, r + most > 2 * most, call_overflow);
+    UInt128 most = (UInt128)powers_of_ten[call->out->type.precision] - 1;
+    MAP_CHECKED(UInt128, UInt128, UInt128, flip ? a - b : a + b, r + most > 2 * most, call_overflow);
     return true;
 }
 
@@ -197,46 +201,63 @@ static bool negate_decimal(Call *call) {
     return true;
 }
 
-static bool multiply_decimals(Call *call) {
+VECTOR_KERNEL(multiply_decimals) {
     Type type = call->out->type;
     int dropped = call->args[0]->type.scale + call->args[1]->type.scale - type.scale;
-    if (call->args[0]->type.precision <= WORD_DIGITS && call->args[1]->type.precision <= WORD_DIGITS) {
-        MAP(Int128, Int128, Int128, (Int128)(int64_t)a * (int64_t)b);
+    if (!dropped &&
+        TRY_MAP(Halves, Halves, Halves, halves_of(small_from_double(small_to_double(a.low) * small_to_double(b.low))),
+                decimal_excess(a) | decimal_excess(b) | integer_excess(r.low)))
         return true;
-    }
     FOR_ROWS (call, row) {
         Int128 a = call->args[0]->decimals[row], b = call->args[1]->decimals[row], *out = &call->out->decimals[row];
-        if (dropped == 0 && fits_word(a) && fits_word(b)) {
-            *out = (Int128)(int64_t)a * (int64_t)b;
-        } else if (!decimal_multiply_divide(a, b, powers_of_ten[dropped], out) || !decimal_fits(*out, type)) {
-            call_overflow(call, row);
-        }
+        bool is_held =
+            dropped ? decimal_multiply_divide(a, b, powers_of_ten[dropped], out) : !__builtin_mul_overflow(a, b, out);
+        if (!is_held || !decimal_fits(*out, type)) call_overflow(call, row);
     }
     return true;
+}
+
+/* With unit = whole * divisor + rest, a * unit / divisor is a * whole + a * rest / divisor, which takes no long
+ * division while a * rest fits a word. */
+static bool try_divide_by_constant(Call *call, Int128 unit) {
+    const Value *constant = constant_arg(call->expr, 1);
+    TRY(constant && constant->decimal > 0 && constant->decimal <= INT32_MAX && fits_word(unit / constant->decimal));
+    int64_t by = (int64_t)constant->decimal, whole = (int64_t)(unit / by), rest = (int64_t)(unit % by);
+    uint64_t most = (uint64_t)(INT64_MAX / 2 / by), half = (uint64_t)by / 2;
+    Divisor divisor = divisor_new(by);
+    return TRY_MAP(Halves, Halves, Int128,
+                   (Int128)a.low * whole +
+                       divisor_truncate(divisor, (int64_t)((uint64_t)a.low * (uint64_t)rest +
+                                                           ((half ^ (uint64_t)a.high) - (uint64_t)a.high))),
+                   (uint64_t)(a.high ^ a.low >> 63) | ((uint64_t)(a.low ^ a.high) > most));
 }
 
 static bool divide_decimals(Call *call) {
     Type type = call->out->type;
     int shift = type.scale - call->args[0]->type.scale + call->args[1]->type.scale;
     int early = MAX(shift - DECIMAL_DIGITS, 0);
+    Int128 unit = powers_of_ten[shift - early];
+    if (!early && try_divide_by_constant(call, unit)) return true;
     FOR_ROWS (call, row) {
         Int128 a = call->args[0]->decimals[row], b = call->args[1]->decimals[row], *out = &call->out->decimals[row];
         if (b == 0) {
             call_division_by_zero(call, row);
-        } else if ((early && !decimal_shift(a, early, &a)) ||
-                   !decimal_multiply_divide(a, powers_of_ten[shift - early], b, out) || !decimal_fits(*out, type)) {
+        } else if (shift <= WORD_DIGITS && fits_word(a) && b > 0 && fits_word(b)) {
+            UInt128 size = (UInt128)(uint64_t)magnitude(a) * (uint64_t)unit, sign = (UInt128)(a >> 127);
+            *out = (Int128)(((size + (uint64_t)b / 2) / (uint64_t)b ^ sign) - sign);
+        } else if ((early && !decimal_shift(a, early, &a)) || !decimal_multiply_divide(a, unit, b, out) ||
+                   !decimal_fits(*out, type)) {
             call_overflow(call, row);
         }
     }
     return true;
 }
 
-static bool remainder_decimals(Call *call) {
-    MAP_CHECKED(Int128, Int128, Int128,
-                b == 0 || b == -1              ? 0
-                : fits_word(a) && fits_word(b) ? (int64_t)a % (int64_t)b
-                                               : a % b,
-                b == 0, call_division_by_zero);
+VECTOR_KERNEL(remainder_decimals) {
+    if (TRY_MAP(Halves, Halves, Halves, halves_of(small_remainder(a.low, b.low)),
+                decimal_excess(a) | decimal_excess(b) | (b.low == 0)))
+        return true;
+    MAP_CHECKED(Int128, Int128, Int128, b == 0 || b == -1 ? 0 : a % b, b == 0, call_division_by_zero);
     return true;
 }
 
@@ -285,7 +306,7 @@ static Expr *bind_date_plus_time(Context *cx, Expr *call) {
                      expr_cast(cx, call->args[1], TYPE(INTERVAL), false, call->span));
 }
 
-static bool subtract_ticks(Call *call) {
+VECTOR_KERNEL(subtract_ticks) {
     MAP_CHECKED(Tick, Tick, Interval, ((Interval){.ticks = wrapping_subtract(a, b)}), subtract_overflows(a, b),
                 call_overflow);
     return true;

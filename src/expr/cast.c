@@ -1,12 +1,12 @@
 /* Conversions between types. */
-#include <float.h>
 #include <math.h>
 
 #include "column/format.h"
 #include "column/parse.h"
 #include "expr/function.h"
 #include "expr/json.h"
-#include "expr/number.h"
+#include "expr/small.h"
+#include "expr/text_output.h"
 
 static Type source_type(const Call *call) {
     return call->expr->args[0]->type;
@@ -33,10 +33,10 @@ VECTOR_KERNEL(integer_to_boolean) {
     return true;
 }
 
-static bool integer_to_float(Call *call) {
+VECTOR_KERNEL(integer_to_float) {
     if (call->out->type.id == TYPE_REAL) {
         MAP(int64_t, int64_t, double, (float)a);
-    } else {
+    } else if (!TRY_MAP(int64_t, int64_t, double, small_to_double(a), integer_excess(a))) {
         MAP(int64_t, int64_t, double, (double)a);
     }
     return true;
@@ -53,6 +53,8 @@ static inline bool fits_bigint(double value) {
 
 VECTOR_KERNEL(float_to_integer) {
     int64_t max = integer_max(call->out->type);
+    if (TRY_MAP(double, double, int64_t, small_from_double(a), integer_excess(r) | integer_exceeds(r, max)))
+        return true;
     MAP_CHECKED(double, double, int64_t, fits_bigint(a) ? (int64_t)rint(a) : 0,
                 !fits_bigint(a) || integer_exceeds(r, max), call_overflow);
     return true;
@@ -60,19 +62,28 @@ VECTOR_KERNEL(float_to_integer) {
 
 enum { SATURATES = 1 };
 
-/* From an integer or a DECIMAL. */
-static bool exact_to_decimal(Call *call) {
+/* From an integer or a DECIMAL, to a type that has room for every value. */
+VECTOR_KERNEL(widen_to_decimal) {
+    UInt128 factor = (UInt128)powers_of_ten[call->out->type.scale - source_type(call).scale];
+    if (source_type(call).id == TYPE_DECIMAL) {
+        MAP(UInt128, UInt128, UInt128, a * factor);
+    } else if (factor == 1) {
+        MAP(int64_t, int64_t, Halves, halves_of(a));
+    } else {
+        MAP(int64_t, int64_t, UInt128, (UInt128)a * factor);
+    }
+    return true;
+}
+
+VECTOR_KERNEL(exact_to_decimal) {
     Type from = source_type(call), to = call->out->type;
     int shift = to.scale - from.scale;
-    if (shift >= 0 && type_whole_digits(from) <= type_whole_digits(to)) {
-        UInt128 factor = (UInt128)powers_of_ten[shift];
-        if (from.id == TYPE_DECIMAL) {
-            MAP(UInt128, UInt128, UInt128, a * factor);
-        } else {
-            MAP(int64_t, int64_t, UInt128, (UInt128)a * factor);
-        }
+    double unit = (double)powers_of_ten[MAX(-shift, 0)];
+    int64_t max = (int64_t)powers_of_ten[MIN(to.precision, WORD_DIGITS)] - 1;
+    if (from.id == TYPE_DECIMAL && shift <= 0 &&
+        TRY_MAP(Halves, Halves, Halves, halves_of(small_divide(a.low, unit, NEAREST)),
+                decimal_excess(a) | (r.low > max) | (r.low < -max)))
         return true;
-    }
     FOR_ROWS (call, row) {
         Int128 value = from.id == TYPE_DECIMAL ? call->args[0]->decimals[row] : call->args[0]->ints[row];
         Int128 *out = &call->out->decimals[row];
@@ -83,14 +94,12 @@ static bool exact_to_decimal(Call *call) {
     return true;
 }
 
-static bool decimal_to_integer(Call *call) {
+VECTOR_KERNEL(decimal_to_integer) {
     int64_t max = integer_max(call->out->type);
-    if (source_type(call).precision <= WORD_DIGITS) {
-        Divisor unit = divisor_new((int64_t)powers_of_ten[source_type(call).scale]);
-        MAP_CHECKED(Int128, Int128, int64_t, divisor_round(unit, (int64_t)a, NEAREST), integer_exceeds(r, max),
-                    call_overflow);
+    double unit = (double)powers_of_ten[source_type(call).scale];
+    if (TRY_MAP(Halves, Halves, int64_t, small_divide(a.low, unit, NEAREST),
+                decimal_excess(a) | integer_exceeds(r, max)))
         return true;
-    }
     FOR_ROWS (call, row) {
         Int128 whole = 0;
         decimal_shift(call->args[0]->decimals[row], -source_type(call).scale, &whole);
@@ -100,14 +109,13 @@ static bool decimal_to_integer(Call *call) {
     return true;
 }
 
-static bool decimal_to_float(Call *call) {
+VECTOR_KERNEL(decimal_to_float) {
     int scale = source_type(call).scale;
     bool is_real = call->out->type.id == TYPE_REAL;
-    if (source_type(call).precision <= DBL_DIG && !is_real) {
-        double unit = (double)powers_of_ten[scale];
-        MAP(Int128, Int128, double, (double)(int64_t)a / unit);
+    double unit = (double)powers_of_ten[scale];
+    if (!is_real && scale <= SMALL_DIGITS &&
+        TRY_MAP(Halves, Halves, double, small_to_double(a.low) / unit, decimal_excess(a)))
         return true;
-    }
     FOR_ROWS (call, row) {
         double value = decimal_to_double(call->args[0]->decimals[row], scale);
         call->out->doubles[row] = is_real ? (float)value : value;
@@ -130,23 +138,30 @@ static bool float_to_decimal(Call *call) {
     return true;
 }
 
+static bool boolean_to_text(Call *call) {
+    const Text words[] = {text_view("false", 5), text_view("true", 4)};
+    MAP(int64_t, int64_t, Text, words[a & 1]);
+    return true;
+}
+
 static bool value_to_text(Call *call) {
-    Type from = source_type(call);
+    bool is_timestamp = source_type(call).id == TYPE_TIMESTAMP;
+    TimestampMemo memo = {0};
     FOR_ROWS (call, row) {
-        char text[FORMAT_ROOM];
-        Value value = column_value(call->args[0], row);
-        TRY(column_set_text(call->cx, call->out, row, text, (size_t)(value_format(from, &value, text) - text)));
+        char *out = call_room(call, FORMAT_ROOM);
+        TRY(out);
+        out = is_timestamp ? timestamp_format(call->args[0]->ints[row], &memo, out) : call_format(call, 0, row, out);
+        TRY(call_emit_to(call, row, out));
     }
     return true;
 }
 
 static bool text_to_value(Call *call) {
-    Type to = call->out->type;
-    bool is_wide = type_width(to) == 16;
+    bool is_wide = type_width(call->out->type) == 16;
     FOR_ROWS (call, row) {
         Slice text = call_text(call, 0, row);
         Value value;
-        if (!value_parse(to, text.bytes, text.length, &value)) {
+        if (!value_parse(call->out->type, text.bytes, text.length, &value)) {
             call_fail(call, row, "try_cast gives NULL for such rows", "failed cast");
         } else if (is_wide) {
             call->out->decimals[row] = value.decimal;
@@ -170,13 +185,13 @@ static bool date_to_timestamp(Call *call) {
     return true;
 }
 
-static bool timestamp_to_date(Call *call) {
-    MAP(Tick, Tick, int64_t, floor_div(a, TICKS_PER_DAY));
+VECTOR_KERNEL(timestamp_to_date) {
+    MAP(Tick, Tick, int64_t, small_from_double(tick_days(a)));
     return true;
 }
 
-static bool timestamp_to_time(Call *call) {
-    MAP(Tick, Tick, Tick, floor_mod(a, TICKS_PER_DAY));
+VECTOR_KERNEL(timestamp_to_time) {
+    MAP(Tick, Tick, Tick, small_from_double(tick_time_of_day(a)));
     return true;
 }
 
@@ -193,12 +208,6 @@ static bool interval_to_time(Call *call) {
 static bool is_widening(Type from, Type to) {
     if (!type_is_integer(from) && from.id != TYPE_DECIMAL) return false;
     return to.id == TYPE_DECIMAL && to.scale >= from.scale && type_whole_digits(to) >= type_whole_digits(from);
-}
-
-static Expr *bind_to_decimal(Context *cx, Expr *call) {
-    (void)cx;
-    if (is_widening(call->args[0]->type, call->type)) call->can_fail = call->is_costly = false;
-    return call;
 }
 
 #define ONLY(name) (1U << TYPE_##name)
@@ -226,7 +235,7 @@ static const Cast casts[] = {
     {INTEGERS, INTEGERS, CAST(integer_to_integer, .flags = FALLIBLE)},
     {INTEGERS, ONLY(BOOLEAN), CAST(integer_to_boolean)},
     {INTEGERS, FLOATS, CAST(integer_to_float)},
-    {INTEGERS | ONLY(DECIMAL), ONLY(DECIMAL), CAST(exact_to_decimal, .bind = bind_to_decimal, .flags = CHECKED)},
+    {INTEGERS | ONLY(DECIMAL), ONLY(DECIMAL), CAST(exact_to_decimal, .flags = CHECKED)},
     {ONLY(REAL), ONLY(DOUBLE), RELABEL},
     {ONLY(DOUBLE), ONLY(REAL), CAST(double_to_real, .flags = FALLIBLE)},
     {FLOATS, INTEGERS, CAST(float_to_integer, .flags = FALLIBLE)},
@@ -240,13 +249,25 @@ static const Cast casts[] = {
     {ONLY(TIME), ONLY(INTERVAL), CAST(time_to_interval)},
     {ONLY(INTERVAL), ONLY(TIME), CAST(interval_to_time)},
     {ONLY(JSON), ONLY(TEXT), RELABEL},
-    {ONLY(TEXT), ONLY(JSON), CAST(json_from_text, .flags = CHECKED | VIEWS_TEXT)},
+    {ONLY(TEXT), ONLY(JSON), CAST(json_check, .flags = CHECKED | VIEWS_TEXT)},
+    {ONLY(BOOLEAN), ONLY(TEXT), CAST(boolean_to_text)},
     {ALL_TYPES, ONLY(TEXT), CAST(value_to_text, .flags = ROW_WISE)},
     {ONLY(TEXT), ALL_TYPES, CAST(text_to_value, .flags = CHECKED)},
 };
 
+static const Function widen_decimal = CAST(widen_to_decimal), relabel_decimal = RELABEL;
 static const Function saturate_decimal = CAST(exact_to_decimal, .flags = ROW_WISE, .variant = SATURATES);
 static const Function saturate_date = CAST(date_to_timestamp, .variant = SATURATES);
+
+/* NULL if there is no such cast. */
+static const Function *cast_find(Type from, Type to) {
+    if (is_widening(from, to))
+        return from.id == TYPE_DECIMAL && from.scale == to.scale ? &relabel_decimal : &widen_decimal;
+    for (const Cast *cast = casts; to.id != TYPE_NULL && cast < casts + COUNT_OF(casts); cast++) {
+        if (cast->from >> from.id & cast->to >> to.id & 1) return &cast->function;
+    }
+    return NULL;
+}
 
 static const char *cast_cure(Type from, Type to) {
     if (type_is_numeric(from) && to.id == TYPE_TIMESTAMP)
@@ -280,16 +301,14 @@ Expr *expr_cast(Context *cx, Expr *expr, Type type, bool or_null, Span span) {
     if (expr->type.id == TYPE_JSON && type.id != TYPE_TEXT) {
         return expr_cast(cx, EXPR_CALL(cx, "json_extract_path_text", span, expr), type, or_null, span);
     }
-    const Cast *cast = casts;
-    while (cast < casts + COUNT_OF(casts) && !(cast->from >> expr->type.id & cast->to >> type.id & 1)) cast++;
-    if (cast == casts + COUNT_OF(casts) || type.id == TYPE_NULL) {
+    const Function *cast = cast_find(expr->type, type);
+    if (!cast) {
         if (type.id == TYPE_JSON) return EXPR_CALL(cx, "to_json", span, expr);
         FAIL_HINT(cx, WEIR_ERROR_QUERY, span, cast_cure(expr->type, type), "cannot cast %s to %s",
                   type_name(expr->type).text, type_name(type).text);
     }
-    Expr *call = call_start(cx, &cast->function, type, &expr, 1, span);
+    Expr *call = call_start(cx, cast, type, &expr, 1, span);
     TRY(call);
-    if (cast->function.bind) cast->function.bind(cx, call);
     call->or_null = or_null && call->can_fail;
     call->can_fail &= !or_null;
     TRY(call = call_finish(cx, call));

@@ -2,10 +2,11 @@
 #pragma once
 
 #include "base/vectorised.h"
-#include "column/digits.h"
 #include "expr/expr.h"
+#include "expr/slice.h"
 
 typedef struct Run Run;
+typedef struct TextOutput TextOutput;
 
 /* One step of a program, on one batch. */
 typedef struct Call {
@@ -17,16 +18,12 @@ typedef struct Call {
     int variant; /* the function's */
     const uint8_t *zeros; /* `count` of them */
     Bytes *scratch;
+    TextOutput *text;
     void *state; /* kept from batch to batch, then passed to `release` */
     void (*release)(void *state);
     void *prepared; /* what the function's Preparation made for these rows */
     Run *run;
 } Call;
-
-typedef struct Slice {
-    const char *bytes;
-    size_t length;
-} Slice;
 
 /* How text arguments such as a pattern, a unit or a zone are read: once if they are constant, when a mistake is an
  * error in the query, and else for each run of rows in which they stay the same, when it fails those rows. */
@@ -141,10 +138,6 @@ static inline int64_t call_int(const Call *call, size_t arg, size_t row, int64_t
     return arg < call->expr->arg_count ? call->args[arg]->ints[row] : otherwise;
 }
 
-static inline Slice slice_of(const Text *text) {
-    return (Slice){text_bytes(text), text->length};
-}
-
 static inline Slice call_text(const Call *call, size_t arg, size_t row) {
     return slice_of(&call->args[arg]->texts[row]);
 }
@@ -153,85 +146,10 @@ static inline Slice call_text_or(const Call *call, size_t arg, size_t row, const
     return arg < call->expr->arg_count ? call_text(call, arg, row) : (Slice){otherwise, strlen(otherwise)};
 }
 
-/* Most texts are short, and two overlapping moves of a fixed size cost less than a call of memcpy. */
-ALWAYS_INLINE void copy_bytes(char *to, const char *from, size_t length) {
-    if (length > 16) {
-        memcpy(to, from, length);
-    } else if (length >= 8) {
-        memcpy(to, from, 8);
-        memcpy(to + length - 8, from + length - 8, 8);
-    } else if (length >= 4) {
-        memcpy(to, from, 4);
-        memcpy(to + length - 4, from + length - 4, 4);
-    } else {
-        for (size_t i = 0; i < length; i++) to[i] = from[i];
-    }
-}
-
-static inline bool call_append(Call *call, Slice text) {
-    Bytes *scratch = call->scratch;
-    if (text.length == 0) return true;
-    TRY(vec_reserve(call->cx, scratch, text.length));
-    copy_bytes(scratch->items + scratch->count, text.bytes, text.length);
-    scratch->count += text.length;
-    return true;
-}
-
-static inline bool is_continuation(char byte) {
-    return (byte & 0xC0) == 0x80;
-}
-
-/* The offset after the first `characters` characters of UTF-8 text, or its length if it has fewer. */
-static inline size_t slice_offset(Slice text, int64_t characters) {
-    if (characters >= (int64_t)text.length) return text.length;
-    size_t at = 0;
-    for (; characters > 0 && at + 8 <= text.length && !(word_load(text.bytes + at) & EACH_BYTE(0x80)); characters -= 8)
-        at += (size_t)MIN(characters, 8);
-    for (; characters > 0 && at < text.length; characters--) {
-        do at++;
-        while (at < text.length && is_continuation(text.bytes[at]));
-    }
-    return at;
-}
-
-static inline Slice slice_from(Slice text, size_t offset) {
-    return (Slice){text.bytes + offset, text.length - offset};
-}
-
-/* Where `part` first occurs, or NULL. memmem builds a table first, which pays only in long text. In short text, the
- * first and the last byte of `part` are looked for in eight places at a time. */
-static inline const char *slice_find(Slice text, Slice part) {
-    if (part.length == 1) return memchr(text.bytes, part.bytes[0], text.length);
-    if (text.length > 256 || part.length == 0) return memmem(text.bytes, text.length, part.bytes, part.length);
-    if (text.length < part.length) return NULL;
-    size_t last = part.length - 1, places = text.length - last;
-    for (size_t at = 0; places < 8; at++) {
-        if (at == places) return NULL;
-        if (text.bytes[at] == part.bytes[0] && !memcmp(text.bytes + at, part.bytes, part.length))
-            return text.bytes + at;
-    }
-    uint64_t firsts = EACH_BYTE(part.bytes[0]), lasts = EACH_BYTE(part.bytes[last]);
-    for (size_t next = 0; next < places; next += 8) {
-        const char *at = text.bytes + MIN(next, places - 8);
-        for (uint64_t hits = word_zero_bytes((word_load(at) ^ firsts) | (word_load(at + last) ^ lasts)); hits;
-             hits &= hits - 1) {
-            const char *found = at + __builtin_ctzll(hits) / 8;
-            if (last == 1 || !memcmp(found, part.bytes, part.length)) return found;
-        }
-    }
-    return NULL;
-}
-
 /* For a function with VIEWS_TEXT. */
 static inline void call_view(Call *call, size_t row, Slice part) {
     call->out->texts[row] = text_view(part.bytes, part.length);
 }
-
-/* Moves what was appended into the row. */
-bool call_emit(Call *call, size_t row);
-
-enum { TEXT_LIMIT = 1 << 30 };
-void call_text_too_long(Call *call, size_t row);
 
 #define VECTOR_KERNEL(name) VECTORISED(bool, name, (Call * call), (call))
 
@@ -260,3 +178,23 @@ void call_text_too_long(Call *call, size_t row);
         }                                                                                                              \
     } while (0)
 #define MAP(A, B, R, value) MAP_CHECKED(A, B, R, value, false, call_overflow)
+
+/* The same as MAP, where `value` is right only on rows whose `excess` is zero. It is true if all rows are such, and
+ * else it soon gives up. */
+#define TRY_MAP(A, B, R, value, excess)                                                                                \
+    __extension__({                                                                                                    \
+        const A *as_ = call->args[0]->values;                                                                          \
+        const B *bs_ = call->args[call->expr->arg_count - 1]->values;                                                  \
+        R *restrict rs_ = call->out->values;                                                                           \
+        uint64_t excess_ = 0;                                                                                          \
+        for (size_t i_ = 0, count_ = call->count; i_ < count_ && !excess_;) {                                          \
+            for (size_t end_ = MIN(i_ + 512, count_); i_ < end_; i_++) {                                               \
+                __attribute__((unused)) A a = as_[i_];                                                                 \
+                __attribute__((unused)) B b = bs_[i_];                                                                 \
+                R r = (value);                                                                                         \
+                excess_ |= (uint64_t)(excess);                                                                         \
+                rs_[i_] = r;                                                                                           \
+            }                                                                                                          \
+        }                                                                                                              \
+        !excess_;                                                                                                      \
+    })

@@ -3,16 +3,15 @@
 
 #include <math.h>
 
-#include "column/format.h"
 #include "column/parse.h"
-#include "expr/function.h"
+#include "expr/text_output.h"
 #include "shim/json_value.h"
 
 static bool is_json_space(char byte) {
     return byte == ' ' || byte == '\n' || byte == '\t' || byte == '\r';
 }
 
-static Slice trimmed(Slice text) {
+static inline Slice trimmed(Slice text) {
     while (text.length && is_json_space(text.bytes[0])) text = slice_from(text, 1);
     while (text.length && is_json_space(text.bytes[text.length - 1])) text.length--;
     return text;
@@ -35,10 +34,6 @@ static const char *kind_name(Slice json) {
     }
 }
 
-static Slice child_text(Slice parent, const JsonChild *child) {
-    return trimmed((Slice){parent.bytes + child->offset, child->length});
-}
-
 static bool fail_memory(Context *cx) {
     FAIL(cx, WEIR_ERROR_MEMORY, "out of memory for a JSON value");
 }
@@ -59,9 +54,77 @@ static bool settle(Call *call, size_t row, JsonOutcome outcome) {
     return outcome != JSON_VALUE_NO_MEMORY || fail_memory(call->cx);
 }
 
+/* Rows are read a group at a time. */
+
+enum { GROUP_ROWS = 128, GROUP_BYTES = 16 << 10 };
+
+typedef struct Group {
+    JsonValueReader *reader;
+    const Column *source;
+    const Column *unwanted; /* its NULL rows are passed over */
+    size_t row_count;
+    size_t first, end; /* the rows that were read last */
+    size_t sure_end;   /* of a check: the rows before it are valid. Else those before it are read singly. */
+    JsonText texts[GROUP_ROWS];
+    const JsonChild *children;
+    size_t bounds[GROUP_ROWS + 1];
+} Group;
+
+static void group_start(Group *group, JsonValueReader *reader, const Column *source, const Column *unwanted,
+                        size_t count) {
+    group->reader = reader, group->source = source, group->unwanted = unwanted, group->row_count = count;
+    group->first = group->end = group->sure_end = 0;
+}
+
+static size_t group_fill(Group *group, size_t first, size_t most, bool only_parents) {
+    size_t count = 0;
+    for (size_t bytes = 0; count < MIN(most, group->row_count - first) && bytes < GROUP_BYTES; count++) {
+        size_t row = first + count;
+        Slice json = column_is_null(group->unwanted, row) ? (Slice){0} : trimmed(slice_of(&group->source->texts[row]));
+        if (only_parents && kind_of(json) != '{' && kind_of(json) != '[') json = (Slice){0};
+        group->texts[count] = (JsonText){json.bytes, json.length};
+        bytes += json.length;
+    }
+    group->first = first;
+    group->end = first + count;
+    return count;
+}
+
+typedef struct Children {
+    const JsonChild *items;
+    size_t count;
+} Children;
+
+/* Of an array or object. Rows are asked for in order. */
+static inline JsonOutcome group_children(Group *group, size_t row, Children *children) {
+    *children = (Children){0};
+    while (row >= group->end) {
+        size_t count = group_fill(group, row, row < group->sure_end ? 1 : GROUP_ROWS, true);
+        JsonOutcome outcome =
+            shim_json_value_children(group->reader, group->texts, count, &group->children, group->bounds);
+        if (outcome == JSON_VALUE_OK) break;
+        if (count == 1) return outcome;
+        group->sure_end = group->end;
+        group->end = row;
+    }
+    const size_t *bounds = group->bounds + (row - group->first);
+    if (bounds[1] > bounds[0]) *children = (Children){group->children + bounds[0], bounds[1] - bounds[0]};
+    return JSON_VALUE_OK;
+}
+
+static Slice child_text(Slice parent, const JsonChild *child) {
+    return trimmed((Slice){parent.bytes + child->offset, child->length});
+}
+
 /* JSON has integers of any size, and simdjson of 64 bits. Digits past the 18th never decide whether text is valid,
  * so what it refuses is checked again without them. */
-static JsonOutcome check(Call *call, Slice text) {
+static JsonOutcome check(Call *call, Group *group, size_t row) {
+    if (row >= group->end) {
+        size_t count = group_fill(group, row, GROUP_ROWS, false);
+        group->sure_end = row + shim_json_value_count_valid(group->reader, group->texts, count);
+    }
+    if (row < group->sure_end) return JSON_VALUE_OK;
+    Slice text = call_text(call, 0, row);
     JsonOutcome outcome = shim_json_value_check(call->state, text.bytes, text.length);
     if (outcome != JSON_VALUE_INVALID) return outcome;
     if (!vec_reserve(call->cx, call->scratch, text.length + 1)) return JSON_VALUE_NO_MEMORY;
@@ -75,41 +138,58 @@ static JsonOutcome check(Call *call, Slice text) {
     return shim_json_value_check(call->state, kept, length);
 }
 
-bool json_from_text(Call *call) {
+/* A cast to JSON, or else json_valid. */
+bool json_check(Call *call) {
     TRY(reader_start(call));
+    Group group;
+    group_start(&group, call->state, call->args[0], call->out, call->count);
     FOR_ROWS (call, row) {
-        Slice text = trimmed(call_text(call, 0, row));
-        call_view(call, row, text);
-        TRY(settle(call, row, check(call, text)));
+        JsonOutcome outcome = check(call, &group, row);
+        if (call->out->type.id == TYPE_JSON) {
+            call_view(call, row, trimmed(call_text(call, 0, row)));
+        } else if (outcome != JSON_VALUE_NO_MEMORY) {
+            call->out->ints[row] = outcome == JSON_VALUE_OK;
+            continue;
+        }
+        TRY(settle(call, row, outcome));
     }
     return true;
 }
 
 /* Looking inside */
 
-/* Replaces *json with the member or element that the argument names, or with nothing. Of equal keys the last
- * counts, and a negative index counts from the end. In a path, text is also an index. */
-static bool descend(Call *call, size_t row, size_t arg, bool is_path, Slice *json) {
-    Slice parent = *json, key = {0};
-    *json = (Slice){0};
-    Value index = column_value(call->args[arg], row);
-    if (call->args[arg]->type.id == TYPE_TEXT) key = call_text(call, arg, row);
-    bool is_array = kind_of(parent) == '[';
-    if (is_array ? key.bytes && !(is_path && value_parse(TYPE(BIGINT), key.bytes, key.length, &index))
-                 : !key.bytes || kind_of(parent) != '{') {
-        return true;
-    }
-    const JsonChild *children = NULL;
-    size_t count = 0;
-    TRY(settle(call, row, shim_json_value_children(call->state, parent.bytes, parent.length, &children, &count)));
+/* The member or element that the argument names, or NULL. Of equal keys the last counts, and a negative index counts
+ * from the end. In a path, text is also an index. */
+static inline const JsonChild *child_find(const Call *call, size_t arg, size_t row, bool is_array, Children children) {
+    Slice key = call->args[arg]->type.id == TYPE_TEXT ? call_text(call, arg, row) : (Slice){0};
     if (is_array) {
-        int64_t at = index.integer < 0 ? index.integer + (int64_t)count : index.integer;
-        if (at >= 0 && (size_t)at < count) *json = child_text(parent, &children[at]);
-        return true;
+        Value index;
+        if (!key.bytes) index.integer = call->args[arg]->ints[row];
+        TRY(!key.bytes || (call->variant && value_parse(TYPE(BIGINT), key.bytes, key.length, &index)));
+        int64_t at = index.integer < 0 ? index.integer + (int64_t)children.count : index.integer;
+        return at >= 0 && (size_t)at < children.count ? &children.items[at] : NULL;
     }
-    for (size_t i = 0; i < count; i++) {
-        bool is_wanted = children[i].key_length == key.length && memcmp(children[i].key, key.bytes, key.length) == 0;
-        if (is_wanted) *json = child_text(parent, &children[i]);
+    for (size_t i = children.count; key.bytes && i-- > 0;) {
+        const JsonChild *child = &children.items[i];
+        if (child->key_length == key.length && slice_is_at(key, child->key)) return child;
+    }
+    return NULL;
+}
+
+/* One step of a path. `parents` may be the result itself. */
+static bool descend(Call *call, size_t arg, const Column *parents) {
+    Group group;
+    group_start(&group, call->state, parents, call->out, call->count);
+    FOR_ROWS (call, row) {
+        Children children;
+        TRY(settle(call, row, group_children(&group, row, &children)));
+        Slice parent = trimmed(slice_of(&parents->texts[row]));
+        const JsonChild *child = child_find(call, arg, row, kind_of(parent) == '[', children);
+        if (child) {
+            call_view(call, row, child_text(parent, child));
+        } else {
+            column_set_null(call->out, row);
+        }
     }
     return true;
 }
@@ -125,7 +205,7 @@ static bool give_as_text(Call *call, size_t row, Slice json) {
         Slice string = {0};
         TRY(settle(call, row,
                    shim_json_value_unquote(call->state, json.bytes, json.length, &string.bytes, &string.length)));
-        return column_set_text(call->cx, call->out, row, string.bytes, string.length);
+        return call_append(call, string) && call_emit(call, row);
     }
     return true;
 }
@@ -133,17 +213,13 @@ static bool give_as_text(Call *call, size_t row, Slice json) {
 /* The variant is 1 for a path. */
 static bool extract(Call *call) {
     TRY(reader_start(call));
-    FOR_ROWS (call, row) {
-        Slice json = trimmed(call_text(call, 0, row));
-        for (size_t arg = 1; arg < call->expr->arg_count; arg++) TRY(descend(call, row, arg, call->variant, &json));
-        if (!json.bytes) {
-            column_set_null(call->out, row);
-        } else if (call->out->type.id == TYPE_TEXT) {
-            TRY(give_as_text(call, row, json));
-        } else {
-            call_view(call, row, json);
-        }
+    if (call->expr->arg_count == 1) {
+        FOR_ROWS (call, row) call_view(call, row, trimmed(call_text(call, 0, row)));
     }
+    for (size_t arg = 1; arg < call->expr->arg_count; arg++)
+        TRY(descend(call, arg, arg == 1 ? call->args[0] : call->out));
+    if (call->out->type.id == TYPE_JSON) return true;
+    FOR_ROWS (call, row) TRY(give_as_text(call, row, slice_of(&call->out->texts[row])));
     return true;
 }
 
@@ -157,6 +233,8 @@ static bool type_of(Call *call) {
 
 static bool array_length(Call *call) {
     TRY(reader_start(call));
+    Group group;
+    group_start(&group, call->state, call->args[0], call->out, call->count);
     FOR_ROWS (call, row) {
         Slice json = trimmed(call_text(call, 0, row));
         if (kind_of(json) == 'n') column_set_null(call->out, row);
@@ -164,21 +242,9 @@ static bool array_length(Call *call) {
             call_fail(call, row, "test json_typeof(value) = 'array' first", "not a JSON array");
             continue;
         }
-        const JsonChild *children;
-        size_t count = 0;
-        TRY(settle(call, row, shim_json_value_children(call->state, json.bytes, json.length, &children, &count)));
-        call->out->ints[row] = (int64_t)count;
-    }
-    return true;
-}
-
-static bool is_valid(Call *call) {
-    TRY(reader_start(call));
-    FOR_ROWS (call, row) {
-        Slice text = call_text(call, 0, row);
-        JsonOutcome outcome = check(call, text);
-        if (outcome == JSON_VALUE_NO_MEMORY) return fail_memory(call->cx);
-        call->out->ints[row] = outcome == JSON_VALUE_OK;
+        Children children;
+        TRY(settle(call, row, group_children(&group, row, &children)));
+        call->out->ints[row] = (int64_t)children.count;
     }
     return true;
 }
@@ -188,22 +254,21 @@ typedef Vec(Row) Parents;
 
 static bool collect_elements(Context *cx, JsonValueReader *reader, const Column *arrays, Span span, Texts *texts,
                              Parents *parents) {
+    Group group;
+    group_start(&group, reader, arrays, arrays, arrays->length);
     for (size_t row = 0; row < arrays->length; row++) {
         Slice json = column_is_null(arrays, row) ? (Slice){0} : trimmed(slice_of(&arrays->texts[row]));
         if (kind_of(json) == 'n') continue;
-        const JsonChild *children = NULL;
-        size_t count = 0;
-        JsonOutcome outcome = kind_of(json) == '['
-                                  ? shim_json_value_children(reader, json.bytes, json.length, &children, &count)
-                                  : JSON_VALUE_INVALID;
+        Children children = {0};
+        JsonOutcome outcome = kind_of(json) == '[' ? group_children(&group, row, &children) : JSON_VALUE_INVALID;
         if (outcome == JSON_VALUE_NO_MEMORY) return fail_memory(cx);
         if (outcome == JSON_VALUE_INVALID) {
             FAIL_HINT(cx, WEIR_ERROR_DATA, span, "keep only the rows where json_typeof(value) = 'array'",
                       "json_array_elements needs an array, and got the JSON %s %.*s", kind_name(json),
                       (int)slice_offset(json, 80), json.bytes);
         }
-        for (size_t i = 0; i < count; i++) {
-            Slice element = child_text(json, &children[i]);
+        for (size_t i = 0; i < children.count; i++) {
+            Slice element = child_text(json, &children.items[i]);
             TRY(vec_push(cx, texts, text_view(element.bytes, element.length)) && vec_push(cx, parents, (Row)row));
         }
     }
@@ -228,36 +293,58 @@ bool json_elements(Context *cx, Column *arrays, Span span, Column **elements, Ro
 
 /* Building */
 
-static bool append_string(Call *call, Slice text) {
-    static const char short_escapes[] = {
-        ['\b'] = 'b', ['\t'] = 't', ['\n'] = 'n', ['\f'] = 'f', ['\r'] = 'r', ['"'] = '"', ['\\'] = '\\'};
-    TRY(vec_push(call->cx, call->scratch, '"'));
-    size_t plain = 0;
-    while (plain + 8 <= text.length && !word_string_stops(word_load(text.bytes + plain), '\\')) plain += 8;
-    TRY(call_append(call, (Slice){text.bytes, plain}));
-    for (size_t i = plain; i < text.length; i++) {
-        unsigned char byte = (unsigned char)text.bytes[i];
-        if (byte < sizeof short_escapes && short_escapes[byte]) {
-            TRY(call_append(call, (Slice){(char[]){'\\', short_escapes[byte]}, 2}));
-        } else {
-            TRY(byte < ' ' ? bytes_printf(call->cx, call->scratch, "\\u%04x", byte)
-                           : vec_push(call->cx, call->scratch, (char)byte));
-        }
+/* How many bytes from the first on need no escape. */
+static inline size_t plain_length(Slice text) {
+    for (size_t next = 0; text.length >= 8 && next < text.length; next += 8) {
+        size_t at = MIN(next, text.length - 8);
+        uint64_t stops = word_string_stops(word_load(text.bytes + at), '\\');
+        if (stops) return at + (size_t)__builtin_ctzll(stops) / 8;
     }
-    return vec_push(call->cx, call->scratch, '"');
+    size_t at = text.length >= 8 ? text.length : 0;
+    while (at < text.length && (uint8_t)text.bytes[at] >= ' ' && text.bytes[at] != '"' && text.bytes[at] != '\\') at++;
+    return at;
 }
 
-static bool append_value(Call *call, size_t arg, size_t row) {
-    Type type = call->expr->args[arg]->type;
+/* Writes up to six bytes. */
+static char *write_escape(char *out, uint8_t byte) {
+    static const char letters[] = {
+        ['\b'] = 'b', ['\t'] = 't', ['\n'] = 'n', ['\f'] = 'f', ['\r'] = 'r', ['"'] = '"', ['\\'] = '\\'};
+    if (letters[byte]) return mempcpy(out, (char[]){'\\', letters[byte]}, 2);
+    return mempcpy(out, (char[]){'\\', 'u', '0', '0', (char)('0' + byte / 16), "0123456789abcdef"[byte % 16]}, 6);
+}
+
+ALWAYS_INLINE bool append_string(Call *call, Slice text) {
+    char *out = call_room(call, text.length);
+    TRY(out);
+    *out++ = '"';
+    for (;;) {
+        size_t plain = plain_length(text);
+        out = slice_copy(out, (Slice){text.bytes, plain});
+        if (plain == text.length) break;
+        call_wrote(call, write_escape(out, (uint8_t)text.bytes[plain]));
+        text = slice_from(text, plain + 1);
+        TRY(out = call_room(call, text.length));
+    }
+    *out = '"';
+    call_wrote(call, out + 1);
+    return true;
+}
+
+ALWAYS_INLINE bool append_value(Call *call, size_t arg, size_t row) {
+    TypeId type = call->expr->args[arg]->type.id;
     if (column_is_null(call->args[arg], row)) return call_append(call, (Slice){"null", 4});
-    if (type_storage(type) == STORAGE_TEXT)
-        return (type.id == TYPE_JSON ? call_append : append_string)(call, call_text(call, arg, row));
-    char bytes[FORMAT_ROOM];
-    Value value = column_value(call->args[arg], row);
-    Slice text = {bytes, (size_t)(value_format(type, &value, bytes) - bytes)};
-    if (type.id == TYPE_TIMESTAMP) bytes[strlen("2026-01-01")] = 'T';
-    bool is_bare = type.id <= TYPE_DECIMAL && (type_storage(type) != STORAGE_DOUBLE || isfinite(value.real));
-    return is_bare ? call_append(call, text) : append_string(call, text);
+    if (type == TYPE_JSON) return call_append(call, call_text(call, arg, row));
+    if (type == TYPE_TEXT) return append_string(call, call_text(call, arg, row));
+    char *out = call_room(call, FORMAT_ROOM);
+    TRY(out);
+    bool is_real = type == TYPE_REAL || type == TYPE_DOUBLE;
+    bool is_quoted = type > TYPE_DECIMAL || (is_real && !isfinite(call->args[arg]->doubles[row]));
+    *out = '"';
+    char *end = call_format(call, arg, row, out + is_quoted);
+    if (type == TYPE_TIMESTAMP) out[strlen("\"2026-01-01")] = 'T';
+    *end = '"';
+    call_wrote(call, end + is_quoted);
+    return true;
 }
 
 static bool to_json(Call *call) {
@@ -269,14 +356,14 @@ static bool to_json(Call *call) {
 static bool build(Call *call) {
     const char *brackets = call->variant ? "{}" : "[]";
     FOR_ROWS (call, row) {
-        TRY(vec_push(call->cx, call->scratch, brackets[0]));
+        TRY(call_append(call, (Slice){brackets, 1}));
         for (size_t arg = 0; arg < call->expr->arg_count; arg++) {
-            if (arg) TRY(vec_push(call->cx, call->scratch, call->variant && arg % 2 ? ':' : ','));
+            if (arg) TRY(call_append(call, (Slice){call->variant && arg % 2 ? ":" : ",", 1}));
             if (call->variant && arg % 2 == 0 && column_is_null(call->args[arg], row))
                 call_fail(call, row, NULL, "a key is NULL");
             TRY(append_value(call, arg, row));
         }
-        TRY(vec_push(call->cx, call->scratch, brackets[1]) && call_emit(call, row));
+        TRY(call_append(call, (Slice){brackets + 1, 1}) && call_emit(call, row));
     }
     return true;
 }
@@ -303,7 +390,7 @@ const Function json_functions[] = {
     {"json_extract_path_text", "JSON, [TEXT], ... -> TEXT", "The same as text.", extract, .flags = LOOKS, .variant = 1},
     {"json_typeof", "JSON -> TEXT", "object, array, string, number, boolean or null.", type_of, .flags = ROW_WISE},
     {"json_array_length", "JSON -> INTEGER", "The number of elements; NULL for null.", array_length, .flags = CHECKED},
-    {"json_valid", "TEXT -> BOOLEAN", "Whether the text is JSON.", is_valid, .flags = ROW_WISE},
+    {"json_valid", "TEXT -> BOOLEAN", "Whether the text is JSON.", json_check, .flags = ROW_WISE},
     {"to_json", "ANY -> JSON", "The value as JSON; text becomes a string.", to_json, .flags = ROW_WISE},
     {"json_build_array", "[ANY], ... -> JSON", "An array of the values.", build, .flags = ROW_WISE | SEES_NULLS},
     {"json_build_object", "[ANY], ... -> JSON", "An object of keys and values in turn.",

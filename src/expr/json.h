@@ -9,4 +9,4 @@ bool json_elements(Context *cx, Column *arrays, Span span, Column **elements, Ro
 
 /* The kernel of the cast from TEXT. */
 struct Call;
-bool json_from_text(struct Call *call);
+bool json_check(struct Call *call);

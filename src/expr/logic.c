@@ -4,6 +4,7 @@
 #include "column/compare.h"
 #include "column/key_table.h"
 #include "expr/function.h"
+#include "expr/small.h"
 
 /* Every comparison is "equal" or "less", with its arguments swapped or its result negated. */
 enum { EQUAL = 0, NEGATED = 1, LESS = 2, SWAPPED = 4 };
@@ -37,7 +38,10 @@ VECTOR_KERNEL(compare) {
         COMPARE(double, ((a[i] == b[i]) | ((a[i] != a[i]) & (b[i] != b[i]))) ? INT64_C(1) : 0,
                 (!(a[i] >= b[i]) & (a[i] == a[i])) ? INT64_C(1) : 0);
         break;
-    case STORAGE_DECIMAL: COMPARE(Int128, a[i] == b[i], a[i] < b[i]); break;
+    case STORAGE_DECIMAL:
+        COMPARE(Halves, ((a[i].low ^ b[i].low) | (a[i].high ^ b[i].high)) == 0,
+                wrapping_subtract(a[i].high, (uint64_t)a[i].low < (uint64_t)b[i].low) < b[i].high);
+        break;
     case STORAGE_TEXT: COMPARE(Text, text_equal(&a[i], &b[i]), text_less(&a[i], &b[i])); break;
     case STORAGE_INTERVAL:
         COMPARE(Interval, interval_length(a[i]) == interval_length(b[i]),
@@ -100,28 +104,37 @@ VECTOR_KERNEL(connect) {
 
 /* Choosing: start from the last alternative, then let each earlier one overwrite the rows that it takes. */
 
-static void take_all(Call *call, size_t arg) {
-    const Column *from = call->args[arg];
-    memcpy(call->out->values, from->values, call->count * type_width(from->type));
-    if (from->nulls) memcpy(column_nulls(call->out), from->nulls, call->count);
+ALWAYS_INLINE int64_t blend(uint8_t takes_first, int64_t first, int64_t second) {
+    return second ^ ((first ^ second) & -(int64_t)takes_first);
 }
 
-/* `takes` holds 1 or 0 for each row. Masks keep the loops free of branches, which the data would mispredict. */
-ALWAYS_INLINE void take_some(Call *call, size_t arg, const uint8_t *restrict takes) {
-    const int64_t *from = call->args[arg]->ints;
-    int64_t *restrict to = call->out->ints;
+/* The result becomes `arg` where `takes` holds 1 and `rest` where it holds 0. `rest` may be the result itself. Masks
+ * keep the loops free of branches, which the data would mispredict. */
+ALWAYS_INLINE void take_some(Call *call, size_t arg, const uint8_t *restrict takes, const Column *rest) {
     size_t count = call->count;
+    const uint8_t *from_nulls = call_nulls(call, arg), *rest_nulls = rest->nulls ? rest->nulls : call->zeros;
     if (type_width(call->out->type) == 8) {
-        for (size_t i = 0; i < count; i++) to[i] ^= (to[i] ^ from[i]) & -(int64_t)takes[i];
+        const int64_t *from = call->args[arg]->ints, *others = rest->ints;
+        int64_t *to = call->out->ints;
+        for (size_t i = 0; i < count; i++) to[i] = blend(takes[i], from[i], others[i]);
     } else {
-        const Int128 *wide_from = call->args[arg]->decimals;
-        Int128 *wide = call->out->decimals;
-        for (size_t i = 0; i < count; i++) wide[i] ^= (wide[i] ^ wide_from[i]) & -(Int128)takes[i];
+        const Halves *from = call->args[arg]->values, *others = rest->values;
+        Halves *to = call->out->values;
+        for (size_t i = 0; i < count; i++)
+            to[i] =
+                (Halves){blend(takes[i], from[i].low, others[i].low), blend(takes[i], from[i].high, others[i].high)};
     }
-    if (!call->out->nulls && !call->args[arg]->nulls) return;
-    const uint8_t *from_nulls = call_nulls(call, arg);
-    uint8_t *restrict nulls = column_nulls(call->out);
-    for (size_t i = 0; i < count; i++) nulls[i] ^= (nulls[i] ^ from_nulls[i]) & takes[i];
+    if (!rest->nulls && !call->args[arg]->nulls) return;
+    uint8_t *nulls = column_nulls(call->out);
+    for (size_t i = 0; i < count; i++) nulls[i] = rest_nulls[i] ^ ((rest_nulls[i] ^ from_nulls[i]) & takes[i]);
+}
+
+/* Where there was only one alternative. */
+static bool take_rest(Call *call, const Column *rest) {
+    if (rest == call->out) return true;
+    memcpy(call->out->values, rest->values, call->count * type_width(rest->type));
+    if (rest->nulls) memcpy(column_nulls(call->out), rest->nulls, call->count);
+    return true;
 }
 
 static uint8_t *scratch_flags(Call *call) {
@@ -132,15 +145,15 @@ VECTOR_KERNEL(choose_case) {
     uint8_t *restrict takes = scratch_flags(call);
     TRY(takes);
     size_t count = call->count, when = call->expr->arg_count - 1;
-    take_all(call, when);
-    while (when > 0) {
+    const Column *rest = call->args[when];
+    for (; when > 0; rest = call->out) {
         when -= 2;
         const int64_t *conditions = call->args[when]->ints;
         const uint8_t *nulls = call_nulls(call, when);
         for (size_t i = 0; i < count; i++) takes[i] = (uint8_t)conditions[i] & (nulls[i] ^ 1);
-        take_some(call, when + 1, takes);
+        take_some(call, when + 1, takes, rest);
     }
-    return true;
+    return take_rest(call, rest);
 }
 
 VECTOR_KERNEL(choose_first) {
@@ -148,13 +161,13 @@ VECTOR_KERNEL(choose_first) {
     TRY(takes);
     size_t count = call->count, arg = 0;
     while (arg + 1 < call->expr->arg_count && call->args[arg]->nulls) arg++;
-    take_all(call, arg);
-    while (arg-- > 0) {
+    const Column *rest = call->args[arg];
+    for (; arg-- > 0; rest = call->out) {
         const uint8_t *nulls = call->args[arg]->nulls;
         for (size_t i = 0; i < count; i++) takes[i] = nulls[i] ^ 1;
-        take_some(call, arg, takes);
+        take_some(call, arg, takes, rest);
     }
-    return true;
+    return take_rest(call, rest);
 }
 
 /* The variant is 1 for the greatest. */
@@ -163,9 +176,9 @@ VECTOR_KERNEL(choose_extreme) {
     TRY(takes);
     size_t count = call->count;
     Storage storage = type_storage(call->out->type);
-    take_all(call, 0);
-    for (size_t arg = 1; arg < call->expr->arg_count; arg++) {
-        const Column *a = call->variant ? call->out : call->args[arg], *b = call->variant ? call->args[arg] : call->out;
+    const Column *rest = call->args[0];
+    for (size_t arg = 1; arg < call->expr->arg_count; arg++, rest = call->out) {
+        const Column *a = call->variant ? rest : call->args[arg], *b = call->variant ? call->args[arg] : rest;
         if (storage == STORAGE_INT) {
             const int64_t *x = a->ints, *y = b->ints;
             for (size_t i = 0; i < count; i++) takes[i] = x[i] < y[i];
@@ -176,11 +189,11 @@ VECTOR_KERNEL(choose_extreme) {
             const Value *x = a->values, *y = b->values;
             for (size_t i = 0; i < count; i++) takes[i] = values_compare(storage, &x[i], &y[i]) < 0;
         }
-        const uint8_t *unset = call->out->nulls ? call->out->nulls : call->zeros, *nulls = call_nulls(call, arg);
+        const uint8_t *unset = rest->nulls ? rest->nulls : call->zeros, *nulls = call_nulls(call, arg);
         for (size_t i = 0; i < count; i++) takes[i] = (takes[i] | unset[i]) & (nulls[i] ^ 1);
-        take_some(call, arg, takes);
+        take_some(call, arg, takes, rest);
     }
-    return true;
+    return take_rest(call, rest);
 }
 
 static Expr *bind_case(Context *cx, Expr *call) {

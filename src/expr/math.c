@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "expr/function.h"
-#include "expr/number.h"
+#include "expr/small.h"
 
 VECTOR_KERNEL(abs_integer) {
     int64_t least = ~integer_max(call->out->type);
@@ -11,7 +11,7 @@ VECTOR_KERNEL(abs_integer) {
 }
 
 static bool abs_decimal(Call *call) {
-    MAP(Int128, Int128, UInt128, a < 0 ? -(UInt128)a : (UInt128)a);
+    MAP(Int128, Int128, UInt128, magnitude(a));
     return true;
 }
 
@@ -30,8 +30,8 @@ static bool sign_decimal(Call *call) {
     return true;
 }
 
-static bool sign_double(Call *call) {
-    MAP(double, double, double, a != a ? a : (a > 0) - (a < 0));
+VECTOR_KERNEL(sign_double) {
+    MAP(double, double, double, a > 0 ? 1 : a < 0 ? -1 : a + 0.0);
     return true;
 }
 
@@ -54,18 +54,27 @@ static int64_t places_at(const Call *call, size_t row) {
     return MAX(MIN(call_int(call, 1, row, 0), BEYOND_ANY_NUMBER), -BEYOND_ANY_NUMBER);
 }
 
+#define TRY_ROUND(rounding)                                                                                            \
+    TRY_MAP(Halves, int64_t, Halves, halves_of(small_divide(a.low, unit, rounding)), decimal_excess(a))
+
+/* Of a DECIMAL, to the scale of the result. */
+VECTOR_KERNEL(try_round_small) {
+    double unit = (double)powers_of_ten[call->args[0]->type.scale - call->out->type.scale];
+    switch ((Rounding)call->variant) {
+    case NEAREST: return TRY_ROUND(NEAREST);
+    case DOWN: return TRY_ROUND(DOWN);
+    case UP: return TRY_ROUND(UP);
+    default: return TRY_ROUND(TOWARDS_ZERO);
+    }
+}
+
 /* Integers and decimals. */
 static bool round_exact(Call *call) {
     Type to = call->out->type;
     int scale = call->args[0]->type.scale;
     bool has_fixed_places =
         call->expr->arg_count == 1 || (constant_arg(call->expr, 1) && constant_arg(call->expr, 1)->integer == to.scale);
-    if (to.id == TYPE_DECIMAL && has_fixed_places && to.scale < scale && call->args[0]->type.precision <= WORD_DIGITS) {
-        Divisor unit = divisor_new((int64_t)powers_of_ten[scale - to.scale]);
-        Rounding rounding = (Rounding)call->variant;
-        MAP(Int128, int64_t, Int128, divisor_round(unit, (int64_t)a, rounding));
-        return true;
-    }
+    if (has_fixed_places && to.scale < scale && try_round_small(call)) return true;
     FOR_ROWS (call, row) {
         Int128 value = to.id == TYPE_DECIMAL ? call->args[0]->decimals[row] : call->args[0]->ints[row];
         int places = (int)MIN(places_at(call, row), scale);
@@ -171,7 +180,7 @@ static bool apply_math(Call *call) {
     return true;
 }
 
-static bool square_root(Call *call) {
+VECTOR_KERNEL(square_root) {
     MAP_CHECKED(double, double, double, sqrt(a), a < 0, fail_domain);
     return true;
 }
@@ -181,12 +190,15 @@ static bool power(Call *call) {
     return true;
 }
 
+/* A quotient of logarithms may just miss the whole power that it should give. */
+static double logarithm_to_base(double base, double value) {
+    if (base <= 0 || value <= 0 || base == 1) return NAN;
+    double result = base == 10 ? log10(value) : log2(value) / log2(base), whole = rint(result);
+    return fabs(result - whole) < fabs(whole) * 1e-15 && pow(base, whole) == value ? whole : result;
+}
+
 static bool logarithm(Call *call) {
-    MAP_CHECKED(double, double, double,
-                a <= 0 || b <= 0 || a == 1 ? NAN
-                : a == 10                  ? log10(b)
-                                           : log2(b) / log2(a),
-                !isfinite(r), fail_domain);
+    MAP_CHECKED(double, double, double, logarithm_to_base(a, b), !isfinite(r), fail_domain);
     return true;
 }
 
@@ -195,12 +207,11 @@ static bool angle(Call *call) {
     return true;
 }
 
-static double degrees(double radians) {
-    return radians / (M_PI / 180);
-}
-
-static double radians(double degrees) {
-    return degrees * (M_PI / 180);
+/* The variant is 1 for degrees. */
+VECTOR_KERNEL(convert_angle) {
+    bool divides = call->variant;
+    MAP_CHECKED(double, double, double, divides ? a / (M_PI / 180) : a *(M_PI / 180), fabs(r) == INFINITY, fail_domain);
+    return true;
 }
 
 static double cotangent(double radians) {
@@ -211,26 +222,39 @@ static Expr *bind_pi(Context *cx, Expr *call) {
     return expr_constant(cx, TYPE(DOUBLE), &(Value){.real = M_PI}, call->span);
 }
 
-enum { IS_NAN = 1, IS_INFINITE = 2, IS_FINITE = 4 };
+enum { IS_NAN, IS_INFINITE, IS_FINITE };
 
-static bool classify(Call *call) {
-    int wanted = call->variant;
-    MAP(double, double, int64_t, (isnan(a) ? IS_NAN : isinf(a) ? IS_INFINITE : IS_FINITE) == wanted);
+VECTOR_KERNEL(classify) {
+    switch (call->variant) {
+    case IS_NAN: MAP(double, double, int64_t, a != a ? INT64_C(1) : 0); break;
+    case IS_INFINITE: MAP(double, double, int64_t, fabs(a) == INFINITY ? INT64_C(1) : 0); break;
+    default: MAP(double, double, int64_t, fabs(a) < INFINITY ? INT64_C(1) : 0);
+    }
     return true;
 }
 
+/* Stein's algorithm, after one step of Euclid's that evens out the sizes. */
+static inline uint64_t greatest_common_divisor(uint64_t a, uint64_t b) {
+    if (!a || !b) return a | b;
+    uint64_t least = MIN(a, b), rest = MAX(a, b) % least;
+    if (!rest) return least;
+    int twos = __builtin_ctzll(least | rest);
+    a = least >> __builtin_ctzll(least);
+    b = rest >> __builtin_ctzll(rest);
+    while (a != b) {
+        uint64_t difference = (MAX(a, b) - MIN(a, b)) >> __builtin_ctzll(a - b);
+        a = MIN(a, b);
+        b = difference;
+    }
+    return a << twos;
+}
+
 /* The variant is 1 for the least common multiple. */
-static bool common_divisor(Call *call) {
+VECTOR_KERNEL(common_divisor) {
     FOR_ROWS (call, row) {
-        Int128 a = call->args[0]->ints[row], b = call->args[1]->ints[row];
-        uint64_t divisor = (uint64_t)(a < 0 ? -a : a), rest = (uint64_t)(b < 0 ? -b : b);
-        UInt128 product = (UInt128)divisor * rest;
-        while (rest) {
-            uint64_t next = divisor % rest;
-            divisor = rest;
-            rest = next;
-        }
-        UInt128 result = call->variant && divisor ? product / divisor : divisor;
+        uint64_t a = (uint64_t)magnitude(call->args[0]->ints[row]), b = (uint64_t)magnitude(call->args[1]->ints[row]);
+        uint64_t divisor = greatest_common_divisor(a, b);
+        UInt128 result = call->variant && divisor ? (UInt128)(a / divisor) * b : divisor;
         call->out->ints[row] = (int64_t)result;
         if (result > (UInt128)integer_max(call->out->type)) call_overflow(call, row);
     }
@@ -307,8 +331,8 @@ const Function math_functions[] = {
     MATH("log10", log10, "The logarithm to base 10."),
     MATH("log2", log2, "The logarithm to base 2."),
     {"pi", "-> DOUBLE", "3.141592653589793.", .bind = bind_pi},
-    MATH("degrees", degrees, "Radians as degrees."),
-    MATH("radians", radians, "Degrees as radians."),
+    {"degrees", "DOUBLE -> DOUBLE", "Radians as degrees.", convert_angle, .flags = FALLIBLE, .variant = 1},
+    {"radians", "DOUBLE -> DOUBLE", "Degrees as radians.", .kernel = convert_angle},
     MATH("sin", sin, "The sine of radians."),
     MATH("cos", cos, "The cosine of radians."),
     MATH("tan", tan, "The tangent of radians."),

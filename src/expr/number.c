@@ -24,10 +24,6 @@ int type_whole_digits(Type type) {
     return type.id == TYPE_DECIMAL ? type.precision - type.scale : digit_count(integer_max(type));
 }
 
-static UInt128 magnitude(Int128 value) {
-    return value < 0 ? -(UInt128)value : (UInt128)value;
-}
-
 int digit_count(Int128 value) {
     int digits = 1;
     for (UInt128 size = magnitude(value); digits <= DECIMAL_DIGITS && size >= (UInt128)powers_of_ten[digits];) digits++;

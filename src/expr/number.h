@@ -18,6 +18,11 @@ static inline Type decimal_type(int whole_digits, int scale) {
 int type_whole_digits(Type type);
 int digit_count(Int128 value);
 
+static inline UInt128 magnitude(Int128 value) {
+    UInt128 sign = (UInt128)(value >> 127);
+    return ((UInt128)value ^ sign) - sign;
+}
+
 static inline int64_t integer_max(Type type) {
     return INT64_MAX >> (64 - (8 << (type.id - TYPE_TINYINT)));
 }
@@ -83,17 +88,6 @@ static inline int64_t divisor_floor(Divisor divisor, int64_t dividend) {
 }
 
 typedef enum Rounding { NEAREST, TOWARDS_ZERO, DOWN, UP } Rounding;
-
-/* The dividend and the divisor are at most 10^18 in size. */
-static inline int64_t divisor_round(Divisor divisor, int64_t dividend, Rounding rounding) {
-    int64_t unit = (int64_t)divisor.value, sign = dividend >> 63;
-    switch (rounding) {
-    case NEAREST: return divisor_truncate(divisor, wrapping_add(dividend, (unit / 2 ^ sign) - sign));
-    case DOWN: return divisor_floor(divisor, dividend);
-    case UP: return divisor_floor(divisor, wrapping_add(dividend, unit - 1));
-    default: return divisor_truncate(divisor, dividend);
-    }
-}
 
 /* a * b / divisor, rounded once. False if that needs more than 127 bits. The divisor is not zero. */
 bool decimal_multiply_divide(Int128 a, Int128 b, Int128 divisor, Int128 *result);

@@ -2,7 +2,7 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
-#include "expr/function.h"
+#include "expr/text_output.h"
 
 /* LIKE. The pattern is cut at each % into pieces, each of which matches a fixed number of characters. So the first
  * and the last are anchored, the others take their leftmost match, and nothing backtracks. */
@@ -53,10 +53,10 @@ static bool like_prepare(Context *cx, const Expr *call, const Slice *texts, void
 }
 
 /* Where the match of the piece at `at` ends; NULL if there is none. */
-static inline const char *piece_match(const Like *like, const Piece *piece, const char *at, const char *end) {
+ALWAYS_INLINE const char *piece_match(const Like *like, const Piece *piece, const char *at, const char *end) {
     if (!piece->has_wildcard) {
         bool is_there = piece->length <= (size_t)(end - at) &&
-                        (!piece->length || !memcmp(at, like->bytes.items + piece->start, piece->length));
+                        slice_is_at((Slice){like->bytes.items + piece->start, piece->length}, at);
         return is_there ? at + piece->length : NULL;
     }
     for (const char *byte = like->bytes.items + piece->start, *last = byte + piece->length; byte < last; byte++) {
@@ -80,12 +80,12 @@ static const char *piece_search(const Like *like, const Piece *piece, const char
     return NULL;
 }
 
-static bool like_matches(const Like *like, Slice text) {
+ALWAYS_INLINE bool like_matches(const Like *like, Slice text) {
     const Piece *piece = like->pieces.items, *last = piece + like->pieces.count - 1;
     const char *end = text.bytes + text.length, *at = piece_match(like, piece, text.bytes, end);
     if (piece == last) return at == end;
     while (at && ++piece < last) at = piece_search(like, piece, at, end);
-    TRY(at);
+    if (!at || !last->length) return at;
     const char *start = end;
     for (size_t left = last->characters; left; left -= !is_continuation(*--start)) TRY(start > at);
     return piece_match(like, last, start, end) == end;
@@ -103,14 +103,21 @@ static Expr *bind_like(Context *cx, Expr *call) {
 }
 
 static Expr *bind_ilike(Context *cx, Expr *call) {
-    for (size_t i = 0; i < call->arg_count; i++)
-        call->args[i] = EXPR_CALL(cx, "lower", call->args[i]->span, call->args[i]);
+    if (call->arg_count > 2) {
+        Expr *escape = call->args[2];
+        Expr *is_caseless = EXPR_CALL(cx, "=", escape->span, EXPR_CALL(cx, "lower", escape->span, escape),
+                                      EXPR_CALL(cx, "upper", escape->span, escape));
+        TRY(is_caseless);
+        if (is_caseless->kind != EXPR_CONSTANT || (!is_caseless->is_null && !is_caseless->value.integer))
+            FAIL_AT(cx, WEIR_ERROR_QUERY, escape->span, "the ESCAPE of ILIKE must be a constant that is not a letter");
+    }
+    for (size_t i = 0; i < 2; i++) call->args[i] = EXPR_CALL(cx, "lower", call->args[i]->span, call->args[i]);
     return expr_call(cx, "like", call->args, call->arg_count, call->span);
 }
 
 /* Regular expressions */
 
-enum { MATCH_LIMIT = 5000000, LEAST_STACK = 32 << 10, MOST_STACK = 16 << 20 };
+enum { MATCH_LIMIT = 5000000, LEAST_STACK = 32 << 10, MOST_STACK = 16 << 20, MOST_KEPT = 64 << 10 };
 enum { NEGATED = 1, IGNORES_CASE = 2 };
 
 typedef struct Regex {
@@ -122,15 +129,18 @@ typedef struct Regex {
     pcre2_match_data *match;
     const PCRE2_SIZE *offsets; /* the start and end of each group of the latest match */
     uint32_t groups;           /* with the whole match */
+    size_t largest_block;      /* since `match` was made */
     bool is_global, is_jit;
 } Regex;
 
-static void *regex_alloc(size_t size, void *account) {
-    return mem_alloc(account, size);
+static void *regex_alloc(size_t size, void *state) {
+    Regex *regex = state;
+    regex->largest_block = MAX(regex->largest_block, size);
+    return mem_alloc(&regex->account, size);
 }
 
-static void regex_free(void *block, void *account) {
-    (void)account;
+static void regex_free(void *block, void *state) {
+    (void)state;
     mem_free(block);
 }
 
@@ -157,7 +167,8 @@ static bool regex_options(Context *cx, Slice flags, Regex *regex, uint32_t *opti
         {'m', PCRE2_MULTILINE, PCRE2_DOTALL},
         {'s', PCRE2_DOTALL, PCRE2_MULTILINE},
     };
-    *options |= PCRE2_UTF | PCRE2_UCP | PCRE2_DOTALL | PCRE2_DOLLAR_ENDONLY | PCRE2_NEVER_BACKSLASH_C;
+    *options |=
+        PCRE2_UTF | PCRE2_UCP | PCRE2_DOTALL | PCRE2_DOLLAR_ENDONLY | PCRE2_ALT_CIRCUMFLEX | PCRE2_NEVER_BACKSLASH_C;
     for (size_t at = 0; at < flags.length; at++) {
         size_t i = 0;
         while (i < COUNT_OF(meanings) && meanings[i].flag != flags.bytes[at]) i++;
@@ -178,12 +189,22 @@ static bool regex_out_of_memory(Context *cx, const Regex *regex) {
     return false;
 }
 
+static void regex_renew_match(Regex *regex) {
+    pcre2_match_data *match = pcre2_match_data_create_from_pattern(regex->code, regex->allocator);
+    if (!match) return;
+    pcre2_match_data_free(regex->match);
+    regex->match = match;
+    regex->offsets = pcre2_get_ovector_pointer(match);
+    regex->groups = pcre2_get_ovector_count(match);
+    regex->largest_block = 0;
+}
+
 static bool regex_prepare(Context *cx, const Expr *call, const Slice *texts, void *state) {
     Regex *regex = state;
     uint32_t options = call->function->variant & IGNORES_CASE ? PCRE2_CASELESS : 0;
     TRY(regex_options(cx, texts[1], regex, &options));
     regex->account.memory = cx->memory;
-    regex->allocator = pcre2_general_context_create(regex_alloc, regex_free, &regex->account);
+    regex->allocator = pcre2_general_context_create(regex_alloc, regex_free, regex);
     pcre2_compile_context *compiling = regex->allocator ? pcre2_compile_context_create(regex->allocator) : NULL;
     if (!compiling) return regex_out_of_memory(cx, regex);
     int problem;
@@ -194,18 +215,23 @@ static bool regex_prepare(Context *cx, const Expr *call, const Slice *texts, voi
     if (!regex->code) {
         PCRE2_UCHAR why[160];
         pcre2_get_error_message(problem, why, sizeof why);
-        FAIL(cx, WEIR_ERROR_QUERY, "bad regular expression (%s, at byte %zu)", (const char *)why, (size_t)place);
+        bool is_boundary =
+            problem == PCRE2_ERROR_UNKNOWN_ESCAPE && place < texts[0].length && strchr("ymM", texts[0].bytes[place]);
+        FAIL_HINT(cx, WEIR_ERROR_QUERY, (Span){0}, is_boundary ? "the edge of a word is \\b" : NULL,
+                  "bad regular expression (%s, at byte %zu)", (const char *)why, (size_t)place);
     }
     /* Machine code pays only for a pattern that many rows share. */
-    regex->is_jit = constant_arg(call, 1) && pcre2_jit_compile(regex->code, PCRE2_JIT_COMPLETE) == 0;
+    size_t jit_size = 0;
+    if (constant_arg(call, 1) && (!texts[1].bytes || constant_arg(call, call->function->preparation->args[1])) &&
+        pcre2_jit_compile(regex->code, PCRE2_JIT_COMPLETE) == 0)
+        pcre2_pattern_info(regex->code, PCRE2_INFO_JITSIZE, &jit_size);
+    regex->is_jit = jit_size > 0;
     if (regex->is_jit) regex->stack = pcre2_jit_stack_create(LEAST_STACK, MOST_STACK, regex->allocator);
     regex->limits = pcre2_match_context_create(regex->allocator);
-    regex->match = pcre2_match_data_create_from_pattern(regex->code, regex->allocator);
+    regex_renew_match(regex);
     if (!regex->limits || !regex->match || regex->account.error.status) return regex_out_of_memory(cx, regex);
     pcre2_set_match_limit(regex->limits, MATCH_LIMIT);
     pcre2_jit_stack_assign(regex->limits, NULL, regex->stack);
-    regex->offsets = pcre2_get_ovector_pointer(regex->match);
-    regex->groups = pcre2_get_ovector_count(regex->match);
     return true;
 }
 
@@ -227,8 +253,10 @@ static bool regex_next(Call *call, size_t row, size_t *from) {
     return found >= 0;
 }
 
+/* PCRE2 keeps the memory of its longest backtracking with the match, and many patterns may be kept. */
 static bool regex_finish(Call *call) {
-    const Regex *regex = call->prepared;
+    Regex *regex = call->prepared;
+    if (regex->largest_block > MOST_KEPT) regex_renew_match(regex);
     return !regex->account.error.status || regex_out_of_memory(call->cx, regex);
 }
 
@@ -241,6 +269,18 @@ static Slice regex_group(const Regex *regex, Slice text, int64_t group) {
 static bool regex_test(Call *call) {
     FOR_ROWS (call, row) call->out->ints[row] = regex_next(call, row, &(size_t){0}) ^ (call->variant & NEGATED);
     return regex_finish(call);
+}
+
+/* A constant pattern with no special character is a plain search. */
+static Expr *bind_regex_test(Context *cx, Expr *call) {
+    const Value *pattern = constant_arg(call, 1);
+    if (!pattern || call->arg_count > 2 || call->function->variant & IGNORES_CASE) return call;
+    Slice text = slice_of(&pattern->text);
+    for (size_t at = 0; at < text.length; at++) {
+        if (strchr("\\^$.[|()?*+{", text.bytes[at])) return call;
+    }
+    Expr *contains = expr_call(cx, "contains", call->args, 2, call->span);
+    return call->function->variant & NEGATED ? EXPR_CALL(cx, "not", call->span, contains) : contains;
 }
 
 /* The offset of the position in the third argument. */
@@ -269,6 +309,7 @@ static bool regex_substr(Call *call) {
         size_t from = start_offset(call, row);
         int64_t left = call_int(call, 3, row, 1), group = call_int(call, 5, row, 0);
         if (left < 1 || group < 0) call_fail(call, row, NULL, "matches count from 1, and groups from 0");
+        if (group == 1 && ((Regex *)call->prepared)->groups == 1) group = 0;
         bool found = false;
         while (left-- > 0 && (found = regex_next(call, row, &from))) {
         }
@@ -316,7 +357,7 @@ static bool regex_replace(Call *call) {
     FOR_ROWS (call, row) {
         Slice text = call_text(call, 0, row);
         size_t copied = 0;
-        for (size_t from = 0; call->scratch->count <= TEXT_LIMIT && regex_next(call, row, &from);) {
+        for (size_t from = 0; !call_is_too_long(call) && regex_next(call, row, &from);) {
             TRY(call_append(call, (Slice){text.bytes + copied, regex->offsets[0] - copied}));
             TRY(append_replacement(call, text, call_text(call, 2, row)));
             copied = regex->offsets[1];
@@ -334,7 +375,10 @@ static const Preparation flags_fourth = {{1, 3}, sizeof(Regex), regex_prepare, r
 static const Preparation flags_fifth = {{1, 4}, sizeof(Regex), regex_prepare, regex_release};
 
 #define MATCHES(symbol, text, how)                                                                                     \
-    { symbol, "TEXT, TEXT -> BOOLEAN", text, regex_test, .flags = CHECKED, .variant = (how), &flags_third }
+    {                                                                                                                  \
+        symbol, "TEXT, TEXT -> BOOLEAN", text, regex_test, bind_regex_test, .flags = CHECKED, .variant = (how),        \
+                                                                            &flags_third                               \
+    }
 
 // clang-format off
 const Function pattern_functions[] = {
@@ -346,7 +390,8 @@ const Function pattern_functions[] = {
     MATCHES("~*", "The same in any letter case.", IGNORES_CASE),
     MATCHES("!~", "Whether it matches nowhere.", NEGATED),
     MATCHES("!~*", "The same in any letter case.", NEGATED | IGNORES_CASE),
-    {"regexp_like", "TEXT, TEXT, [TEXT] -> BOOLEAN", "`~` with flags.", regex_test, .flags = CHECKED, .preparation = &flags_third},
+    {"regexp_like", "TEXT, TEXT, [TEXT] -> BOOLEAN", "`~` with flags.",
+     regex_test, bind_regex_test, .flags = CHECKED, .preparation = &flags_third},
     {"regexp_count", "TEXT, TEXT, [INT], [TEXT] -> INTEGER", "The number of matches from a position on, with flags.",
      regex_count, .flags = CHECKED, .preparation = &flags_fourth},
     {"regexp_substr", "TEXT, TEXT, [INT], [INT], [TEXT], [INT] -> TEXT",

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "expr/number.h"
+#include "expr/text_output.h"
 
 typedef struct Picture {
     char places[2 * DECIMAL_DIGITS + 2]; /* each is '9', '0', ',' or '.' */
@@ -71,10 +72,13 @@ bool write_picture(Call *call) {
         bool is_negative = fits ? value < 0 : is_exact ? number.decimal < 0 : number.real < 0;
         char places[sizeof picture->places] = {0};
         Slice shown = fill_places(picture, value < 0 ? -value : value, fits, places);
-        const char *sign = is_negative ? "-" : picture->shows_plus ? "+" : "";
-        int width = picture->is_trimmed ? 0 : (int)(shown.bytes - places) + 1;
-        TRY(bytes_printf(call->cx, call->scratch, "%*s", width, sign) && call_append(call, shown) &&
-            call_emit(call, row));
+        char *out = call_room(call, sizeof places + 1);
+        TRY(out);
+        size_t blanks = picture->is_trimmed ? 0 : (size_t)(shown.bytes - places);
+        out = (char *)memset(out, ' ', blanks) + blanks;
+        *out = is_negative ? '-' : picture->shows_plus ? '+' : ' ';
+        out += *out != ' ' || !picture->is_trimmed;
+        TRY(call_emit_to(call, row, slice_copy(out, shown)));
     }
     return true;
 }

@@ -1,4 +1,6 @@
-/* Reads a function's pattern, unit, format or zone only when it changes. */
+/* Reads a function's pattern, unit, format or zone once for each text, and keeps what it made of recent ones. */
+#include <xxhash.h>
+
 #include "expr/function.h"
 
 typedef struct Prepared {
@@ -7,6 +9,14 @@ typedef struct Prepared {
     bool is_ready;
     _Alignas(16) char state[];
 } Prepared;
+
+/* Each under a hash of its texts. Constant texts need one place. */
+typedef struct Recent {
+    size_t count;
+    Prepared *places[];
+} Recent;
+
+enum { RECENT_PLACES = 256 };
 
 static size_t text_count(const Expr *call) {
     size_t second = call->function->preparation->args[1];
@@ -25,12 +35,18 @@ static void prepared_clear(Prepared *prepared) {
     prepared->is_ready = false;
 }
 
-static void prepared_free(void *state) {
-    Prepared *prepared = state;
+static void prepared_free(Prepared *prepared) {
+    if (!prepared) return;
     prepared_clear(prepared);
     vec_free(&prepared->keys[0]);
     vec_free(&prepared->keys[1]);
     mem_free(prepared);
+}
+
+static void recent_free(void *state) {
+    Recent *recent = state;
+    for (size_t i = 0; i < recent->count; i++) prepared_free(recent->places[i]);
+    mem_free(recent);
 }
 
 bool preparation_check(Context *cx, const Expr *call) {
@@ -49,11 +65,11 @@ bool preparation_check(Context *cx, const Expr *call) {
     return is_sound;
 }
 
-static bool is_current(const Call *call, const Prepared *prepared, size_t row) {
+static inline bool is_current(const Call *call, const Prepared *prepared, size_t row) {
     for (size_t i = 0; i < text_count(call->expr); i++) {
         Slice text = call_text(call, prepared->preparation->args[i], row);
         const Bytes *key = &prepared->keys[i];
-        if (text.length != key->count || memcmp(text.bytes, key->items, text.length) != 0) return false;
+        if (text.length != key->count || !slice_is_at(text, key->items)) return false;
     }
     return true;
 }
@@ -80,25 +96,43 @@ static bool prepare_row(Call *call, Prepared *prepared, size_t row) {
     return true;
 }
 
-bool preparation_run(Call *call) {
+static Prepared *recent_find(Call *call, size_t row) {
+    Recent *recent = call->state;
     const Preparation *preparation = call->expr->function->preparation;
-    if (!call->state) TRY(call->state = prepared_new(call->cx, preparation));
-    call->release = prepared_free;
-    Prepared *prepared = call->state;
-    call->prepared = prepared->state;
-    bool is_constant = true;
-    for (size_t i = 0; i < text_count(call->expr); i++) is_constant &= !!constant_arg(call->expr, preparation->args[i]);
+    uint64_t hash = 0;
+    for (size_t i = 0; recent->count > 1 && i < text_count(call->expr); i++) {
+        Slice text = call_text(call, preparation->args[i], row);
+        hash = XXH3_64bits_withSeed(text.bytes, text.length, hash);
+    }
+    Prepared **place = &recent->places[hash & (recent->count - 1)];
+    if (!*place) TRY(*place = prepared_new(call->cx, preparation));
+    if (!(*place)->is_ready || !is_current(call, *place, row)) TRY(prepare_row(call, *place, row));
+    return *place;
+}
 
+bool preparation_run(Call *call) {
+    const Function *function = call->expr->function;
+    bool is_constant = true;
+    for (size_t i = 0; i < text_count(call->expr); i++)
+        is_constant &= !!constant_arg(call->expr, function->preparation->args[i]);
+    if (!call->state) {
+        size_t places = is_constant ? 1 : RECENT_PLACES;
+        TRY(call->state = mem_zalloc(call->cx, sizeof(Recent) + places * sizeof(Prepared *)));
+        ((Recent *)call->state)->count = places;
+        call->release = recent_free;
+    }
     for (size_t row = 0, count = call->count, end; row < count; row = end) {
         end = row + 1;
         if (column_is_null(call->out, row)) continue;
-        if (!prepared->is_ready || !is_current(call, prepared, row)) TRY(prepare_row(call, prepared, row));
+        Prepared *prepared = recent_find(call, row);
+        TRY(prepared);
         if (!prepared->is_ready) continue;
         if (is_constant) end = count;
         while (end < count && (column_is_null(call->out, end) || is_current(call, prepared, end))) end++;
         call->first = row;
         call->count = end;
-        TRY(call->expr->function->kernel(call));
+        call->prepared = prepared->state;
+        TRY(function->kernel(call));
     }
     return true;
 }

@@ -8,7 +8,7 @@
 #include <stdio.h>
 
 #include "column/format.h"
-#include "expr/function.h"
+#include "expr/text_output.h"
 
 typedef uint32_t StepId; /* step 0 is the guard that skips no row */
 
@@ -39,9 +39,11 @@ typedef struct ProgramStep {
 struct Program {
     Vec(ProgramStep) steps;
     Vec(StepId) inputs;
+    Type type; /* of the result, which the last step may give under another label */
     Column **args;
     uint8_t *zeros;
     Bytes scratch;
+    TextOutput text;
 };
 
 struct Run {
@@ -56,6 +58,8 @@ struct Run {
 
 /* Compiling */
 
+#define SCRAMBLE UINT64_C(0x9E3779B97F4A7C15)
+
 typedef struct Compiler {
     Context *cx;
     Program *program;
@@ -64,10 +68,11 @@ typedef struct Compiler {
     size_t width;
     StepId *known; /* a hash table of the latest step for each call, so that a shared node runs once */
     size_t known_size;
+    StepId alike[256]; /* recent steps under a hash of what they do, so that what is written twice runs once too */
 } Compiler;
 
 static StepId *known_entry(const Compiler *compiler, const Expr *expr) {
-    size_t mask = compiler->known_size - 1, at = ((uintptr_t)expr * UINT64_C(0x9E3779B97F4A7C15) >> 32) & mask;
+    size_t mask = compiler->known_size - 1, at = ((uintptr_t)expr * SCRAMBLE >> 32) & mask;
     while (compiler->known[at] && compiler->program->steps.items[compiler->known[at]].expr != expr)
         at = (at + 1) & mask;
     return &compiler->known[at];
@@ -105,6 +110,36 @@ static StepId add_guard(Compiler *compiler, StepId outer, Skip skip, StepId inpu
     return add_step(compiler, &(ProgramStep){.kind = SET_GUARD, .skip = skip, .guard = outer}, &input, 1);
 }
 
+/* Whether every row that passes `inner` also passes `outer`. */
+static bool guard_covers(const Program *program, StepId outer, StepId inner) {
+    while (inner > outer) inner = program->steps.items[inner].guard;
+    return inner == outer;
+}
+
+static bool does_the_same(const Program *program, const ProgramStep *known, const ProgramStep *step,
+                          const StepId *inputs, size_t count) {
+    const Expr *a = known->expr, *b = step->expr;
+    if (known->kind != RUN_CALL || step->kind != RUN_CALL) return known->kind == step->kind && expr_equal(a, b);
+    TRY(a->function == b->function && type_equal(a->type, b->type) && a->or_null == b->or_null);
+    TRY(a->arg_count == count && b->arg_count == count && guard_covers(program, known->guard, step->guard));
+    for (size_t i = 0; i < count; i++) {
+        TRY(program->inputs.items[known->inputs + i] == inputs[i] && type_equal(a->args[i]->type, b->args[i]->type));
+    }
+    return !a->function->control; /* the guards of its arguments would have no reader */
+}
+
+static StepId add_once(Compiler *compiler, const ProgramStep *step, const StepId *inputs, size_t count) {
+    const Expr *expr = step->expr;
+    uint64_t hash = expr->kind == EXPR_COLUMN     ? expr->column
+                    : expr->kind == EXPR_CONSTANT ? (uint64_t)expr->value.integer
+                                                  : (uint8_t)expr->function->name[0] + 256U * expr->type.id;
+    for (size_t i = 0; i < count; i++) hash = hash * SCRAMBLE + inputs[i];
+    StepId *alike = &compiler->alike[(hash * 4 + expr->kind) * SCRAMBLE >> 56];
+    const Program *program = compiler->program;
+    if (*alike && does_the_same(program, &program->steps.items[*alike], step, inputs, count)) return *alike;
+    return *alike = add_step(compiler, step, inputs, count);
+}
+
 static StepId add_load(Compiler *compiler, const Expr *expr) {
     ProgramStep step = {.kind = expr->kind == EXPR_COLUMN ? LOAD_COLUMN : LOAD_CONSTANT, .expr = expr};
     if (expr->kind == EXPR_COLUMN) {
@@ -114,17 +149,11 @@ static StepId add_load(Compiler *compiler, const Expr *expr) {
                     "column \"%s\" is missing from the input of an expression", expr->name ? expr->name : "?");
         }
     }
-    return add_step(compiler, &step, NULL, 0);
+    return add_once(compiler, &step, NULL, 0);
 }
 
 static bool wants_guard(const Expr *expr) {
     return expr->can_fail || expr->is_costly;
-}
-
-/* Whether every row that passes `inner` also passes `outer`. */
-static bool guard_covers(const Program *program, StepId outer, StepId inner) {
-    while (inner > outer) inner = program->steps.items[inner].guard;
-    return inner == outer;
 }
 
 static StepId compile(Compiler *compiler, const Expr *expr, StepId guard, bool is_conjunct);
@@ -153,7 +182,10 @@ static bool compile_arguments(Compiler *compiler, const Expr *call, StepId guard
 
 /* `is_conjunct` holds for the whole expression, and for the arguments of an AND for which it holds. */
 static StepId compile(Compiler *compiler, const Expr *expr, StepId guard, bool is_conjunct) {
-    while (expr->kind == EXPR_CALL && expr->function->flags & RELABELS && expr != compiler->root) expr = expr->args[0];
+    const Expr *inner = expr;
+    while (inner->kind == EXPR_CALL && inner->function->flags & RELABELS) inner = inner->args[0];
+    /* A column of the batch is not the program's to relabel. */
+    if (expr != compiler->root || inner->kind == EXPR_CALL) expr = inner;
     if (expr->kind != EXPR_CALL) return add_load(compiler, expr);
     if (!wants_guard(expr)) guard = 0;
     StepId known = *known_entry(compiler, expr);
@@ -162,12 +194,13 @@ static StepId compile(Compiler *compiler, const Expr *expr, StepId guard, bool i
     size_t count = expr->function->flags & CONSTANT_TAIL ? 1 : expr->arg_count;
     AUTO_FREE StepId *inputs = mem_alloc(compiler->cx, count * sizeof *inputs);
     TRY(inputs && compile_arguments(compiler, expr, guard, is_conjunct, inputs, count));
-    return add_step(compiler, &(ProgramStep){.kind = RUN_CALL, .expr = expr, .guard = guard}, inputs, count);
+    return add_once(compiler, &(ProgramStep){.kind = RUN_CALL, .expr = expr, .guard = guard}, inputs, count);
 }
 
 Program *program_new(Context *cx, const Expr *expr, const ColumnId *layout, size_t width) {
     Program *program = mem_zalloc(cx, sizeof *program);
     TRY(program);
+    program->type = expr->type;
     Compiler compiler = {.cx = cx, .program = program, .root = expr, .layout = layout, .width = width};
     bool compiled = vec_push(cx, &program->steps, (ProgramStep){.kind = SET_GUARD}) && known_grow(&compiler) &&
                     compile(&compiler, expr, 0, true);
@@ -187,6 +220,7 @@ void program_free(Program *program) {
     vec_free(&program->steps);
     vec_free(&program->inputs);
     vec_free(&program->scratch);
+    mem_free(program->text.bytes);
     mem_free(program->args);
     mem_free(program->zeros);
     mem_free(program);
@@ -280,20 +314,6 @@ void call_division_by_zero(Call *call, size_t row) {
     call_fail(call, row, "divide by nullif(divisor, 0) to get NULL for such rows", "division by zero");
 }
 
-void call_text_too_long(Call *call, size_t row) {
-    call_fail(call, row, NULL, "the result is longer than 1 GiB");
-}
-
-bool call_emit(Call *call, size_t row) {
-    size_t length = call->scratch->count;
-    call->scratch->count = 0;
-    if (length > TEXT_LIMIT) call_text_too_long(call, row);
-    if (column_is_null(call->out, row)) return true;
-    if (length > TEXT_INLINE) return column_set_text(call->cx, call->out, row, call->scratch->items, length);
-    call_view(call, row, (Slice){call->scratch->items, length});
-    return true;
-}
-
 /* Running */
 
 static void add_nulls(Column *column, const uint8_t *more, size_t count) {
@@ -316,7 +336,7 @@ static bool run_call(Context *cx, Run *run, ProgramStep *step) {
     }
     if (function->flags & (FALLIBLE | ROW_WISE)) add_nulls(out, program->steps.items[step->guard].skipped, count);
     if (function->flags & ROW_WISE) memset(out->values, 0, count * type_width(out->type));
-    program->scratch.count = 0;
+    program->text.size = program->text.count = 0;
     Call call = {.cx = cx,
                  .expr = step->expr,
                  .args = program->args,
@@ -325,16 +345,17 @@ static bool run_call(Context *cx, Run *run, ProgramStep *step) {
                  .variant = function->variant,
                  .zeros = program->zeros,
                  .scratch = &program->scratch,
+                 .text = &program->text,
                  .state = step->state,
                  .release = step->release,
                  .run = run};
     bool done = function->preparation ? preparation_run(&call) : function->kernel(&call);
     step->state = call.state;
     step->release = call.release;
-    return done && !run->out_of_memory;
+    return done && call_flush(&call) && !run->out_of_memory;
 }
 
-static bool run_guard(Context *cx, Run *run, ProgramStep *step) {
+VECTORISED(bool, run_guard, (Context * cx, Run *run, ProgramStep *step), (cx, run, step)) {
     const Program *program = run->program;
     size_t count = run->batch->count;
     TRY(mem_grow(cx, &step->skipped, MAX(count, 1)));
@@ -393,6 +414,7 @@ static Column *evaluate(Context *cx, Program *program, const Batch *batch, uint8
     for (StepId id = 1; done && id < program->steps.count; id++) done = run_step(cx, &run, id);
     Column *result = done && run.first_failed == SIZE_MAX ? MOVE(last->value) : NULL;
     if (result) {
+        result->type = program->type;
         FOR_EACH (row, run.failures) {
             column_set_null(result, *row);
             failed[*row] = 1;

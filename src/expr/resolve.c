@@ -26,7 +26,6 @@ static const struct {
     {"pow", "power"},
     {"char_length", "length"},
     {"character_length", "length"},
-    {"substr", "substring"},
     {"btrim", "trim"},
     {"extract", "date_part"},
     {"current_timestamp", "now"},

@@ -2,20 +2,28 @@
 #include <md5.h>
 #include <utf8proc.h>
 
-#include "expr/function.h"
+#include "expr/casing.h"
+#include "expr/text_output.h"
 
+/* A 1 in each byte that continues a character. */
 static inline uint64_t word_continuations(uint64_t word) {
-    return (word >> 7 & ~word >> 6 & EACH_BYTE(1)) * EACH_BYTE(1) >> 56;
+    return word >> 7 & ~word >> 6 & EACH_BYTE(1);
 }
 
-static inline int64_t character_count(Slice text) {
+static inline size_t sum_of_bytes(uint64_t word) {
+    return word * EACH_BYTE(1) >> 56;
+}
+
+ALWAYS_INLINE int64_t character_count(Slice text) {
+    if (slice_is_ascii(text)) return (int64_t)text.length;
     size_t count = text.length, at = 0;
     if (text.length < 8) {
         for (; at < text.length; at++) count -= is_continuation(text.bytes[at]);
         return (int64_t)count;
     }
-    for (; at + 8 < text.length; at += 8) count -= word_continuations(word_load(text.bytes + at));
-    return (int64_t)(count - word_continuations(word_load(text.bytes + text.length - 8) >> 8 * (at + 8 - text.length)));
+    for (; at + 8 < text.length; at += 8) count -= sum_of_bytes(word_continuations(word_load(text.bytes + at)));
+    uint64_t last = word_load(text.bytes + text.length - 8) >> 8 * (at + 8 - text.length);
+    return (int64_t)(count - sum_of_bytes(word_continuations(last)));
 }
 
 static Slice slice_head(Slice text, int64_t characters) {
@@ -37,19 +45,6 @@ static Slice take_last_character(Slice *text) {
     do text->length--;
     while (text->length && is_continuation(text->bytes[text->length]));
     return (Slice){text->bytes + text->length, end - text->length};
-}
-
-static int32_t code_point(Slice character) {
-    utf8proc_int32_t code;
-    utf8proc_iterate((const utf8proc_uint8_t *)character.bytes, (utf8proc_ssize_t)character.length, &code);
-    return MAX(code, 0);
-}
-
-static bool append_code_point(Call *call, int32_t code) {
-    Bytes *scratch = call->scratch;
-    TRY(vec_reserve(call->cx, scratch, 4));
-    scratch->count += (size_t)utf8proc_encode_char(code, (utf8proc_uint8_t *)scratch->items + scratch->count);
-    return true;
 }
 
 /* Measuring and searching */
@@ -83,7 +78,7 @@ static bool has_affix(Call *call) {
         Slice text = call_text(call, 0, row), affix = call_text(call, 1, row);
         if (affix.length > text.length) continue;
         size_t at = call->variant == AT_END ? text.length - affix.length : 0;
-        call->out->ints[row] = memcmp(text.bytes + at, affix.bytes, affix.length) == 0;
+        call->out->ints[row] = slice_is_at(affix, text.bytes + at);
     }
     return true;
 }
@@ -99,6 +94,10 @@ static bool substring(Call *call) {
         if (count < 0) call_fail(call, row, NULL, "the length is negative");
     }
     return true;
+}
+
+static Expr *bind_substr(Context *cx, Expr *call) {
+    return expr_call(cx, "substring", call->args, call->arg_count, call->span);
 }
 
 static Expr *bind_substring_pattern(Context *cx, Expr *call) {
@@ -161,98 +160,35 @@ static bool split_part(Call *call) {
 
 /* New text */
 
-typedef enum Casing { LOWER, UPPER, CAPITALISED } Casing;
-
-/* Flips the case of the letters from `first` on, in a word of ASCII. */
-static inline uint64_t word_recase(uint64_t word, char first) {
-    return word ^ ((word + EACH_BYTE(0x80 - first)) & ~(word + EACH_BYTE(0x80 - first - 26)) & EACH_BYTE(0x80)) >> 2;
-}
-
-/* For eight bytes or more. False if there is anything but ASCII. */
-static inline bool recase_ascii(const char *from, char *restrict to, size_t length, char first) {
-    uint64_t seen = 0;
-    for (size_t next = 0; next < length; next += 8) {
-        size_t at = MIN(next, length - 8);
-        seen |= word_load(from + at);
-        word_store(to + at, word_recase(word_load(from + at), first));
-    }
-    return !(seen & EACH_BYTE(0x80));
-}
-
-/* What characters became, each under a hash of its bytes. A text uses few, and Unicode's tables are slow to ask. */
-typedef struct Recased {
-    uint32_t from;
-    uint8_t to[4], length;
-    bool is_in_word;
-} Recased;
-
-enum { RECASED_BITS = 9 };
-
-static Recased recase_character(Slice character, uint32_t bytes, bool is_upper) {
-    enum { SHARP_S = 0xDF }; /* its capital is SS, which is not one character */
-    int32_t code = code_point(character);
-    utf8proc_category_t category = utf8proc_category(code);
-    Recased recased = {.from = bytes,
-                       .is_in_word = category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_ND};
-    code = code == SHARP_S ? code : is_upper ? utf8proc_toupper(code) : utf8proc_tolower(code);
-    recased.length = (uint8_t)utf8proc_encode_char(code, recased.to);
-    return recased;
-}
-
-static bool recase_unicode(Call *call, Slice text) {
-    if (!call->state) TRY(call->state = mem_zalloc(call->cx, sizeof(Recased) * 2 << RECASED_BITS));
-    call->release = mem_free;
-    TRY(vec_reserve(call->cx, call->scratch, 2 * text.length + 4));
-    char *out = call->scratch->items;
-    bool in_word = false;
-    for (size_t at = 0, start = 0; at < text.length; start = at) {
-        uint32_t bytes = 0;
-        do bytes = bytes << 8 | (uint8_t)text.bytes[at++];
-        while (at < text.length && is_continuation(text.bytes[at]));
-        bool is_upper = call->variant == UPPER || (call->variant == CAPITALISED && !in_word);
-        Recased *known = (Recased *)call->state + ((bytes * 0x9E3779B1U >> (32 - RECASED_BITS)) * 2 + is_upper);
-        if (known->from != bytes || !known->length)
-            *known = recase_character((Slice){text.bytes + start, at - start}, bytes, is_upper);
-        memcpy(out, known->to, sizeof known->to);
-        out += known->length;
-        in_word = known->is_in_word;
-    }
-    call->scratch->count = (size_t)(out - call->scratch->items);
-    return true;
-}
-
-static bool recase(Call *call) {
-    char first = call->variant == LOWER ? 'A' : 'a';
+static bool join_two(Call *call) {
+    const Text *a = call->args[0]->texts, *b = call->args[1]->texts;
     FOR_ROWS (call, row) {
-        Text *out = &call->out->texts[row];
-        const Text *in = &call->args[0]->texts[row];
-        if (call->variant != CAPITALISED) {
-            *out = (Text){.length = in->length};
-            if (in->length <= TEXT_INLINE && recase_ascii(in->bytes, out->bytes, TEXT_INLINE, first)) continue;
-            TRY(vec_reserve(call->cx, call->scratch, in->length));
-            if (in->length > TEXT_INLINE && recase_ascii(text_bytes(in), call->scratch->items, in->length, first))
-                call->scratch->count = in->length;
-        }
-        if (!call->scratch->count) TRY(recase_unicode(call, slice_of(in)));
-        TRY(call_emit(call, row));
+        char *out = call_room(call, (size_t)a[row].length + b[row].length);
+        TRY(out && call_emit_to(call, row, text_copy(text_copy(out, &a[row]), &b[row])));
     }
     return true;
 }
 
 /* The variant is 1 if the first argument is a separator. */
 static bool concatenate(Call *call) {
-    size_t first = (size_t)call->variant;
+    size_t first = (size_t)call->variant, count = call->expr->arg_count;
+    Column *const *args = call->args;
     FOR_ROWS (call, row) {
-        if (first && column_is_null(call->args[0], row)) {
+        if (first && column_is_null(args[0], row)) {
             column_set_null(call->out, row);
             continue;
         }
-        for (size_t arg = first, taken = 0; arg < call->expr->arg_count; arg++) {
-            if (column_is_null(call->args[arg], row)) continue;
-            if (first && taken++) TRY(call_append(call, call_text(call, 0, row)));
-            TRY(call_append(call, call_text(call, arg, row)));
+        const Text *separator = &args[0]->texts[row];
+        size_t room = first ? separator->length * (count - 1) : 0;
+        for (size_t arg = first; arg < count; arg++) room += args[arg]->texts[row].length;
+        char *out = call_room(call, room);
+        TRY(out);
+        for (size_t arg = first, taken = 0; arg < count; arg++) {
+            if (column_is_null(args[arg], row)) continue;
+            if (first && taken++) out = text_copy(out, separator);
+            out = text_copy(out, &args[arg]->texts[row]);
         }
-        TRY(call_emit(call, row));
+        TRY(call_emit_to(call, row, out));
     }
     return true;
 }
@@ -286,8 +222,10 @@ static bool append_copies(Call *call, size_t row, Slice text, int64_t copies) {
         call_text_too_long(call, row);
         return true;
     }
-    TRY(vec_reserve(call->cx, call->scratch, (size_t)copies * text.length));
-    for (int64_t i = 0; i < copies; i++) TRY(call_append(call, text));
+    char *out = call_room(call, (size_t)copies * text.length);
+    TRY(out);
+    for (int64_t i = 0; i < copies; i++) out = slice_copy(out, text);
+    call_wrote(call, out);
     return true;
 }
 
@@ -314,7 +252,7 @@ static bool pad(Call *call) {
 static bool replace(Call *call) {
     FOR_ROWS (call, row) {
         Slice rest = call_text(call, 0, row), old = call_text(call, 1, row), new = call_text(call, 2, row);
-        while (rest.bytes && call->scratch->count <= TEXT_LIMIT) {
+        while (rest.bytes && !call_is_too_long(call)) {
             TRY(call_append(call, take_field(&rest, old)));
             if (rest.bytes) TRY(call_append(call, new));
         }
@@ -356,27 +294,24 @@ static bool overlay(Call *call) {
 static bool reverse(Call *call) {
     FOR_ROWS (call, row) {
         Slice rest = call_text(call, 0, row);
-        TRY(vec_reserve(call->cx, call->scratch, rest.length + 1));
-        char *out = call->scratch->items;
-        call->scratch->count = rest.length;
+        char *out = call_room(call, rest.length);
+        TRY(out);
         while (rest.length) {
             uint64_t word = rest.length >= 8 ? word_load(rest.bytes + rest.length - 8) : UINT64_MAX;
             if (word & EACH_BYTE(0x80)) {
-                Slice character = take_last_character(&rest);
-                copy_bytes(out, character.bytes, character.length);
-                out += character.length;
+                out = slice_copy(out, take_last_character(&rest));
             } else {
                 word_store(out, __builtin_bswap64(word));
                 out += 8, rest.length -= 8;
             }
         }
-        TRY(call_emit(call, row));
+        TRY(call_emit_to(call, row, out));
     }
     return true;
 }
 
 static bool ascii(Call *call) {
-    FOR_ROWS (call, row) call->out->ints[row] = code_point(slice_head(call_text(call, 0, row), 1));
+    FOR_ROWS (call, row) call->out->ints[row] = first_code_point(call_text(call, 0, row));
     return true;
 }
 
@@ -384,7 +319,8 @@ static bool chr(Call *call) {
     FOR_ROWS (call, row) {
         int64_t code = call->args[0]->ints[row];
         if (code > 0 && code <= INT32_MAX && utf8proc_codepoint_valid((int32_t)code)) {
-            TRY(append_code_point(call, (int32_t)code) && call_emit(call, row));
+            Text *text = &call->out->texts[row];
+            text->length = (uint32_t)utf8proc_encode_char((int32_t)code, (utf8proc_uint8_t *)text->bytes);
         } else {
             call_fail(call, row, NULL, "no character has that code");
         }
@@ -396,10 +332,11 @@ static bool to_hex(Call *call) {
     uint64_t mask = call->expr->args[0]->type.id == TYPE_BIGINT ? UINT64_MAX : UINT32_MAX;
     FOR_ROWS (call, row) {
         uint64_t value = (uint64_t)call->args[0]->ints[row] & mask;
-        char digits[16];
-        for (size_t i = 0; i < sizeof digits; i++) digits[i] = "0123456789abcdef"[value >> (60 - 4 * i) & 15];
-        size_t zeros = (size_t)__builtin_clzll(value | 1) / 4;
-        TRY(column_set_text(call->cx, call->out, row, digits + zeros, sizeof digits - zeros));
+        char *out = call_room(call, 16);
+        TRY(out);
+        char *end = out + 16 - __builtin_clzll(value | 1) / 4;
+        for (char *digit = end; digit > out; value >>= 4) *--digit = "0123456789abcdef"[value & 15];
+        TRY(call_emit_to(call, row, end));
     }
     return true;
 }
@@ -407,9 +344,10 @@ static bool to_hex(Call *call) {
 static bool md5(Call *call) {
     FOR_ROWS (call, row) {
         Slice text = call_text(call, 0, row);
-        char digest[MD5_DIGEST_STRING_LENGTH];
-        MD5Data((const uint8_t *)text.bytes, text.length, digest);
-        TRY(column_set_text(call->cx, call->out, row, digest, sizeof digest - 1));
+        char *out = call_room(call, MD5_DIGEST_STRING_LENGTH);
+        TRY(out);
+        MD5Data((const uint8_t *)text.bytes, text.length, out);
+        TRY(call_emit_to(call, row, out + MD5_DIGEST_STRING_LENGTH - 1));
     }
     return true;
 }
@@ -418,8 +356,8 @@ enum { PART = ROW_WISE | VIEWS_TEXT };
 
 // clang-format off
 const Function text_functions[] = {
-    {"||", "TEXT, ANY -> TEXT", "The two joined; NULL if either is.", concatenate, bind_as_text, .flags = ROW_WISE},
-    {"||", "ANY, TEXT -> TEXT", .kernel = concatenate, bind_as_text, ROW_WISE},
+    {"||", "TEXT, ANY -> TEXT", "The two joined; NULL if either is.", join_two, bind_as_text, .flags = ROW_WISE},
+    {"||", "ANY, TEXT -> TEXT", .kernel = join_two, bind_as_text, ROW_WISE},
     {"concat", "ANY, ... -> TEXT", "All joined, leaving out NULLs.",
      concatenate, bind_as_text, .flags = ROW_WISE | SEES_NULLS},
     {"concat_ws", "TEXT, ANY, ... -> TEXT", "The rest joined with the first between them, leaving out NULLs.",
@@ -428,13 +366,14 @@ const Function text_functions[] = {
      format, bind_as_text, .flags = CHECKED | SEES_NULLS},
     {"length", "TEXT -> INTEGER", "The number of characters.", length, .flags = ROW_WISE},
     {"octet_length", "TEXT -> INTEGER", "The number of bytes in UTF-8.", .kernel = octet_length},
-    {"lower", "TEXT -> TEXT", "In lower case, in any script.", recase, .flags = ROW_WISE, .variant = LOWER},
-    {"upper", "TEXT -> TEXT", "In upper case, in any script.", recase, .flags = ROW_WISE, .variant = UPPER},
-    {"initcap", "TEXT -> TEXT", "Each word with a capital first letter.", recase, .flags = ROW_WISE, .variant = CAPITALISED},
+    {"lower", "TEXT -> TEXT", "In lower case, in any script.", text_recase, .flags = ROW_WISE, .variant = LOWER},
+    {"upper", "TEXT -> TEXT", "In upper case, in any script.", text_recase, .flags = ROW_WISE, .variant = UPPER},
+    {"initcap", "TEXT -> TEXT", "Each word with a capital first letter.", text_recase, .flags = ROW_WISE, .variant = CAPITALISED},
     {"substring", "TEXT, INT, [INT] -> TEXT",
      "The part from a position, of a length; or the first match of a regular expression, or of its first group.",
      substring, .flags = PART | FALLIBLE},
     {"substring", "TEXT, TEXT -> TEXT", .bind = bind_substring_pattern},
+    {"substr", "TEXT, INT, [INT] -> TEXT", "The part from a position, of a length.", .bind = bind_substr},
     {"left", "TEXT, INT -> TEXT", "The first n characters, or all but the last -n.",
      left_or_right, .flags = PART, .variant = AT_START},
     {"right", "TEXT, INT -> TEXT", "The last n characters, or all but the first -n.",

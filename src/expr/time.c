@@ -32,9 +32,16 @@ static const Preparation zone_third = {{2}, sizeof(Zone *), zone_prepare, NULL};
 /* The variant is 1 towards UTC. */
 static bool change_zone(Call *call) {
     const Zone *zone = *(const Zone **)call->prepared;
+    int64_t known_second = INT64_MIN, offset = 0; /* neighbouring rows mostly share it */
     FOR_ROWS (call, row) {
         Tick time = call->args[0]->ints[row];
-        set_timestamp(call, row, call->variant ? zone_to_utc_later(zone, time) : zone_to_local(zone, time));
+        int64_t second = floor_div(time, TICKS_PER_SECOND);
+        if (second != known_second) {
+            Tick moved = call->variant ? zone_to_utc_later(zone, time) : zone_to_local(zone, time);
+            known_second = moved == TICK_MIN || moved == TICK_MAX ? INT64_MIN : second;
+            offset = moved - time;
+        }
+        set_timestamp(call, row, (Int128)time + offset);
     }
     return true;
 }
@@ -69,75 +76,16 @@ static Expr *bind_date_part(Context *cx, Expr *call) {
     return call;
 }
 
-static inline double epoch_seconds(const TimeParts *parts) {
-    /* As in PostgreSQL, a year has 365.25 days here, and a month 30. */
-    double month_days =
-        parts->months ? trunc((double)parts->months / 12) * 365.25 + (double)(parts->months % 12) * 30 : 0;
-    double whole = (double)time_field(parts, FIELD_EPOCH) + month_days * 86400;
-    double fraction = (double)time_field(parts, FIELD_NANOSECOND);
-    /* One division rounds correctly wherever its operands are exact. */
-    return fabs(whole) < 9e6 ? (whole * 1e9 + fraction) / 1e9 : whole + fraction / 1e9;
-}
-
-ALWAYS_INLINE void extract_field(Call *call, TimeField field) {
-    static const double units[] = {[FIELD_NANOSECOND] = 1, 1e3, 1e6, 1e9};
-    FOR_ROWS (call, row) {
-        TimeParts parts = time_parts(call->args[1], row);
-        call->out->doubles[row] = field <= FIELD_SECOND  ? (double)(parts.ticks % TICKS_PER_MINUTE) / units[field]
-                                  : field == FIELD_EPOCH ? epoch_seconds(&parts)
-                                                         : (double)time_field(&parts, field);
-    }
-}
-
-ALWAYS_INLINE void map_days(const int32_t *days, size_t count, TimeField field, double *restrict out) {
-    for (size_t i = 0; i < count; i++) out[i] = date_field(days[i], field);
-}
-
-/* Of a DATE or a TIMESTAMP. The common fields get loops of their own, which vectorise. */
-VECTOR_KERNEL(extract_date_field) {
-    TimeField field = *(TimeField *)call->prepared;
-    bool is_date = call->args[1]->type.id == TYPE_DATE;
-    int32_t days[256];
-    for (size_t first = call->first; first < call->count; first += COUNT_OF(days)) {
-        size_t count = MIN(call->count - first, COUNT_OF(days));
-        const int64_t *values = call->args[1]->ints + first;
-        double *out = call->out->doubles + first;
-        for (size_t i = 0; i < count; i++)
-            days[i] = (int32_t)(is_date ? values[i] : floor_div(values[i], TICKS_PER_DAY));
-        switch (field) {
-        case FIELD_DAY: map_days(days, count, FIELD_DAY, out); break;
-        case FIELD_WEEK: map_days(days, count, FIELD_WEEK, out); break;
-        case FIELD_MONTH: map_days(days, count, FIELD_MONTH, out); break;
-        case FIELD_YEAR: map_days(days, count, FIELD_YEAR, out); break;
-        case FIELD_WEEKDAY: map_days(days, count, FIELD_WEEKDAY, out); break;
-        default: map_days(days, count, field, out);
-        }
-    }
-    return true;
-}
-
-static bool date_part(Call *call) {
-    TimeField field = *(TimeField *)call->prepared;
-    if (field >= FIELD_DAY && field != FIELD_EPOCH && call->args[1]->type.id != TYPE_INTERVAL)
-        return extract_date_field(call);
-    switch (field) { /* the cheap fields get loops of their own */
-    case FIELD_MINUTE: extract_field(call, FIELD_MINUTE); break;
-    case FIELD_HOUR: extract_field(call, FIELD_HOUR); break;
-    case FIELD_EPOCH: extract_field(call, FIELD_EPOCH); break;
-    default: extract_field(call, field);
-    }
-    return true;
-}
-
-/* A function that is named for its field. The variant is 1 if it keeps the fraction. */
+/* A function that is named for its field. */
 static Expr *bind_field(Context *cx, Expr *call) {
     Expr *time = call->args[0];
     if (time->type.id < TYPE_DATE || time->type.id > TYPE_INTERVAL)
         time = expr_cast(cx, time, TYPE(TIMESTAMP), false, call->span);
     Expr *part = EXPR_CALL(cx, "date_part", call->span, text_constant(cx, call->function->name, call->span), time);
-    return call->function->variant
-               ? part
-               : expr_cast(cx, EXPR_CALL(cx, "trunc", call->span, part), TYPE(BIGINT), false, call->span);
+    if (expr_is_call(call, "second")) part = EXPR_CALL(cx, "trunc", call->span, part);
+    Expr *field = expr_cast(cx, part, call->type, false, call->span);
+    if (field) field->can_fail = part->can_fail; /* every field fits a BIGINT */
+    return field;
 }
 
 /* Rounding down */
@@ -509,9 +457,9 @@ static bool bin_grain(const Expr *call, Grain *grain) {
 bool expr_grain(Context *cx, const Expr *call, Grain *grain) {
     TRY(call->kind == EXPR_CALL && call->arg_count);
     Kernel kernel = call->function->kernel;
-    size_t at = kernel == truncate_timestamp || kernel == bin || kernel == date_part;
+    size_t at = kernel == truncate_timestamp || kernel == bin || kernel == time_field_extract;
     bool is_date = expr_is_call(call, "cast") && call->type.id == TYPE_DATE;
-    *grain = (Grain){.subject = call->args[at], .rounds = is_date || (at && kernel != date_part)};
+    *grain = (Grain){.subject = call->args[at], .rounds = is_date || (at && kernel != time_field_extract)};
     grain->rises = grain->rounds || kernel == last_day;
     TRY(grain->subject->type.id == TYPE_DATE || grain->subject->type.id == TYPE_TIMESTAMP);
     for (size_t i = 0; i < call->arg_count; i++) TRY(i == at || constant_arg(call, i));
@@ -533,7 +481,7 @@ const Expr *expr_zone(const Expr *call) {
 // clang-format off
 #define FIELD(name, text) {name, "ANY -> BIGINT", text, .bind = bind_field}
 #define DATE_PART(type, text) \
-    {"date_part", "TEXT, " type " -> DOUBLE", text, date_part, bind_date_part, CHECKED, .preparation = &field_first}
+    {"date_part", "TEXT, " type " -> DOUBLE", text, time_field_extract, bind_date_part, CHECKED, .preparation = &field_first}
 #define FROM_EPOCH(name, text, unit, more) \
     {name, "INT -> TIMESTAMP", text, integer_from_epoch, .flags = FALLIBLE | (more), .variant = (unit)}, \
     {name, "DECIMAL -> TIMESTAMP", NULL, decimal_from_epoch, .flags = CHECKED | (more), .variant = (unit)}, \
@@ -579,7 +527,7 @@ const Function time_functions[] = {
     {"make_timestamp", "INT, INT, INT, INT, INT, DOUBLE -> TIMESTAMP", "From all six.", make_moment, .flags = CHECKED},
     {"make_interval", "INT, [INT], [INT], [INT], [INT], [INT], [DOUBLE] -> INTERVAL",
      "From years, months, weeks, days, hours, minutes and seconds.", .bind = bind_make_interval},
-    {"epoch", "ANY -> DOUBLE", "The seconds since 1970, or in an interval.", .bind = bind_field, .variant = 1},
+    {"epoch", "ANY -> DOUBLE", "The seconds since 1970, or in an interval.", .bind = bind_field},
     EPOCH("epoch_ms", "Milliseconds since 1970 as a timestamp, or the other way round.", 1000000),
     EPOCH("epoch_us", "The same in microseconds.", 1000),
     EPOCH("epoch_ns", "The same in nanoseconds.", 1),

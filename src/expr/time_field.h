@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/calendar.h"
-#include "expr/expr.h"
+#include "expr/function.h"
 
 typedef enum TimeField {
     FIELD_NONE,
@@ -82,6 +82,9 @@ ALWAYS_INLINE int64_t time_field(const TimeParts *parts, TimeField field) {
         return parts->is_interval ? interval_calendar_field(parts, field) : date_field((int32_t)parts->days, field);
     }
 }
+
+/* The kernel of date_part, whose Preparation gives the TimeField. */
+bool time_field_extract(Call *call);
 
 /* By a name such as "hour", "hours" or "dow". Fails if there is none, or if the type has no such field. */
 bool time_field_find(Context *cx, const char *name, size_t length, Type type, TimeField *field);

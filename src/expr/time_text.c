@@ -5,21 +5,25 @@
 #include "expr/function.h"
 #include "expr/number.h"
 #include "expr/picture.h"
+#include "expr/text_output.h"
 #include "expr/time_field.h"
 
 typedef enum Style {
     AS_NUMBER,
     AS_SPACED_NUMBER,
     AS_LAST_DIGITS,
+    AS_FIRST_DIGITS, /* of nine */
+    AS_SECOND_OF_DAY,
     AS_HOUR_OF_12,
     AS_NEXT_NUMBER,     /* counted from 1, not 0 */
     AS_WEEK_FROM_FIRST, /* these three are weeks of the day in the field, by the day that starts them */
     AS_WEEK_FROM_SUNDAY,
     AS_WEEK_FROM_MONDAY,
-    AS_NAME, /* its first `width` letters, or all where that is 0 */
-    AS_HALF_DAY,
-    AS_TEXT,  /* `text` */
-    AS_FORMAT /* `text`, as a format */
+    AS_NAME,     /* its first `width` letters, or all where that is 0 */
+    AS_HALF_DAY, /* with points where `width` is 4 */
+    AS_REFUSED,  /* a code of PostgreSQL's that must not pass for plain text */
+    AS_TEXT,     /* `text` */
+    AS_FORMAT    /* `text`, as a format */
 } Style;
 
 typedef struct Code {
@@ -50,10 +54,17 @@ static const Code format_codes[] = {
     {0},
 };
 
+#define FRACTION(digits) {"FF" #digits, FIELD_NANOSECOND, AS_FIRST_DIGITS, digits, "%f"}
+
 /* A name comes before those that start it. */
 static const Code template_codes[] = {
-    {"YYYY", FIELD_YEAR, AS_NUMBER, 4, "%Y"}, {"YY", FIELD_YEAR, AS_LAST_DIGITS, 2, "%y"},
-    {"IYYY", FIELD_ISO_YEAR, .width = 4}, {"IW", FIELD_WEEK, .width = 2}, {"ID", FIELD_ISO_WEEKDAY, .width = 1},
+    {"Y,YYY", .style = AS_REFUSED}, {"IDDD", .style = AS_REFUSED}, {"RM", .style = AS_REFUSED}, {"J", .style = AS_REFUSED},
+    {"AD", .style = AS_REFUSED}, {"BC", .style = AS_REFUSED}, {"A.D.", .style = AS_REFUSED}, {"B.C.", .style = AS_REFUSED},
+    {"YYYY", FIELD_YEAR, AS_NUMBER, 4, "%Y"}, {"YYY", FIELD_YEAR, AS_LAST_DIGITS, .width = 3},
+    {"YY", FIELD_YEAR, AS_LAST_DIGITS, 2, "%y"}, {"Y", FIELD_YEAR, AS_LAST_DIGITS, .width = 1},
+    {"IYYY", FIELD_ISO_YEAR, .width = 4}, {"IYY", FIELD_ISO_YEAR, AS_LAST_DIGITS, .width = 3},
+    {"IY", FIELD_ISO_YEAR, AS_LAST_DIGITS, .width = 2}, {"IW", FIELD_WEEK, .width = 2},
+    {"ID", FIELD_ISO_WEEKDAY, .width = 1}, {"I", FIELD_ISO_YEAR, AS_LAST_DIGITS, .width = 1},
     {"MONTH", FIELD_MONTH, AS_NAME, 0, "%B"}, {"MON", FIELD_MONTH, AS_NAME, 3, "%b"},
     {"MM", FIELD_MONTH, AS_NUMBER, 2, "%m"}, {"Q", FIELD_QUARTER, .width = 1}, {"CC", FIELD_CENTURY, .width = 2},
     {"DAY", FIELD_WEEKDAY, AS_NAME, 0, "%A"}, {"DY", FIELD_WEEKDAY, AS_NAME, 3, "%a"},
@@ -63,12 +74,13 @@ static const Code template_codes[] = {
     {"HH24", FIELD_HOUR, AS_NUMBER, 2, "%H"}, {"HH12", FIELD_HOUR, AS_HOUR_OF_12, 2, "%I"},
     {"HH", FIELD_HOUR, AS_HOUR_OF_12, 2, "%I"},
     {"AM", FIELD_HOUR, AS_HALF_DAY, 0, "%p"}, {"PM", FIELD_HOUR, AS_HALF_DAY, 0, "%p"},
+    {"A.M.", FIELD_HOUR, AS_HALF_DAY, .width = 4}, {"P.M.", FIELD_HOUR, AS_HALF_DAY, .width = 4},
+    {"SSSSS", FIELD_SECOND, AS_SECOND_OF_DAY, .width = 1}, {"SSSS", FIELD_SECOND, AS_SECOND_OF_DAY, .width = 1},
     {"MI", FIELD_MINUTE, AS_NUMBER, 2, "%M"}, {"SS", FIELD_SECOND, AS_NUMBER, 2, "%S"},
-    {"MS", FIELD_MILLISECOND, AS_NUMBER, 3, "%f"}, {"FF3", FIELD_MILLISECOND, AS_NUMBER, 3, "%f"},
-    {"US", FIELD_MICROSECOND, AS_NUMBER, 6, "%f"}, {"FF6", FIELD_MICROSECOND, AS_NUMBER, 6, "%f"},
-    {"FF9", FIELD_NANOSECOND, AS_NUMBER, 9, "%f"},
+    {"MS", FIELD_MILLISECOND, AS_NUMBER, 3, "%f"}, {"US", FIELD_MICROSECOND, AS_NUMBER, 6, "%f"},
+    FRACTION(1), FRACTION(2), FRACTION(3), FRACTION(4), FRACTION(5), FRACTION(6), FRACTION(7), FRACTION(8), FRACTION(9),
     {"TZH:TZM", .style = AS_TEXT, .text = "+00:00"}, {"TZH", .style = AS_TEXT, .text = "+00"},
-    {"OF", .style = AS_TEXT, .text = "+00"}, {"TZ", .style = AS_TEXT, .text = "UTC"},
+    {"TZM", .style = AS_TEXT, .text = "00"}, {"OF", .style = AS_TEXT, .text = "+00"}, {"TZ", .style = AS_TEXT, .text = "UTC"},
     {0},
 };
 // clang-format on
@@ -80,6 +92,7 @@ typedef struct Item {
     Slice literal;
     Letters letters;
     bool is_padded, is_ordinal;
+    uint8_t plain_width; /* of a number that is only padded with zeros; else 0 */
 } Item;
 
 typedef struct Format {
@@ -134,7 +147,10 @@ static bool compile_template(Context *cx, Slice text, Format *format) {
             is_quoted = !is_quoted;
             continue;
         }
-        Item item = {.code = template_codes, .is_padded = is_quoted || !take_word(&text, "FM", strncasecmp)};
+        if (!is_quoted && take_word(&text, "FX", strncasecmp)) continue;
+        bool is_trimmed = !is_quoted && take_word(&text, "FM", strncasecmp);
+        bool is_translated = !is_quoted && take_word(&text, "TM", strncasecmp);
+        Item item = {.code = template_codes};
         const char *written = text.bytes;
         while (item.code->name && (is_quoted || !take_word(&text, item.code->name, strncasecmp))) item.code++;
         if (!item.code->name) {
@@ -142,6 +158,11 @@ static bool compile_template(Context *cx, Slice text, Format *format) {
             TRY(vec_push(cx, &format->items, take_literal(&text)));
             continue;
         }
+        if (item.code->style == AS_REFUSED) {
+            FAIL_HINT(cx, WEIR_ERROR_QUERY, (Span){0}, "put plain text in double quotes", "a template has no code %s",
+                      item.code->name);
+        }
+        item.is_padded = !is_trimmed && !(is_translated && item.code->style == AS_NAME);
         item.is_ordinal = item.code->style < AS_NAME && take_word(&text, "TH", strncasecmp);
         if (item.is_ordinal) written = text.bytes - 2;
         item.letters = written[0] >= 'a' ? LETTERS_LOWER : text.bytes[-1] >= 'a' ? LETTERS_CAPITALISED : LETTERS_UPPER;
@@ -158,6 +179,8 @@ static bool format_prepare(Context *cx, const Expr *call, const Slice *texts, vo
     Type type = call->args[0]->type;
     FOR_EACH (item, format->items) {
         if (!item->code) continue;
+        bool is_plain = item->code->style == AS_NUMBER && item->is_padded && !item->is_ordinal;
+        item->plain_width = (uint8_t)(is_plain && item->code->width <= 8 ? item->code->width : 0);
         bool is_calendar = item->code->style == AS_NAME && type.id == TYPE_INTERVAL;
         if (is_calendar || !time_has_field(type, item->code->field)) {
             FAIL(cx, WEIR_ERROR_QUERY, "%s has no field for the code %s", type_name(type).text, item->code->name);
@@ -173,7 +196,7 @@ enum { ITEM_ROOM = 32 };
 static char *write_word(const Item *item, const char *word, size_t length, char *out) {
     for (size_t i = 0; i < length; i++) {
         bool is_upper = item->letters == LETTERS_UPPER || (item->letters == LETTERS_CAPITALISED && i == 0);
-        *out++ = (char)(is_upper ? word[i] - 'a' + 'A' : word[i]);
+        *out++ = (char)(is_upper && word[i] != '.' ? word[i] - 'a' + 'A' : word[i]);
     }
     return out;
 }
@@ -196,14 +219,6 @@ static char *write_name(const Item *item, int64_t value, char *out) {
 static char *write_number(const Item *item, int64_t value, char *out) {
     static const char *const suffixes[] = {"th", "st", "nd", "rd"};
     uint64_t size = value < 0 ? -(uint64_t)value : (uint64_t)value;
-    if (value >= 0 && value < 100 && item->code->width == 2 && item->is_padded && !item->is_ordinal &&
-        item->code->style != AS_SPACED_NUMBER) {
-        return mempcpy(out, (char[]){(char)('0' + value / 10), (char)('0' + value % 10)}, 2);
-    }
-    if (value >= 1000 && value < 10000 && item->code->width == 4 && !item->is_ordinal) {
-        word_store(out, (number_to_digits(size) | EACH_BYTE('0')) >> 32);
-        return out + 4;
-    }
     if (value < 0) *out++ = '-';
     bool is_fraction = item->code->field <= FIELD_MILLISECOND;
     int digits = digit_count(size), width = item->is_padded || is_fraction ? item->code->width : 0;
@@ -214,15 +229,16 @@ static char *write_number(const Item *item, int64_t value, char *out) {
     return write_word(item, suffixes[size % 10 > 3 || size / 10 % 10 == 1 ? 0 : size % 10], 2, out + digits);
 }
 
-static char *write_item(const Item *item, const TimeParts *parts, char *out) {
-    if (item->literal.length == 1) return mempcpy(out, item->literal.bytes, 1);
-    if (!item->code) return mempcpy(out, item->literal.bytes, item->literal.length);
-    if (item->code->style == AS_TEXT) return stpcpy(out, item->code->text);
-    int64_t value = time_field(parts, item->code->field);
+static char *write_code(const Item *item, const TimeParts *parts, int64_t value, char *out) {
     switch (item->code->style) {
+    case AS_TEXT: return stpcpy(out, item->code->text);
     case AS_NAME: return write_name(item, value, out);
-    case AS_HALF_DAY: return write_word(item, value < 12 ? "am" : "pm", 2, out);
-    case AS_LAST_DIGITS: value %= 100; break;
+    case AS_HALF_DAY:
+        if (item->code->width) return write_word(item, value < 12 ? "a.m." : "p.m.", 4, out);
+        return write_word(item, value < 12 ? "am" : "pm", 2, out);
+    case AS_LAST_DIGITS: value %= (int64_t)POWERS_OF_TEN[item->code->width]; break;
+    case AS_FIRST_DIGITS: value /= (int64_t)POWERS_OF_TEN[9 - item->code->width]; break;
+    case AS_SECOND_OF_DAY: value = parts->ticks / TICKS_PER_SECOND; break;
     case AS_HOUR_OF_12: value = value % 12 ? value % 12 : 12; break;
     case AS_NEXT_NUMBER: value++; break;
     case AS_WEEK_FROM_FIRST: value = (value + 6) / 7; break;
@@ -247,48 +263,89 @@ static int64_t finest_unit(unsigned fields) {
     return fields & 1U << FIELD_MINUTE ? TICKS_PER_MINUTE : fields & 1U << FIELD_HOUR ? TICKS_PER_HOUR : TICKS_PER_DAY;
 }
 
+/* The calendar is worked out once for all the items. */
 static bool write_parts(Call *call, size_t row, const TimeParts *parts) {
-    char *end = call->scratch->items;
-    FOR_EACH (item, ((const Format *)call->prepared)->items) end = write_item(item, parts, end);
-    return column_set_text(call->cx, call->out, row, call->scratch->items, (size_t)(end - call->scratch->items));
+    const Format *format = call->prepared;
+    char *out = call_room(call, format->items.count * ITEM_ROOM);
+    TRY(out);
+    enum {
+        KNOWN = 1 << FIELD_YEAR | 1 << FIELD_MONTH | 1 << FIELD_DAY | 1 << FIELD_HOUR | 1 << FIELD_MINUTE |
+                1 << FIELD_SECOND
+    };
+    unsigned known = parts->is_interval ? 0 : KNOWN;
+    CivilDate date = civil_from_days(parts->days);
+    uint32_t seconds = (uint32_t)((uint64_t)parts->ticks / TICKS_PER_SECOND);
+    uint32_t values[FIELD_YEAR + 1];
+    values[FIELD_YEAR] = date.year, values[FIELD_MONTH] = date.month, values[FIELD_DAY] = date.day;
+    values[FIELD_HOUR] = seconds / 3600, values[FIELD_MINUTE] = seconds / 60 % 60, values[FIELD_SECOND] = seconds % 60;
+    for (size_t i = 0, count = format->items.count; i < count; i++) {
+        const Item *item = &format->items.items[i];
+        if (!item->code) {
+            out = slice_copy(out, item->literal);
+            continue;
+        }
+        TimeField field = item->code->field;
+        int64_t value = known >> field & 1 ? (int32_t)values[field] : time_field(parts, field);
+        size_t width = item->plain_width;
+        if (width == 2 && (uint64_t)value < 100) {
+            out = mempcpy(out, (char[]){(char)('0' + (uint32_t)value / 10), (char)('0' + (uint32_t)value % 10)}, 2);
+        } else if (width && (uint64_t)value < POWERS_OF_TEN[width]) {
+            word_store(out, (number_to_digits((uint64_t)value) | EACH_BYTE('0')) >> (64 - 8 * width));
+            out += width;
+        } else {
+            out = write_code(item, parts, value, out);
+        }
+    }
+    return call_emit_to(call, row, out);
 }
 
 /* A format that shows only the month, or only the weekday, has so few texts that each is written once. */
 ALWAYS_INLINE bool write_few(Call *call, TimeField field) {
     const Text *known[13] = {0};
+    const int64_t *values = call->args[0]->ints;
+    bool is_date = call->args[0]->type.id == TYPE_DATE;
+    Text *texts = call->out->texts;
+    FOR_ROWS (call, row) {
+        int64_t days = is_date ? values[row] : floor_div(values[row], TICKS_PER_DAY);
+        const Text **text = &known[date_field((int32_t)days, field)];
+        if (*text) {
+            texts[row] = **text;
+        } else {
+            TRY(write_parts(call, row, &(TimeParts){.days = days}) && call_flush(call));
+            *text = &texts[row];
+        }
+    }
+    return true;
+}
+
+static bool write_intervals(Call *call, bool days_are_hours) {
     FOR_ROWS (call, row) {
         TimeParts parts = time_parts(call->args[0], row);
-        const Text **text = &known[date_field((int32_t)parts.days, field)];
-        if (*text) {
-            call->out->texts[row] = **text;
-        } else {
-            TRY(write_parts(call, row, &parts));
-            *text = &call->out->texts[row];
-        }
+        if (days_are_hours) parts.ticks += parts.days * TICKS_PER_DAY, parts.days = 0;
+        TRY(write_parts(call, row, &parts));
     }
     return true;
 }
 
 /* Rows come in time order, so most have the text of the row before. */
 static bool write_time(Call *call) {
-    const Format *format = call->prepared;
-    unsigned fields = fields_shown(format);
-    bool days_are_hours = call->args[0]->type.id == TYPE_INTERVAL && !(fields & 1U << FIELD_DAY);
-    Divisor unit = divisor_new(finest_unit(fields));
-    TRY(vec_reserve(call->cx, call->scratch, (format->items.count + 1) * ITEM_ROOM));
+    const Column *times = call->args[0];
+    unsigned fields = fields_shown(call->prepared);
+    if (times->type.id == TYPE_INTERVAL) return write_intervals(call, !(fields & 1U << FIELD_DAY));
     if (fields == 1U << FIELD_WEEKDAY) return write_few(call, FIELD_WEEKDAY);
-    if (fields == 1U << FIELD_MONTH && call->args[0]->type.id != TYPE_INTERVAL) return write_few(call, FIELD_MONTH);
+    if (fields == 1U << FIELD_MONTH) return write_few(call, FIELD_MONTH);
+    Divisor unit = divisor_new(times->type.id == TYPE_DATE ? 1 : finest_unit(fields));
     const Text *before = NULL;
-    int64_t day_before = 0, units_before = 0;
+    int64_t units_before = 0;
     FOR_ROWS (call, row) {
-        TimeParts parts = time_parts(call->args[0], row);
-        int64_t units = divisor_floor(unit, parts.ticks);
-        if (before && !parts.is_interval && parts.days == day_before && units == units_before) {
+        int64_t units = divisor_floor(unit, times->ints[row]);
+        if (before && units == units_before) {
+            if (call->text->count) TRY(call_flush(call));
             call->out->texts[row] = *before;
             continue;
         }
-        before = &call->out->texts[row], day_before = parts.days, units_before = units;
-        if (days_are_hours) parts.ticks += parts.days * TICKS_PER_DAY, parts.days = 0;
+        before = &call->out->texts[row], units_before = units;
+        TimeParts parts = time_parts(times, row);
         TRY(write_parts(call, row, &parts));
     }
     return true;
@@ -319,7 +376,8 @@ static Expr *bind_name(Context *cx, Expr *call) {
 static Slice reading_code(const Item *item, bool is_template, char *room) {
     if (!item->code) return item->literal.length && item->literal.bytes[0] == '%' ? (Slice){"%%", 2} : item->literal;
     if (is_template) {
-        const char *text = item->code->style == AS_TEXT ? "%z" : item->is_ordinal ? NULL : item->code->text;
+        const char *text = item->is_ordinal ? NULL : item->code->text;
+        if (item->code->style == AS_TEXT) text = strcmp(item->code->name, "TZM") == 0 ? NULL : "%z";
         return (Slice){text, 2};
     }
     room[0] = '%';
@@ -350,7 +408,7 @@ static bool read_time(Call *call) {
         Moment moment;
         bool is_read =
             moment_parse_format(text.bytes, text.length, format->items ? format->items : "", format->count, &moment);
-        if (is_read && is_date) {
+        if (is_read && is_date && moment.days <= LAST_DATE) {
             call->out->ints[row] = moment.days;
         } else if (is_read && moment_tick(&moment, NULL, &call->out->ints[row])) {
             continue;
