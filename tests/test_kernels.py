@@ -6,6 +6,7 @@ import decimal
 import json
 import math
 import random
+import statistics
 
 import pytest
 
@@ -269,3 +270,22 @@ def test_one_long_sum_is_exact(spread):
         rng.uniform(-1, 1) * 10 ** rng.randint(-spread, spread) if rng.random() < 0.9 else None for _ in range(9000)
     ]
     assert rows_of("SELECT sum(x) FROM t", x=values) == [(math.fsum(filter(None, values)),)]
+
+
+@pytest.mark.parametrize(("middle", "spread"), [(0, 0), (1e9, 0), (0, 12), (0, 100), (0, -320)])
+def test_one_long_variance_is_exact(middle, spread):
+    rng = random.Random(1)
+    values = [middle + rng.uniform(-1, 1) * 10.0 ** rng.randint(*sorted((0, spread))) for _ in range(9000)] + [0.0]
+    assert rows_of("SELECT var_pop(x) FROM t", x=values) == [(statistics.pvariance(values),)]
+
+
+@pytest.mark.parametrize("share_of_nulls", [0, 0.6])
+@pytest.mark.parametrize("order", ["v", "v DESC"])
+def test_threads_share_a_sort(order, share_of_nulls):
+    rng = random.Random(1)
+    values = [rng.randrange(-500, 500) if rng.random() >= share_of_nulls else None for _ in range(110_000)]
+    sign = -1 if "DESC" in order else 1
+    expected = sorted(range(len(values)), key=lambda n: (sign * (math.inf if values[n] is None else values[n]), n))
+    with weir.connect(threads=3) as db:
+        db.table("t", pa.table({"v": values, "n": range(len(values))}))
+        assert db.sql(f"SELECT n FROM t ORDER BY {order}, n").to_arrow()["n"].to_pylist() == expected

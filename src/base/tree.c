@@ -144,14 +144,6 @@ uint32_t tree_remove_copy(Forest *forest, Tree *tree, uint32_t probe, uint64_t p
     return found - 1;
 }
 
-void tree_insert(Forest *forest, Tree *tree, uint32_t item) {
-    tree_add_copies(forest, tree, item, 0, 1);
-}
-
-void tree_remove(Forest *forest, Tree *tree, uint32_t item) {
-    tree_remove_copy(forest, tree, item, 0);
-}
-
 size_t tree_size(const Forest *forest, Tree tree) {
     return tree ? size_of(forest->nodes, tree) : 0;
 }

@@ -8,7 +8,7 @@ typedef uint32_t Tree; /* 0 is empty */
 
 typedef struct Forest {
     struct TreeNode *nodes;
-    /* A total order. No two items in a tree compare equal. */
+    /* A total order. */
     int (*compare)(const void *owner, uint32_t a, uint32_t b);
     const void *owner;
 } Forest;
@@ -17,15 +17,13 @@ typedef struct Forest {
 bool forest_reserve(Context *cx, Forest *forest, size_t limit);
 void forest_free(Forest *forest);
 
-void tree_insert(Forest *forest, Tree *tree, uint32_t item);
-void tree_remove(Forest *forest, Tree *tree, uint32_t item);
 size_t tree_size(const Forest *forest, Tree tree);
 /* The item that has `rank` items before it. */
 uint32_t tree_at(const Forest *forest, Tree tree, size_t rank);
 /* The greatest item of a tree that is not empty. */
 uint32_t tree_last(const Forest *forest, Tree tree);
 
-/* A tree is also a multiset, in which one item stands for all that compare equal to it.
+/* A tree is a multiset, in which one item stands for all that compare equal to it.
  * Sizes and ranks then count every copy. Items go by a `prefix` first, and only on a tie by `compare`. */
 #define TREE_NO_ITEM UINT32_MAX
 

@@ -51,6 +51,8 @@ uint64_t hash_seed(void);
 /* For one column of STORAGE_INT or STORAGE_DOUBLE, different values never share a hash. */
 void rows_hash(Column *const *columns, size_t width, size_t count, uint64_t seed, uint64_t *hashes);
 
+/* A word that never descends in the rows' order by this key, and so settles most comparisons. */
+uint64_t row_leading_word(const Column *column, const SortKey *key, Row row);
 /* Orders `rows`, stably. */
 bool rows_sort(Context *cx, Column *const *columns, const SortKey *keys, size_t key_count, Row *rows, size_t count);
 /* The same. Many rows are shared among up to `threads`, by the first eight bytes of the first key. */

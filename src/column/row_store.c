@@ -21,12 +21,19 @@ bool row_store_init(Context *cx, RowStore *store, const Type *types, size_t widt
     return true;
 }
 
+void row_store_make_permanent(RowStore *store) {
+    for (size_t c = 0; c < store->width; c++) store->columns[c]->is_stored = false;
+}
+
 void row_store_clear(RowStore *store) {
     for (size_t c = 0; c < store->width; c++) {
         if (type_storage(store->columns[c]->type) == STORAGE_TEXT && store->limit)
             memset(store->columns[c]->texts, 0, store->limit * sizeof(Text));
     }
     pool_free(&store->pool);
+    FOR_EACH (row, store->lent) store->is_lent[*row] = false;
+    store->lent.count = 0;
+    batch_free(MOVE(store->lender));
     store->limit = store->count = store->free.count = store->free_head = 0;
 }
 
@@ -39,6 +46,8 @@ void row_store_free(RowStore *store) {
     }
     mem_free(store->columns);
     vec_free(&store->free);
+    vec_free(&store->lent);
+    mem_free(store->is_lent);
     *store = (RowStore){0};
 }
 
@@ -76,8 +85,11 @@ bool row_store_allocate(Context *cx, RowStore *store, size_t count, Row *rows) {
 
 static bool write_texts(Context *cx, Pool *pool, Column *to, const Row *rows, const Column *column, const Row *from,
                         size_t count) {
-    for (size_t i = 0; i < count; i++)
-        TRY(text_keep(cx, pool, &to->texts[rows[i]], &column->texts[from ? from[i] : i]));
+    for (size_t i = 0; i < count; i++) {
+        const Text *text = &column->texts[from ? from[i] : i];
+        TRY(to->is_stored ? text_keep(cx, pool, &to->texts[rows[i]], text)
+                             : column_set_text(cx, to, rows[i], text_bytes(text), text->length));
+    }
     return true;
 }
 
@@ -92,12 +104,12 @@ static bool write_texts(Context *cx, Pool *pool, Column *to, const Row *rows, co
         }                                                                                                              \
     } while (0)
 
-bool row_store_write(Context *cx, RowStore *store, const Row *rows, Column *const *columns, const Row *from,
-                     size_t count) {
+static bool write_rows(Context *cx, RowStore *store, const Row *rows, Column *const *columns, const Row *from,
+                       size_t count, bool copies_text) {
     bool is_run = !from && store->width && are_adjacent(rows, count);
     for (size_t c = 0; c < store->width; c++) {
         Column *to = store->columns[c];
-        if (type_storage(to->type) == STORAGE_TEXT) {
+        if (type_storage(to->type) == STORAGE_TEXT && copies_text) {
             TRY(write_texts(cx, &store->pool, to, rows, columns[c], from, count));
         } else if (is_run) {
             memcpy((char *)to->values + rows[0] * type_width(to->type), columns[c]->values,
@@ -117,8 +129,53 @@ bool row_store_write(Context *cx, RowStore *store, const Row *rows, Column *cons
     return true;
 }
 
+bool row_store_write(Context *cx, RowStore *store, const Row *rows, Column *const *columns, const Row *from,
+                     size_t count) {
+    return write_rows(cx, store, rows, columns, from, count, true);
+}
+
 bool row_store_add(Context *cx, RowStore *store, Column *const *columns, size_t count, Row *rows) {
     return row_store_allocate(cx, store, count, rows) && row_store_write(cx, store, rows, columns, NULL, count);
+}
+
+bool row_store_settle(Context *cx, RowStore *store) {
+    if (!store->lender) return true;
+    size_t count = 0;
+    FOR_EACH (row, store->lent) {
+        store->lent.items[count] = *row;
+        count += store->is_lent[*row];
+        store->is_lent[*row] = false;
+    }
+    store->lent.count = 0;
+    for (size_t c = 0; c < store->width; c++) {
+        if (type_storage(store->columns[c]->type) != STORAGE_TEXT) continue;
+        for (size_t i = 0; i < count; i++) {
+            Text *text = &store->columns[c]->texts[store->lent.items[i]];
+            if (text->length <= TEXT_INLINE) continue;
+            char *copy = pool_take(cx, &store->pool, text->length);
+            TRY(copy);
+            text->pointer = long_bytes_copy(copy, text->pointer, text->length);
+        }
+    }
+    batch_free(MOVE(store->lender));
+    return true;
+}
+
+bool row_store_add_lazily(Context *cx, RowStore *store, const Batch *batch, size_t first, Row *rows) {
+    size_t count = batch->count;
+    if (!store->has_text) return row_store_add(cx, store, batch->columns + first, count, rows);
+    TRY(row_store_allocate(cx, store, count, rows));
+    TRY(mem_grow(cx, &store->is_lent, store->limit) && vec_reserve(cx, &store->lent, count));
+    TRY(store->lender = batch_extend(cx, batch, 0));
+    for (size_t i = 0; i < count; i++) store->is_lent[store->lent.items[store->lent.count++] = rows[i]] = true;
+    return write_rows(cx, store, rows, batch->columns + first, NULL, count, false);
+}
+
+static void drop_texts(RowStore *store, Text *texts, const Row *rows, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (store->lender && store->is_lent[rows[i]]) texts[rows[i]].length = 0;
+        text_drop(&store->pool, &texts[rows[i]]);
+    }
 }
 
 bool row_store_release(Context *cx, RowStore *store, const Row *rows, size_t count) {
@@ -133,9 +190,10 @@ bool row_store_release(Context *cx, RowStore *store, const Row *rows, size_t cou
     store->free.count += count;
     store->count -= count;
     for (size_t c = 0; store->has_text && c < store->width; c++) {
-        if (type_storage(store->columns[c]->type) != STORAGE_TEXT) continue;
-        for (size_t i = 0; i < count; i++) text_drop(&store->pool, &store->columns[c]->texts[rows[i]]);
+        if (type_storage(store->columns[c]->type) == STORAGE_TEXT)
+            drop_texts(store, store->columns[c]->texts, rows, count);
     }
+    for (size_t i = 0; store->lender && i < count; i++) store->is_lent[rows[i]] = false;
     return true;
 }
 

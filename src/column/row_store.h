@@ -15,16 +15,25 @@ typedef struct RowStore {
     Pool pool;     /* of long text */
     Vec(Row) free; /* free.items[free_head..] may be reused */
     size_t free_head;
+    Batch *lender; /* of the long text of the rows in `lent` */
+    Vec(Row) lent;
+    uint8_t *is_lent; /* by row */
 } RowStore;
 
 /* Whether there are rows, and each follows the one before, so that a slice or a copy can stand in for a gather. */
 bool are_adjacent(const Row *rows, size_t count);
 
 bool row_store_init(Context *cx, RowStore *store, const Type *types, size_t width);
+/* For an empty store whose rows will never be released or overwritten. Its readers then borrow text, and copy none. */
+void row_store_make_permanent(RowStore *store);
 void row_store_free(RowStore *store);
 
 /* Keeps the first `count` rows of `columns`, and tells their numbers. */
 bool row_store_add(Context *cx, RowStore *store, Column *const *columns, size_t count, Row *rows);
+/* The same for a batch's columns from `first` on, but it only borrows their text. Call row_store_settle before adding
+ * more: that copies the text of those rows that have not been released. */
+bool row_store_add_lazily(Context *cx, RowStore *store, const Batch *batch, size_t first, Row *rows);
+bool row_store_settle(Context *cx, RowStore *store);
 bool row_store_release(Context *cx, RowStore *store, const Row *rows, size_t count);
 void row_store_clear(RowStore *store);
 /* Sets out[0..width) to new columns; on failure the caller releases those that were set. */

@@ -21,8 +21,7 @@ static uint64_t text_word(const Text *text, size_t offset) {
     return __builtin_bswap64(word) | MIN(rest, 8);
 }
 
-static uint64_t value_word(const Column *column, Row row, size_t piece) {
-    Storage storage = type_storage(column->type);
+ALWAYS_INLINE uint64_t value_word(Storage storage, const Column *column, Row row, size_t piece) {
     if (storage == STORAGE_INT) return (uint64_t)column->ints[row] ^ SIGN_BIT;
     if (storage == STORAGE_TEXT) return text_word(&column->texts[row], piece * 7);
     if (storage == STORAGE_DOUBLE) {
@@ -32,6 +31,20 @@ static uint64_t value_word(const Column *column, Row row, size_t piece) {
     }
     Int128 wide = storage == STORAGE_DECIMAL ? column->decimals[row] : interval_length(column->intervals[row]);
     return piece == 0 ? (uint64_t)(wide >> 64) ^ SIGN_BIT : (uint64_t)wide;
+}
+
+ALWAYS_INLINE void read_words_of(Storage storage, const Column *column, size_t piece, uint64_t flip,
+                                 SortEntry *restrict items, size_t count) {
+    for (size_t i = 0; i < count; i++) items[i].key = value_word(storage, column, items[i].row, piece) ^ flip;
+}
+
+static void read_words(const Column *column, const SortKey *key, size_t piece, SortEntry *items, size_t count) {
+    FOR_STORAGE(column->type, read_words_of, column, piece, key->descending ? UINT64_MAX : 0, items, count)
+}
+
+uint64_t row_leading_word(const Column *column, const SortKey *key, Row row) {
+    if (column_is_null(column, row)) return key->nulls_first ? 0 : UINT64_MAX;
+    return value_word(type_storage(column->type), column, row, 0) ^ (key->descending ? UINT64_MAX : 0);
 }
 
 /* For few rows, and for those that stay equal so long that recursion would go too deep. */
@@ -77,7 +90,7 @@ static void sort_from(const Sorter *sorter, const SortKey *key, size_t piece, si
         if (key->nulls_first) items += nulls;
     }
     uint64_t flip = key->descending ? UINT64_MAX : 0;
-    for (size_t i = 0; i < count; i++) items[i].key = value_word(column, items[i].row, piece) ^ flip;
+    read_words(column, key, piece, items, count);
     radix_sort(items, spare, count);
     bool is_text = type_storage(column->type) == STORAGE_TEXT;
     if (key + 1 == sorter->keys_end && type_width(column->type) == 8) return;
@@ -114,46 +127,73 @@ bool rows_sort(Context *cx, Column *const *columns, const SortKey *keys, size_t 
     return true;
 }
 
+/* One thread's share: the rows whose leading words lie from `least` to `most`. */
 typedef struct Part {
     Task task;
     const Sorter *sorter;
-    SortEntry *items, *spare;
-    Row *rows;
+    const Row *given;
+    size_t total;
+    uint64_t least, most;
+    SortEntry *items; /* as many spare ones follow, and one more */
+    Row *sorted;
     size_t count;
 } Part;
 
+static void read_leading_words(const Sorter *sorter, const Row *rows, size_t stride, SortEntry *items, size_t count) {
+    const SortKey *key = sorter->keys;
+    const Column *column = sorter->columns[key->column];
+    for (size_t i = 0; i < count; i++) items[i].row = rows[i * stride];
+    read_words(column, key, 0, items, count);
+    for (size_t i = 0; column->nulls && i < count; i++) {
+        if (column->nulls[items[i].row]) items[i].key = row_leading_word(column, key, items[i].row);
+    }
+}
+
+/* Counts the part's rows, and lists them once it has room. Each part reads all rows, so none waits for another. */
+static void find_rows(Task *task) {
+    Part *part = (Part *)task;
+    SortEntry chunk[SAMPLES], *restrict items = part->items;
+    size_t count = 0;
+    for (size_t first = 0; first < part->total; first += SAMPLES) {
+        size_t length = MIN(SAMPLES, part->total - first);
+        read_leading_words(part->sorter, part->given + first, 1, chunk, length);
+        for (size_t i = 0, width = part->most - part->least, least = part->least; i < length; i++) {
+            if (items) items[count].row = chunk[i].row;
+            count += chunk[i].key - least <= width;
+        }
+    }
+    part->count = count;
+}
+
 static void sort_part(Task *task) {
     const Part *part = (const Part *)task;
-    sort_from(part->sorter, part->sorter->keys, 0, 0, part->items, part->spare, part->count);
-    for (size_t i = 0; i < part->count; i++) part->rows[i] = part->items[i].row;
+    sort_from(part->sorter, part->sorter->keys, 0, 0, part->items, part->items + part->count, part->count);
+    for (size_t i = 0; i < part->count; i++) part->sorted[i] = part->items[i].row;
 }
 
-/* It never descends in the sorted rows. */
-static uint64_t leading_word(const Sorter *sorter, Row row) {
-    const Column *column = sorter->columns[sorter->keys->column];
-    if (column_is_null(column, row)) return sorter->keys->nulls_first ? 0 : UINT64_MAX;
-    return value_word(column, row, 0) ^ (sorter->keys->descending ? UINT64_MAX : 0);
-}
-
-/* Deals the rows, in order, into ranges of their leading words that a sample shows to be about equally full. */
-static void deal(const Sorter *sorter, const Row *rows, size_t count, SortEntry *items, Part *parts,
-                 size_t part_count) {
-    SortEntry *samples = items + count;
-    uint64_t bounds[MOST_PARTS];
-    for (size_t i = 0; i < SAMPLES; i++) samples[i].key = leading_word(sorter, rows[i * (count / SAMPLES)]);
-    radix_sort(samples, items, SAMPLES);
-    for (size_t p = 1; p < part_count; p++) bounds[p] = samples[p * SAMPLES / part_count].key;
-    uint8_t *places = (uint8_t *)samples;
-    for (size_t i = 0; i < count; i++) {
-        uint64_t word = leading_word(sorter, rows[i]);
-        size_t place = 0;
-        for (size_t p = 1; p < part_count; p++) place += word >= bounds[p];
-        places[i] = (uint8_t)place;
-        parts[place].count++;
+/* Ranges of leading words that a sample shows to be about equally full. Returns how many there are. */
+static size_t choose_parts(const Part *whole, Part *parts, size_t most) {
+    SortEntry samples[2 * SAMPLES];
+    read_leading_words(whole->sorter, whole->given, whole->total / SAMPLES, samples, SAMPLES);
+    radix_sort(samples, samples + SAMPLES, SAMPLES);
+    size_t count = 1;
+    parts[0] = *whole;
+    for (size_t p = 1; p < most; p++) {
+        uint64_t bound = samples[p * SAMPLES / most].key;
+        if (bound == parts[count - 1].least) continue;
+        parts[count - 1].most = bound - 1;
+        parts[count] = *whole;
+        parts[count++].least = bound;
     }
-    SortEntry *next[MOST_PARTS];
-    for (size_t p = 0, first = 0; p < part_count; first += parts[p++].count) next[p] = parts[p].items = items + first;
-    for (size_t i = 0; i < count; i++) next[places[i]]++->row = rows[i];
+    return count;
+}
+
+static void run_parts(ThreadPool *pool, Part *parts, size_t count, void (*run)(Task *task)) {
+    for (size_t p = 0; p < count; p++) {
+        parts[p].task = (Task){.run = run};
+        thread_pool_submit(pool, &parts[p].task);
+    }
+    for (size_t p = 0; p < count; p++) thread_pool_wait(pool, &parts[p].task);
 }
 
 bool rows_sort_on_threads(Context *cx, size_t threads, Column *const *columns, const SortKey *keys, size_t key_count,
@@ -161,18 +201,19 @@ bool rows_sort_on_threads(Context *cx, size_t threads, Column *const *columns, c
     key_count = keys_needed(columns, keys, key_count, rows, count);
     size_t part_count = MIN(threads, MIN(count / SHORTEST_PART, MOST_PARTS));
     if (part_count < 2 || key_count == 0) return rows_sort(cx, columns, keys, key_count, rows, count);
-    AUTO_FREE SortEntry *items = mem_alloc(cx, 2 * count * sizeof *items);
+    AUTO_FREE SortEntry *items = mem_alloc(cx, (2 * count + part_count) * sizeof *items);
     ThreadPool *pool = items ? thread_pool_new(cx, part_count) : NULL;
     TRY(pool);
     Sorter sorter = {columns, keys, keys + key_count};
-    Part parts[MOST_PARTS] = {0};
-    deal(&sorter, rows, count, items, parts, part_count);
-    for (Part *part = parts; part < parts + part_count; part++) {
-        *part = (Part){{.run = sort_part},           &sorter,    part->items, part->items + count,
-                       rows + (part->items - items), part->count};
-        thread_pool_submit(pool, &part->task);
+    Part parts[MOST_PARTS], whole = {.sorter = &sorter, .given = rows, .total = count, .most = UINT64_MAX};
+    part_count = choose_parts(&whole, parts, part_count);
+    run_parts(pool, parts, part_count, find_rows);
+    for (size_t p = 0, first = 0; p < part_count; first += parts[p++].count) {
+        parts[p].items = items + 2 * first + p;
+        parts[p].sorted = rows + first;
     }
-    for (size_t p = 0; p < part_count; p++) thread_pool_wait(pool, &parts[p].task);
+    run_parts(pool, parts, part_count, find_rows);
+    run_parts(pool, parts, part_count, sort_part);
     thread_pool_free(pool);
     return true;
 }

@@ -89,8 +89,13 @@ Batch *operator_carry(Context *cx, const Operator *op, const Batch *batch) {
 Batch *operator_carry_rows(Context *cx, const Operator *op, const Batch *batch, const Row *rows, size_t count) {
     AUTO_BATCH Batch *carried = operator_carry(cx, op, batch);
     TRY(carried);
-    return are_adjacent(rows, count) ? batch_slice(cx, carried, rows[0], count)
-                                     : batch_gather(cx, carried, rows, count);
+    if (are_adjacent(rows, count)) return batch_slice(cx, carried, rows[0], count);
+    if (!count || count > batch->count || batch->time->ints[0] != batch->time->ints[batch->count - 1])
+        return batch_gather(cx, carried, rows, count);
+    /* In one instant, as a table is, any rows' times will do. */
+    column_release(MOVE(carried->time));
+    AUTO_BATCH Batch *out = batch_gather(cx, carried, rows, count);
+    return out && (out->time = column_slice(cx, batch->time, 0, count)) ? MOVE(out) : NULL;
 }
 
 Column **operator_created(const Operator *op, Batch *out, unsigned index) {

@@ -11,10 +11,10 @@ typedef struct PipelineOptions {
     size_t batch_rows; /* the most rows in a batch; 0 for BATCH_ROWS */
     size_t threads;    /* 0 or 1 starts none */
     bool profile;      /* time each operator */
-    bool
-        restore_each_batch; /* for tests: save the state, rebuild the operators and restore it, after each batch read */
-    Replay *const
-        *replays;      /* one or NULL for each of job->scans; or NULL. With all, threads may split the job by time */
+    /* For tests: save the state, rebuild the operators and restore it, after each batch read. */
+    bool restore_each_batch;
+    /* One or NULL for each of job->scans; or NULL. Threads may split the rows of those that have one. */
+    Replay *const *replays;
     bool always_slice; /* for tests: they do so also where it does not pay */
     const _Atomic bool *cancel; /* or NULL; once it is true, pipeline_next fails */
     /* Takes each row on which an expression fails, and the run goes on without it. If NULL, the run stops. */

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/calendar.h"
+#include "base/vectorised.h"
 
 /* The rows to convert: those that `rows` lists, or else those from `first` on. Neither counts the array's offset. */
 typedef struct Pick {
@@ -19,7 +20,7 @@ struct ArrowFormat {
     Convert *convert;
     TypeId type;
     bool is_native; /* the values are laid out as Weir's */
-    int64_t scale;  /* the ticks in one unit, or 0 */
+    uint32_t scale; /* the ticks in one unit, or 0 */
 };
 
 /* Runs the statement for each row, with `i` its place in the column and `at` its place in the array's buffers.
@@ -96,8 +97,22 @@ static void from_nothing(Pick pick, Column *to) {
     memset(column_nulls(to), 1, to->length);
 }
 
+VECTORISED(size_t, spread_words, (const char *bits, size_t count, int64_t *restrict out), (bits, count, out)) {
+    size_t whole = count & ~(size_t)63;
+    for (size_t first = 0; first < whole; first += 64) {
+        uint64_t word;
+        memcpy(&word, bits + first / 8, sizeof word);
+        for (uint64_t i = 0; i < 64; i++) out[first + i] = (int64_t)(word >> i & 1);
+    }
+    return whole;
+}
+
 static void from_bits(Pick pick, Column *to) {
-    FOR_PICKED(to->ints[i] = bit_at(pick.array->buffers[1], at));
+    const uint8_t *bits = pick.array->buffers[1];
+    size_t base = (size_t)pick.array->offset, first = base + pick.first;
+    size_t done = pick.rows || first % 8 ? 0 : spread_words((const char *)bits + first / 8, to->length, to->ints);
+    for (size_t i = done; i < to->length; i++)
+        to->ints[i] = bit_at(bits, pick.rows ? base + (size_t)pick.rows[i] : first + i);
 }
 
 #define TEXT_CONVERTER(name, Offset)                                                                                   \
@@ -245,24 +260,38 @@ static bool out_of_range(Context *cx, Type type) {
                                    : "292 years");
 }
 
-static bool check_dates(Context *cx, const Column *column) {
+/* Whether every `stride`-th value lies from `least` to `most`, NULL or not. */
+ALWAYS_INLINE bool all_within(const int64_t *values, size_t count, size_t stride, int64_t least, int64_t most) {
+    uint64_t is_outside = 0;
+    for (size_t i = 0; i < count; i++) is_outside |= (values[i * stride] < least) | (values[i * stride] > most);
+    return !is_outside;
+}
+
+VECTORISED(bool, check_range, (Context * cx, const Column *column, const int64_t *values, int64_t least, int64_t most),
+           (cx, column, values, least, most)) {
+    size_t stride = type_width(column->type) / sizeof *values;
+    if (stride == 1 && all_within(values, column->length, 1, least, most)) return true;
     for (size_t i = 0; i < column->length; i++) {
-        bool is_outside = column->ints[i] < FIRST_DATE || column->ints[i] > LAST_DATE;
-        if (UNLIKELY(is_outside) && !column_is_null(column, i)) return out_of_range(cx, column->type);
+        if (!all_within(values + i * stride, 1, 1, least, most) && !column_is_null(column, i))
+            return out_of_range(cx, column->type);
     }
     return true;
 }
 
-/* Multiplies every `stride`-th value by `scale`, which is positive. `to` may be `from`, or NULL just to check. */
-ALWAYS_INLINE bool scale_ticks(Context *cx, const Column *column, const int64_t *from, int64_t *to, size_t stride,
-                               int64_t scale) {
-    uint64_t limit = (uint64_t)((TICK_MAX - 1) / scale);
-    const uint8_t *nulls = column->nulls;
+static bool check_ticks(Context *cx, const Column *column, const int64_t *values, int64_t scale) {
+    return check_range(cx, column, values, -((TICK_MAX - 1) / scale), (TICK_MAX - 1) / scale);
+}
+
+/* `from` may be the column's own values. A second has fewer than 2^32 ticks, which makes for a quicker product. */
+VECTORISED(bool, scale_ticks, (Context * cx, Column *column, const int64_t *from, uint32_t scale),
+           (cx, column, from, scale)) {
+    TRY(check_ticks(cx, column, from, scale));
+    int64_t *to = column->ints;
     size_t count = column->length;
-    for (size_t i = 0; i < count; i++) {
-        uint64_t value = (uint64_t)from[i * stride];
-        if (UNLIKELY(value + limit > 2 * limit) && !(nulls && nulls[i])) return out_of_range(cx, column->type);
-        if (to) to[i * stride] = (int64_t)(value * (uint64_t)scale);
+    if (type_width(column->type) == sizeof *to) {
+        for (size_t i = 0; i < count; i++) to[i] = (int64_t)((uint64_t)from[i] * scale);
+    } else {
+        for (size_t i = 0; i < count; i++) to[2 * i] = (int64_t)((uint64_t)from[2 * i] * scale);
     }
     return true;
 }
@@ -304,22 +333,22 @@ static const void *native_values(const ArrowField *field, Pick pick) {
 
 static Column *read_values(Context *cx, const ArrowField *field, Pick pick, size_t count, Column *holder) {
     const void *native = native_values(field, pick);
-    int64_t scale = field->format->scale;
+    uint32_t scale = field->format->scale;
     AUTO_COLUMN Column *column = NULL;
     if (native && scale <= 1) {
         TRY(column = read_in_place(cx, field->type, native, pick, count, holder));
-        if (scale) TRY(scale_ticks(cx, column, native, NULL, 1, 1));
+        if (scale) TRY(check_ticks(cx, column, native, 1));
         return MOVE(column);
     }
     TRY(column = column_new(cx, field->type, count));
     if (validity_of(pick.array)) read_nulls(pick, column, column->null_space);
     if (native) {
-        TRY(scale_ticks(cx, column, native, column->ints, 1, scale));
+        TRY(scale_ticks(cx, column, native, scale));
         return MOVE(column);
     }
     field->format->convert(pick, column);
-    if (scale) TRY(scale_ticks(cx, column, column->ints, column->ints, type_width(field->type) / 8, scale));
-    if (field->type.id == TYPE_DATE) TRY(check_dates(cx, column));
+    if (scale) TRY(scale_ticks(cx, column, column->ints, scale));
+    if (field->type.id == TYPE_DATE) TRY(check_range(cx, column, column->ints, FIRST_DATE, LAST_DATE));
     if (field->type.id == TYPE_TEXT) TRY(column_borrow(cx, column, holder));
     return MOVE(column);
 }

@@ -61,6 +61,7 @@ static bool trail_init(Context *cx, Operator *op) {
     for (size_t s = !is_kept(self, 0); s < 2; s++) {
         records_add_field(&self->newest, sizeof(Lead));
         TRY(input_init_store(cx, &inputs[s], 0, inputs[s].carried, &self->sides[s].rows));
+        if (inputs[s].plan->duration == TICK_MAX) row_store_make_permanent(&self->sides[s].rows);
     }
     return true;
 }

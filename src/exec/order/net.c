@@ -97,8 +97,9 @@ static bool net_step(Context *cx, Operator *op) {
     Row *rows = self->rows;
     size_t count = 0;
     TRY(mem_grow(cx, &self->differs, batch->count));
-    memset(self->differs, 0, batch->count);
-    columns_mark_different_from_next(batch->columns + op->plan->inputs[0].carried, key_count(self), batch->count,
+    bool cancels = !op->plan->cancels_nothing;
+    memset(self->differs, !cancels, batch->count);
+    if (cancels) columns_mark_different_from_next(batch->columns + op->plan->inputs[0].carried, key_count(self), batch->count,
                                      self->differs);
     bool is_hashed = false;
     for (size_t first = 0, end; first < batch->count; first = end) {
@@ -111,11 +112,8 @@ static bool net_step(Context *cx, Operator *op) {
             count += self->differs[first] & (dropped != 1);
             continue;
         }
-        if (end - first <= FEW_CHANGES) {
-            cancel_few(self, batch, first, end);
-        } else {
-            TRY(cancel_many(cx, self, batch, first, end, &is_hashed));
-        }
+        if (cancels && end - first <= FEW_CHANGES) cancel_few(self, batch, first, end);
+        if (cancels && end - first > FEW_CHANGES) TRY(cancel_many(cx, self, batch, first, end, &is_hashed));
         for (int64_t diff = -1; diff <= 1; diff += 2) {
             if (diff == dropped) continue;
             for (size_t i = first; i < end; i++) {

@@ -99,7 +99,10 @@ static bool sift_newest(Context *cx, Sort *self) {
     AUTO_FREE Row *rows = mem_alloc(cx, batch->count * sizeof *rows);
     size_t count;
     TRY(rows && contest_qualify(cx, &self->contest, batch, rows, &count));
-    return count > batch->count / 2 ? inlet_push(cx, inlet, MOVE(batch)) : put_back(cx, inlet, batch, rows, count);
+    if (count <= batch->count / 2) return put_back(cx, inlet, batch, rows, count);
+    /* Rows that come in the opposite of the order all qualify. */
+    contest_lower_bars(&self->contest);
+    return inlet_push(cx, inlet, MOVE(batch));
 }
 
 static bool sort_step(Context *cx, Operator *op) {

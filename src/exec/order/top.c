@@ -22,7 +22,8 @@ typedef struct Top {
     Forest forest;
     PairingHeaps heaps;
     Partition *partitions;
-    uint8_t *flags; /* for each row */
+    uint8_t *flags;  /* for each row */
+    uint64_t *words; /* likewise: the leading word of its order */
     Vec(Row) moved; /* in this instant */
     Vec(Step) steps;
     Vec(Tick) times;
@@ -30,6 +31,8 @@ typedef struct Top {
 
 static int compare_rows(const void *owner, uint32_t a, uint32_t b) {
     const Top *self = owner;
+    if (self->words[a] != self->words[b]) return self->words[a] < self->words[b] ? -1 : 1;
+    if (a == b) return 0;
     int order = rows_compare(self->timeline.rows.columns, self->order, self->op.plan->inputs[0].operands.count, a, b);
     return order ? order : (a > b) - (a < b);
 }
@@ -56,6 +59,7 @@ static void top_free(Operator *op) {
     mem_free(self->all_keys);
     mem_free(self->partitions);
     mem_free(self->flags);
+    mem_free(self->words);
     vec_free(&self->moved);
     vec_free(&self->steps);
     vec_free(&self->times);
@@ -63,7 +67,7 @@ static void top_free(Operator *op) {
 
 static bool place(Context *cx, Top *self, Partition *partition, Row row, bool in_top) {
     if (in_top) {
-        tree_insert(&self->forest, &partition->top, row);
+        tree_add_copies(&self->forest, &partition->top, row, self->words[row], 1);
     } else {
         pairing_heap_insert(&self->heaps, &partition->rest, row);
     }
@@ -73,7 +77,7 @@ static bool place(Context *cx, Top *self, Partition *partition, Row row, bool in
 
 static void displace(Top *self, Partition *partition, Row row) {
     if (self->flags[row] & IN_TOP) {
-        tree_remove(&self->forest, &partition->top, row);
+        tree_remove_copy(&self->forest, &partition->top, row, self->words[row]);
     } else {
         pairing_heap_remove(&self->heaps, &partition->rest, row);
     }
@@ -89,8 +93,8 @@ static bool ties_with_last_place(const Top *self, const Partition *partition, Ro
 
 static bool balance(Context *cx, Top *self, Partition *partition) {
     size_t wanted = (size_t)self->op.plan->limit.count;
-    for (size_t size; (size = tree_size(&self->forest, partition->top)) > wanted;) {
-        Row worst = tree_at(&self->forest, partition->top, size - 1);
+    while (tree_size(&self->forest, partition->top) > wanted) {
+        Row worst = tree_last(&self->forest, partition->top);
         if (ties_with_last_place(self, partition, worst)) break;
         displace(self, partition, worst);
         TRY(place(cx, self, partition, worst, false));
@@ -119,6 +123,18 @@ static bool forget_rest(Context *cx, Top *self, Partition *partition) {
     return true;
 }
 
+static bool admit(Context *cx, Top *self, Partition *partition, Row row) {
+    if (self->op.plan->inputs[0].operands.count)
+        self->words[row] = row_leading_word(self->timeline.rows.columns[self->order->column], self->order, row);
+    Row worst = partition->top ? tree_last(&self->forest, partition->top) : ROW_NONE;
+    bool has_room = tree_size(&self->forest, partition->top) < (size_t)self->op.plan->limit.count;
+    if (!has_room && worst != ROW_NONE && self->words[row] > self->words[worst] && rows_never_leave(self))
+        return vec_push(cx, &self->timeline.retired, row);
+    partition->rows++;
+    bool in_top = (has_room && !partition->rest) || (worst != ROW_NONE && compare_rows(self, row, worst) < 0);
+    return place(cx, self, partition, row, in_top);
+}
+
 static bool apply_instant(Context *cx, Top *self, const Step *steps, size_t count, Tick time) {
     self->moved.count = 0;
     for (const Step *step = steps; step < steps + count; step++) {
@@ -128,10 +144,7 @@ static bool apply_instant(Context *cx, Top *self, const Step *steps, size_t coun
             displace(self, partition, step->row);
             TRY(vec_push(cx, &self->moved, step->row));
         } else {
-            size_t size = tree_size(&self->forest, partition->top);
-            partition->rows++;
-            TRY(place(cx, self, partition, step->row,
-                      size && compare_rows(self, step->row, tree_at(&self->forest, partition->top, size - 1)) < 0));
+            TRY(admit(cx, self, partition, step->row));
         }
     }
     for (const Step *step = steps; step < steps + count; step++) {
@@ -152,7 +165,7 @@ static bool apply_schedule(Context *cx, Top *self) {
     const Schedule *schedule = &self->timeline.schedule;
     size_t rows = self->timeline.rows.limit;
     TRY(forest_reserve(cx, &self->forest, rows) && pairing_heaps_reserve(cx, &self->heaps, rows) &&
-        mem_grow(cx, &self->flags, rows) && mem_grow(cx, &self->partitions, self->keys.keys.limit));
+        mem_grow(cx, &self->flags, rows) && mem_grow(cx, &self->words, rows) && mem_grow(cx, &self->partitions, self->keys.keys.limit));
     self->steps.count = self->times.count = 0;
     if (rows_never_leave(self)) self->timeline.open.count = 0;
     for (size_t first = 0, end; first < schedule->count; first = end) {

@@ -59,8 +59,7 @@ static bool schedule_events(Context *cx, Timeline *timeline, const Batch *batch,
         arrivals.ends = batch->end ? batch->end->ints : NULL;
         arrivals.duration = batch->duration;
         arrivals.count = batch->count;
-        TRY(row_store_add(cx, &timeline->rows, batch->columns + timeline->spec.stored.first, batch->count,
-                          timeline->arrived));
+        TRY(row_store_add_lazily(cx, &timeline->rows, batch, timeline->spec.stored.first, timeline->arrived));
     }
     const Held *due;
     size_t count;
@@ -202,7 +201,7 @@ static bool schedule_rows(Context *cx, Timeline *timeline, const Batch *batch, c
     RowsRule rule = timeline->spec.input->rows;
     size_t count = batch ? batch->count : 0, due_count, expired = 0;
     if (batch)
-        TRY(row_store_add(cx, &timeline->rows, batch->columns + timeline->spec.stored.first, count, timeline->arrived));
+        TRY(row_store_add_lazily(cx, &timeline->rows, batch, timeline->spec.stored.first, timeline->arrived));
     for (size_t i = 0; rule.keeps_ends && i < count; i++) {
         Held entry = {batch_end(batch, i), partitions[i], timeline->arrived[i]};
         if (entry.time != TICK_MAX) TRY(expiry_push(cx, &timeline->expiry, entry));
@@ -230,6 +229,7 @@ bool timeline_advance(Context *cx, Timeline *timeline, const Batch *batch, Tick 
     size_t count = batch ? batch->count : 0;
     TRY(row_store_release(cx, &timeline->rows, timeline->retired.items, timeline->retired.count));
     timeline->retired.count = 0;
+    TRY(row_store_settle(cx, &timeline->rows));
     TRY(mem_grow(cx, &timeline->arrived, count) && mem_grow(cx, &timeline->slots, count));
     if (batch && spec->keys)
         TRY(key_table_intern(cx, spec->keys, batch->columns + spec->input->carried, count, timeline->slots));

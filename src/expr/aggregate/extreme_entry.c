@@ -21,6 +21,11 @@ static inline bool update_best(Context *cx, Aggregate *aggregate, void *state, c
         entry_view(aggregate, work, row, rank, best);
         return true;
     }
+    if (rank == best->rank && best->is_set && aggregate->storage == STORAGE_TEXT && !aggregate->has_wide_key) {
+        /* Texts often begin alike. */
+        int order = text_compare((const Text *)work->values + row, &best->value.text);
+        if (aggregate->flip ? order >= 0 : order <= 0) return true;
+    }
     Entry view = {0};
     entry_view(aggregate, work, row, rank, &view);
     return offer(cx, aggregate, best, &view);

@@ -4,13 +4,26 @@
 
 #include "expr/aggregate/family.h"
 
+/* Terms that are short multiples of one power of two add up in a few instructions. So rows that are only added gather
+ * here, until the state is read or a larger one comes. */
+typedef struct Front {
+    Int128 sum;
+    TwoLimbs squares;
+    uint32_t squares_above;
+    int32_t exponent;
+} Front;
+
+enum { FRONT_BITS = 63, HEADROOM = 1 };
+
 typedef struct Moments {
     int64_t count, non_finite;
+    Front front;
     ExactSum sum, squares;
 } Moments;
 
 static inline void release(Aggregate *aggregate, void *state) {
     Moments *moments = state;
+    moments->front = (Front){0};
     exact_sum_clear(&aggregate->pool, &moments->sum);
     exact_sum_clear(&aggregate->pool, &moments->squares);
 }
@@ -62,6 +75,37 @@ static inline bool update(Context *cx, Aggregate *aggregate, void *state, const 
     return settle(aggregate, moments);
 }
 
+static bool empty_front(Context *cx, Pool *pool, Moments *moments) {
+    Front front = moments->front;
+    if (!front.squares && !front.squares_above) return true;
+    moments->front = (Front){.exponent = front.exponent};
+    Scaled sum = {front.sum < 0 ? -(TwoLimbs)front.sum : (TwoLimbs)front.sum, front.exponent};
+    return exact_sum_add_scaled(cx, pool, &moments->sum, sum, front.sum < 0 ? -1 : 1) &&
+           exact_sum_add_scaled(cx, pool, &moments->squares, (Scaled){front.squares, 2 * front.exponent}, 1) &&
+           exact_sum_add_scaled(cx, pool, &moments->squares, (Scaled){front.squares_above, 2 * front.exponent + 128}, 1);
+}
+
+static inline bool add_double(Context *cx, Aggregate *aggregate, void *state, const Work *work, Row row, int sign) {
+    Moments *moments = state;
+    Front *front = &moments->front;
+    double value = ((const double *)work->values)[row];
+    if (UNLIKELY(!isnormal(value))) return update(cx, aggregate, state, work, row, sign);
+    Scaled term = scaled_of_double(value);
+    int widest = FRONT_BITS - DBL_MANT_DIG, shift = term.exponent - front->exponent;
+    if (UNLIKELY((unsigned)shift > (unsigned)widest || front->squares_above == UINT32_MAX)) {
+        if (shift < 0 && (front->squares || front->squares_above)) return update(cx, aggregate, state, work, row, sign);
+        TRY(empty_front(cx, &aggregate->pool, moments));
+        shift = MIN(widest - HEADROOM, term.exponent - LEAST_EXPONENT);
+        front->exponent = term.exponent - shift;
+    }
+    int64_t magnitude = (int64_t)term.magnitude << shift;
+    front->sum += value < 0 ? -magnitude : magnitude;
+    front->squares_above += __builtin_add_overflow(front->squares, (TwoLimbs)(uint64_t)magnitude * (uint64_t)magnitude,
+                                                   &front->squares);
+    moments->count++;
+    return true;
+}
+
 static double spread_of(const AggregateCall *call, const Moments *moments) {
     uint64_t count = (uint64_t)moments->count;
     Exact factor, sum, spread, correction;
@@ -82,21 +126,23 @@ static double spread_of(const AggregateCall *call, const Moments *moments) {
 }
 
 static inline bool finish(Context *cx, Aggregate *aggregate, void *state, Column *out, size_t at) {
-    (void)cx;
-    const Moments *moments = state;
+    Moments *moments = state;
+    TRY(empty_front(cx, &aggregate->pool, moments));
     if (moments->count <= aggregate->call.function->is_sample) return emit_null(out, at);
     out->doubles[at] = moments->non_finite ? NAN : spread_of(&aggregate->call, moments);
     return true;
 }
 
 static bool run(Context *cx, Aggregate *aggregate, const Work *work) {
+    if (work->slots && aggregate->storage == STORAGE_DOUBLE)
+        return drive(cx, aggregate, work, (Kernel){sizeof(Moments), add_double, finish, release, .saves_partial = true});
     return drive(cx, aggregate, work, (Kernel){sizeof(Moments), update, finish, release, .saves_partial = true});
 }
 
 static bool save(Context *cx, Aggregate *aggregate, const void *state, Bytes *out) {
-    (void)aggregate;
-    const Moments *moments = state;
+    Moments *moments = (Moments *)state; /* its value stays the same */
     if (moments->count == 0) return true;
+    TRY(empty_front(cx, &aggregate->pool, moments));
     return PACK(cx, out, moments->count) && PACK(cx, out, moments->non_finite) &&
            pack_exact_sum(cx, out, &moments->sum) && pack_exact_sum(cx, out, &moments->squares);
 }

@@ -187,18 +187,34 @@ static bool is_event_time(Plan *plan, const Expr *column) {
            column->column == plan->amount + plan->source->time_column;
 }
 
+static bool shows_event_time(const Plan *net, Plan *events) {
+    FOR_EACH (key, net->inputs[0].keys) {
+        if (columns_have(events->columns, *key) && is_event_time(events, *key)) return true;
+    }
+    return false;
+}
+
+/* An aggregate gives only real changes. And where rows come only at their own time, none equals one that goes. */
+static bool is_netted(const Plan *net) {
+    Plan *source = below_chain(net->inputs[0].plan), *input = source->inputs[0].plan;
+    if (is_snapshot(source)) return columns_have_all(net->inputs[0].keys, source->columns);
+    if (source->op == PLAN_ROWS) return shows_event_time(net, input);
+    if (source->op != PLAN_TOP) return false;
+    input = below_chain(input);
+    return input->op == PLAN_LIFETIME && input->lifetime == LIFETIME_FIXED && input->duration == TICK_MAX &&
+           shows_event_time(net, input->inputs[0].plan);
+}
+
 /* A pair that begins has a row of this instant, and one that ends has none. If both times show, they never cancel. */
 static Plan *skip_netting(Plan *net) {
     Plan *chain = net->inputs[0].plan, *join = below_chain(chain);
+    net->cancels_nothing = is_netted(net);
     if (net->amount != 1 || join->op != PLAN_JOIN || join->join != JOIN_INNER || join->probes) return net;
     for (const PlanInput *input = join->inputs; input < join->inputs + 2; input++) {
         Plan *window = below_chain(input->plan), *events = input->rows.count         ? input->plan
                                                            : window->op == PLAN_ROWS ? window->inputs[0].plan
                                                                                      : NULL;
-        bool shows_time = false;
-        FOR_EACH (key, net->inputs[0].keys)
-            shows_time |= events && columns_have(events->columns, *key) && is_event_time(events, *key);
-        if (!shows_time) return net;
+        if (!events || !shows_event_time(net, events)) return net;
     }
     join->only_inserts = true;
     join->keeps_latest = !join->condition && join->inputs[0].rows.count == 1 && join->inputs[1].rows.count == 1;
