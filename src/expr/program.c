@@ -4,6 +4,7 @@
  * marks them; the steps under that guard treat those rows as NULL, on which nothing fails or takes time. */
 #include "expr/program.h"
 
+#include "base/vectorised.h"
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -433,16 +434,32 @@ Column *program_run(Context *cx, Program *program, const Batch *batch, uint8_t *
     return evaluate(cx, program, batch, failed, false);
 }
 
+ALWAYS_INLINE uint64_t bits_of_true(const int64_t *values, const uint8_t *nulls, uint64_t count) {
+    uint64_t bits = 0;
+    for (uint64_t i = 0; i < count; i++) bits |= ((uint64_t)values[i] & 1) << i;
+    for (uint64_t i = 0; nulls && i < count; i++) bits &= ~((uint64_t)nulls[i] << i);
+    return bits;
+}
+
+/* Goes by words of bits, so a row that is left out costs next to nothing. */
+VECTORISED(size_t, list_true, (const int64_t *values, const uint8_t *nulls, size_t count, Row *restrict rows),
+           (values, nulls, count, rows)) {
+    size_t kept = 0;
+    for (Row first = 0; first < count; first += 64) {
+        uint64_t bits = bits_of_true(values + first, nulls ? nulls + first : NULL, MIN(count - first, 64));
+        if (bits == UINT64_MAX) {
+            for (Row i = 0; i < 64; i++) rows[kept + i] = first + i;
+            kept += 64;
+        } else {
+            for (; bits; bits &= bits - 1) rows[kept++] = first + (Row)__builtin_ctzll(bits);
+        }
+    }
+    return kept;
+}
+
 bool program_select(Context *cx, Program *program, const Batch *batch, uint8_t *failed, Row *rows, size_t *count) {
     AUTO_COLUMN Column *result = evaluate(cx, program, batch, failed, true);
     TRY(result);
-    const int64_t *values = result->ints;
-    const uint8_t *nulls = result->nulls;
-    size_t kept = 0, total = batch->count;
-    for (size_t i = 0; i < total; i++) {
-        rows[kept] = (Row)i;
-        kept += (size_t)values[i] & (nulls ? nulls[i] ^ 1U : 1U);
-    }
-    *count = kept;
+    *count = list_true(result->ints, result->nulls, batch->count, rows);
     return true;
 }

@@ -293,7 +293,10 @@ static bool lanes_step(Context *cx, Operator *op) {
         bool is_dealt = count > 1;
         if (is_dealt && op->plan->region->is_light && op->batch_rows >= BATCH_ROWS)
             TRY(has_many_keys(cx, op, &is_dealt));
-        TRY(is_dealt ? open_lanes(cx, self, count, count - 1) : open_lanes(cx, self, 1, is_large));
+        /* Looking a row up in a small table costs less than handing it to another core. */
+        const Region *region = op->plan->region;
+        bool looks_up = region->leaf_count == 2 && region->leaves[1]->kind == KIND_TABLE;
+        TRY(is_dealt ? open_lanes(cx, self, count, count - 1) : open_lanes(cx, self, 1, is_large && !looks_up));
     }
     for (size_t side = 0; side < op->input_count; side++) TRY(supply_lanes(cx, self, side));
     CLEANUP(batches_free) Batches parts = {0};

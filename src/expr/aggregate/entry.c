@@ -10,15 +10,6 @@ void entries_init(Aggregate *aggregate) {
     aggregate->entry_size = aggregate->has_wide_key ? sizeof(Entry) : offsetof(Entry, key);
 }
 
-uint64_t rank_of_wide(Storage storage, const Value *value) {
-    if (storage == STORAGE_TEXT) {
-        /* Short text is padded with zeros, so there are always eight bytes to read. */
-        return __builtin_bswap64(word_at(text_bytes(&value->text), 0));
-    }
-    Int128 number = storage == STORAGE_DECIMAL ? value->decimal : interval_length(value->interval);
-    return rank_of_word((uint64_t)MAX(MIN(number, INT64_MAX), INT64_MIN), false);
-}
-
 /* SQL's order, refined so that values which are equal but print differently have an order too. */
 static int compare_totally(Storage storage, const Value *a, const Value *b) {
     int order = values_compare(storage, a, b);

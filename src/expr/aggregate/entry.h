@@ -15,7 +15,6 @@ typedef struct Entry {
 
 void entries_init(Aggregate *aggregate);
 
-uint64_t rank_of_wide(Storage storage, const Value *value);
 int entries_break_tie(const Aggregate *aggregate, const Entry *a, const Entry *b);
 bool entry_copy_texts(Context *cx, Aggregate *aggregate, Entry *entry);
 void entry_free_texts(Aggregate *aggregate, Entry *entry);
@@ -32,6 +31,13 @@ ALWAYS_INLINE void value_load(Value *value, Storage storage, const void *values,
         uint64_t word = word_at(values, row);
         value->decimal = storage == STORAGE_DOUBLE && word << 1 > INFINITY_BITS << 1 ? NAN_BITS : word;
     }
+}
+
+ALWAYS_INLINE uint64_t rank_of_wide(Storage storage, const Value *value) {
+    /* Short text is padded with zeros, so there are always eight bytes to read. */
+    if (storage == STORAGE_TEXT) return __builtin_bswap64(word_at(text_bytes(&value->text), 0));
+    Int128 number = storage == STORAGE_DECIMAL ? value->decimal : interval_length(value->interval);
+    return rank_of_word((uint64_t)MAX(MIN(number, INT64_MAX), INT64_MIN), false);
 }
 
 ALWAYS_INLINE uint64_t entry_rank(const Aggregate *aggregate, const Work *work, Row row) {

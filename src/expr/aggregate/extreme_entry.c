@@ -12,7 +12,13 @@ ALWAYS_INLINE bool offer(Context *cx, Aggregate *aggregate, Entry *best, const E
     return entry_keep(cx, aggregate, best, view);
 }
 
-static inline bool update_best(Context *cx, Aggregate *aggregate, void *state, const Work *work, Row row, int sign) {
+static bool challenge(Context *cx, Aggregate *aggregate, Entry *best, const Work *work, Row row, uint64_t rank) {
+    Entry view = {0};
+    entry_view(aggregate, work, row, rank, &view);
+    return offer(cx, aggregate, best, &view);
+}
+
+ALWAYS_INLINE bool update_best(Context *cx, Aggregate *aggregate, void *state, const Work *work, Row row, int sign) {
     (void)sign;
     Entry *best = state;
     uint64_t rank = entry_rank(aggregate, work, row);
@@ -26,9 +32,7 @@ static inline bool update_best(Context *cx, Aggregate *aggregate, void *state, c
         int order = text_compare((const Text *)work->values + row, &best->value.text);
         if (aggregate->flip ? order >= 0 : order <= 0) return true;
     }
-    Entry view = {0};
-    entry_view(aggregate, work, row, rank, &view);
-    return offer(cx, aggregate, best, &view);
+    return challenge(cx, aggregate, best, work, row, rank);
 }
 
 static inline bool finish_best(Context *cx, Aggregate *aggregate, void *state, Column *out, size_t at) {
