@@ -63,10 +63,20 @@ add_library(weir_internal STATIC $<TARGET_OBJECTS:weir_objects>)
 target_include_directories(weir_internal PUBLIC include src)
 target_link_libraries(weir_internal PUBLIC ${WEIR_LIBRARIES} Threads::Threads)
 
+# The tests start a program of a cross build through a script, which lies under emulated/.
+function(add_emulated target path)
+  if(CMAKE_CROSSCOMPILING_EMULATOR)
+    list(JOIN CMAKE_CROSSCOMPILING_EMULATOR "' '" emulator)
+    file(GENERATE OUTPUT emulated/${path} CONTENT "#!/bin/sh\nexec '${emulator}' '$<TARGET_FILE:${target}>' \"$@\"\n"
+         FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
+  endif()
+endfunction()
+
 # The command
 
 add_executable(weir ${command_sources})
 target_link_libraries(weir PRIVATE weir_internal PkgConfig::EDIT)
+add_emulated(weir weir)
 include(cmake/Server.cmake)
 include(cmake/Studio.cmake)
 include(cmake/Manual.cmake)
@@ -88,6 +98,7 @@ function(add_programs pattern folder)
     target_link_libraries(${name} PRIVATE weir_internal ${ARGN})
     set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${folder})
     add_dependencies(programs ${name})
+    add_emulated(${name} ${folder}/${name})
   endforeach()
 endfunction()
 

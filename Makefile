@@ -8,6 +8,9 @@ FUZZ_SECONDS ?= 60
 
 OUT := $(abspath $(BUILD))
 VENV := $(OUT)/venv
+ARM := $(OUT)/arm
+ARM_TESTS ?= tests/model $(patsubst %,tests/test_%.py,c_programs sql files inputs exact_sums kernels expressions) \
+  -k 'not (races or no_optimizer or one_row_batches or sanitizers or weir_asan)'
 C_FILES = $(shell find include src python tests examples bench -name '*.[ch]' -o -name '*.cpp')
 
 # $(call compile,FOLDER,CMAKE OPTIONS,TARGETS)
@@ -21,7 +24,7 @@ TOGETHER := --no-print-directory -j3
 # Spares ccache a run of the preprocessor for each file that it has not seen.
 export CCACHE_DEPEND ?= 1
 
-.PHONY: all demo studio install deb wheel test test-studio lint format fuzz bench figures clean packages \
+.PHONY: all demo studio install deb wheel test test-studio test-arm lint format fuzz bench figures clean packages \
   build-packages develop-packages venv tools peers installable everything linted sanitizers
 
 all:
@@ -57,6 +60,13 @@ test:
 
 test-studio: tools everything
 	WEIR=$(OUT)/weir $(VENV)/bin/pytest -q tests/studio $(ARGS)
+
+# Sanitizers do not run under the emulator, so the optimised build takes their tests too.
+test-arm: tools
+	@scripts/install-packages arm $(ARM)/sysroot
+	@$(call compile,$(ARM),--toolchain $(CURDIR)/cmake/Arm.cmake -DCMAKE_SYSROOT=$(ARM)/sysroot \
+	  -DWEIR_WERROR=ON -DWEIR_TESTS=ON -DWEIR_STUDIO=OFF,weir programs)
+	WEIR=$(ARM)/emulated/weir WEIR_ASAN=$(ARM)/emulated/weir $(VENV)/bin/pytest -q -n $(JOBS) $(ARM_TESTS) $(ARGS)
 
 lint:
 	@$(MAKE) $(TOGETHER) linted
