@@ -121,3 +121,18 @@ def test_a_frame_out_of_order_across_chunks_is_sorted_and_its_bad_row_is_named()
         db.stream("s", pa.table({"ts": [early, None], "v": [1, 2]}))
         with pytest.raises(weir.Error, match="row 2: the row has no event time"):
             db.sql("SELECT v FROM s").to_arrow()
+
+
+def test_text_that_passes_through_is_not_copied_and_outlives_its_source():
+    texts = [None if n % 7 == 0 else "é" * (n % 20) for n in range(30_000)]
+    source = pa.table({"x": texts}).slice(3)
+    data = source["x"].chunk(0).buffers()[2]
+    within = range(data.address, data.address + data.size)
+    with weir.connect() as db:
+        db.table("t", source)
+        whole, some = db.sql("SELECT x FROM t").to_arrow(), db.sql("SELECT x FROM t LIMIT 9000 OFFSET 5").to_arrow()
+    del source, data
+    whole.validate(full=True)
+    assert all(chunk.buffers()[2].address in within for chunk in whole["x"].chunks)
+    assert whole["x"].to_pylist() == texts[3:]
+    assert some["x"].to_pylist() == texts[8:9008]

@@ -296,20 +296,41 @@ VECTORISED(bool, scale_ticks, (Context * cx, Column *column, const int64_t *from
     return true;
 }
 
-/* What a column that is read in place owns. */
+/* What a column that is read in place owns, or one whose text is. */
 typedef struct Loan {
-    Column *holder;
+    ArrowTexts texts;
     uint8_t nulls[];
 } Loan;
 
 static void loan_release(void *loan) {
-    column_release(((Loan *)loan)->holder);
+    column_release(((Loan *)loan)->texts.holder);
     mem_free(loan);
 }
 
 Column *arrow_holder_of(const Column *column) {
     const Column *whole = column_whole(column);
-    return whole->release == loan_release ? ((Loan *)whole->owner)->holder : NULL;
+    return whole->release == loan_release ? ((Loan *)whole->owner)->texts.holder : NULL;
+}
+
+ArrowTexts arrow_texts_of(const Column *column) {
+    const Column *whole = column_whole(column);
+    if (whole->release != loan_release || !((Loan *)whole->owner)->texts.offsets) return (ArrowTexts){0};
+    ArrowTexts texts = ((Loan *)whole->owner)->texts;
+    texts.offsets += column->texts - whole->texts;
+    return texts;
+}
+
+/* The column remembers where plain strings came from, so that they can go out again with no copy. */
+static bool lend_text(Context *cx, const ArrowField *field, Pick pick, Column *column, Column *holder) {
+    const char *offsets = pick.array->buffers[1];
+    const char *bytes = field->format->convert == from_string && !pick.rows ? pick.array->buffers[2] : NULL;
+    if (!bytes || (uintptr_t)offsets % sizeof(int32_t)) return column_borrow(cx, column, holder);
+    Loan *loan = column->owner = mem_alloc(cx, sizeof *loan);
+    TRY(loan);
+    loan->texts =
+        (ArrowTexts){column_retain(holder), (const int32_t *)offsets + pick.array->offset + pick.first, bytes};
+    column->release = loan_release;
+    return true;
 }
 
 static Column *read_in_place(Context *cx, Type type, const void *values, Pick pick, size_t count, Column *holder) {
@@ -319,7 +340,7 @@ static Column *read_in_place(Context *cx, Type type, const void *values, Pick pi
     Column *column = column_wrap(cx, type, values, count, loan_release, loan);
     TRY(column);
     if (has_nulls) read_nulls(pick, column, loan->nulls);
-    MOVE(loan)->holder = column_retain(holder);
+    MOVE(loan)->texts = (ArrowTexts){.holder = column_retain(holder)};
     return column;
 }
 
@@ -349,7 +370,7 @@ static Column *read_values(Context *cx, const ArrowField *field, Pick pick, size
     field->format->convert(pick, column);
     if (scale) TRY(scale_ticks(cx, column, column->ints, scale));
     if (field->type.id == TYPE_DATE) TRY(check_range(cx, column, column->ints, FIRST_DATE, LAST_DATE));
-    if (field->type.id == TYPE_TEXT) TRY(column_borrow(cx, column, holder));
+    if (field->type.id == TYPE_TEXT) TRY(lend_text(cx, field, pick, column, holder));
     return MOVE(column);
 }
 

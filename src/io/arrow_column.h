@@ -24,3 +24,12 @@ Column *arrow_column(Context *cx, const ArrowField *field, const struct ArrowArr
                      Column *holder);
 /* The holder of the array that a column's values lie in, or NULL if they are Weir's own. */
 Column *arrow_holder_of(const Column *column);
+
+/* A column's texts as they lie in an array of strings. */
+typedef struct ArrowTexts {
+    Column *holder;
+    const int32_t *offsets; /* of each row, and one more; NULL where the texts do not lie so */
+    const char *bytes;
+} ArrowTexts;
+
+ArrowTexts arrow_texts_of(const Column *column);

@@ -145,6 +145,18 @@ static Column *shared_holder(Type type, const ColumnParts *parts) {
     return holder;
 }
 
+/* The same for text that comes straight from an array of strings. */
+static ArrowTexts shared_texts(const ColumnParts *parts) {
+    ArrowTexts first = arrow_texts_of(parts->batches[0]->columns[parts->index]);
+    FOR_EACH_PART(column, parts) {
+        ArrowTexts own = arrow_texts_of(column);
+        if (!first.offsets || own.holder != first.holder || own.bytes != first.bytes ||
+            own.offsets != first.offsets + at)
+            return (ArrowTexts){0};
+    }
+    return first;
+}
+
 static size_t bitmap_size(size_t rows) {
     return (rows + 7) / 8;
 }
@@ -175,7 +187,8 @@ static bool has_months(const ColumnParts *parts) {
 /* Adds the room that a column needs to *size, if Arrow can hold it. */
 static bool measure(Context *cx, const Field *field, const ColumnParts *parts, size_t *size) {
     /* Short text is copied whole, with what follows it. */
-    size_t text = type_storage(field->type) == STORAGE_TEXT ? text_size(parts) + TEXT_INLINE : 0;
+    bool copies_text = type_storage(field->type) == STORAGE_TEXT && !shared_texts(parts).offsets;
+    size_t text = copies_text ? text_size(parts) + TEXT_INLINE : 0;
     if (text > INT32_MAX) {
         FAIL_HINT(cx, WEIR_ERROR_DATA, (Span){0}, "make batches smaller with SET batch_size = 16",
                   "column \"%s\" has over 2 GiB of text in one Arrow batch", field->name);
@@ -232,7 +245,13 @@ static void write_values(const Column *column, Type type, void *restrict values,
     }
 }
 
-static const char *write_texts(Export *export, const ColumnParts *parts, int32_t *offsets) {
+static const char *write_texts(Export *export, const ColumnParts *parts, int32_t *restrict offsets, Column **holder) {
+    ArrowTexts shared = shared_texts(parts);
+    if (shared.offsets) {
+        for (size_t row = 0; row <= parts->rows; row++) offsets[row] = shared.offsets[row] - shared.offsets[0];
+        *holder = column_retain(shared.holder);
+        return shared.bytes + shared.offsets[0];
+    }
     char *bytes = export->next;
     int32_t size = offsets[0] = 0;
     FOR_EACH_PART(column, parts) {
@@ -271,7 +290,7 @@ static struct ArrowArray *export_column(Export *export, Type type, const ColumnP
         mem_forgive(out->holder);
     if (out->holder) return &out->array;
     if (type_storage(type) == STORAGE_TEXT) {
-        out->buffers[out->array.n_buffers++] = write_texts(export, parts, values);
+        out->buffers[out->array.n_buffers++] = write_texts(export, parts, values, &out->holder);
         return &out->array;
     }
     if (type.id == TYPE_BOOLEAN) memset(values, 0, bitmap_size(parts->rows));
