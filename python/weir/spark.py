@@ -46,7 +46,7 @@ def sql(
 ) -> DataFrame:
     """Checks a query over the named DataFrames, and returns its rows as a DataFrame, which is as lazy as any other.
 
-    CREATE VIEW statements may come before the query. `partitions` is by default the cluster's number of cores.
+    CREATE VIEW statements may come before the query. `partitions` is by default the cluster's cores, if known.
     `memory` is the budget of each task; rows beyond it wait on disk.
     """
     driver = _driver(query, inputs, memory)
