@@ -410,7 +410,7 @@ static Column *read_dictionary(Context *cx, const ArrowField *field, Pick pick, 
 }
 
 static int64_t run_end(const ArrowField *field, const struct ArrowArray *array, size_t run) {
-    int64_t end;
+    int64_t end = 0;
     field->run_ends->convert((Pick){array->children[0], run, NULL}, &(Column){.ints = &end, .length = 1});
     return end;
 }
