@@ -3,6 +3,7 @@
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from bench.postgres_suite import start_weir
 from bench.timing import Answer, Comparison, beside_best_peer, race
 
 Server = psycopg.Connection[tuple[float, ...]]
+Fetch = Callable[[str, Path], None]
 
 
 def compare(
@@ -36,7 +38,26 @@ def run_command(*arguments: str | Path) -> str:
     return subprocess.run([COMMAND, "run", *arguments], check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def one_type(plan: Plan, name: str, frame: pa.Table, folder: Path, server: Server) -> Iterator[Comparison]:
+@contextmanager
+def open_psql(dsn: str) -> Iterator[Fetch]:
+    """One psql for all queries: it takes longer to start than to fetch, and DuckDB's connection is open too."""
+    command = ["psql", "-Xq", "-vON_ERROR_STOP=1", dsn]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as psql:
+
+        def fetch(query: str, target: Path) -> None:
+            assert psql.stdin and psql.stdout
+            print(
+                f"COPY ({query}) TO STDOUT (FORMAT csv, HEADER) \\g '{target}'\n\\echo done",
+                file=psql.stdin,
+                flush=True,
+            )
+            if psql.stdout.readline() != "done\n":
+                raise RuntimeError(f"psql could not run {query}")
+
+        yield fetch
+
+
+def one_type(plan: Plan, name: str, frame: pa.Table, folder: Path, fetch: Fetch) -> Iterator[Comparison]:
     """Half the rows of a column go from a file to a file, from a frame to a frame, and from a table to a client."""
     source, target = folder / "source.csv", folder / "target.csv"
     ours, theirs, results = weir.connect(), connect_duckdb(), []
@@ -62,18 +83,15 @@ def one_type(plan: Plan, name: str, frame: pa.Table, folder: Path, server: Serve
     def frame_in_duckdb() -> None:
         results.append(pa.table(theirs.register("frame", frame).sql(select.format("frame"))))
 
-    def fetch() -> None:
-        copy = f"COPY ({select.format(f'(SELECT few, {TYPED[name]} AS x FROM t)')}) TO STDOUT (FORMAT csv, HEADER)"
-        subprocess.run(
-            ["psql", "-Xq", f"{server.info.dsn} password={server.info.password}", "-c", copy, "-o", target], check=True
-        )
-
+    served = select.format(f"(SELECT few, {TYPED[name]} AS x FROM t)")
     from_file = f"read_csv('{source}', columns = {{few: 'BIGINT', x: '{kind}'}}, header = true, auto_detect = false)"
     yield compare(plan, f"command: {name}", convert, partial(copy_in_duckdb, from_file), read_target)
     yield compare(
         plan, f"Python: {name}", frame_in_weir, frame_in_duckdb, lambda: total_of(theirs.from_arrow(results.pop()))
     )
-    yield compare(plan, f"server: {name}", fetch, partial(copy_in_duckdb, "stored"), read_target)
+    yield compare(
+        plan, f"server: {name}", partial(fetch, served, target), partial(copy_in_duckdb, "stored"), read_target
+    )
 
 
 def one_family(
@@ -120,9 +138,13 @@ def clients(plan: Plan) -> Iterator[Comparison]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         store_everywhere(table, folder)
-        with start_weir(folder / "server") as dsn, psycopg.connect(dsn, autocommit=True) as server:
+        with (
+            start_weir(folder / "server") as dsn,
+            psycopg.connect(dsn, autocommit=True) as server,
+            open_psql(dsn) as fetch,
+        ):
             for kind, column in TYPED.items() if plan.chosen(["types"]) else ():
-                yield from one_type(plan, kind, pa.table({"few": table["few"], "x": table[column]}), folder, server)
+                yield from one_type(plan, kind, pa.table({"few": table["few"], "x": table[column]}), folder, fetch)
             for family, cases in chosen_families(plan):
                 if family != "order" and not cases[0].reads_stream:
                     yield from one_family(plan, family, [digested(describer, case) for case in cases], folder, server)

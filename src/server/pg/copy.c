@@ -57,6 +57,7 @@ static bool read_options(Session *session, const WeirStatement *statement, CopyO
     delivery->layout = is_csv ? LAYOUT_CSV : matches(options->format, "binary") ? LAYOUT_BINARY : LAYOUT_TEXT;
     if (!delivery->delimiter) delivery->delimiter = is_csv ? ',' : '\t';
     if (!delivery->null) delivery->null = is_csv ? "" : "\\N";
+    delivery->null_length = strlen(delivery->null);
     options->delimiter[0] = delivery->delimiter;
     return true;
 }

@@ -5,16 +5,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LEAST_CAPACITY = 256, LENGTH_BYTES = 4 };
+enum { LEAST_CAPACITY = 256 };
 
 void buffer_free(Buffer *buffer) {
     free(buffer->bytes);
     *buffer = (Buffer){0};
 }
 
-bool buffer_reserve(Buffer *buffer, size_t more) {
+bool buffer_grow(Buffer *buffer, size_t more) {
     if (buffer->has_failed) return false;
-    if (buffer->bytes && more <= buffer->capacity - buffer->length) return true;
     size_t capacity = buffer->length + buffer->length / 2 + more + LEAST_CAPACITY;
     char *bytes = realloc(buffer->bytes, capacity);
     buffer->has_failed = !bytes;
@@ -22,22 +21,6 @@ bool buffer_reserve(Buffer *buffer, size_t more) {
     buffer->bytes = bytes;
     buffer->capacity = capacity;
     return true;
-}
-
-void put_bytes(Buffer *buffer, const void *bytes, size_t length) {
-    if (length == 0 || !buffer_reserve(buffer, length)) return;
-    memcpy(buffer->bytes + buffer->length, bytes, length);
-    buffer->length += length;
-}
-
-static void store_int(char *out, uint64_t value, size_t width) {
-    for (size_t i = width; i-- > 0; value >>= 8) out[i] = (char)value;
-}
-
-void put_int(Buffer *buffer, int64_t value, size_t width) {
-    if (!buffer_reserve(buffer, width)) return;
-    store_int(buffer->bytes + buffer->length, (uint64_t)value, width);
-    buffer->length += width;
 }
 
 void put_string(Buffer *buffer, const char *text) {
@@ -56,24 +39,13 @@ void put_format(Buffer *buffer, const char *format, ...) {
     buffer->length += length;
 }
 
-size_t begin_field(Buffer *buffer) {
-    size_t start = buffer->length;
-    put_int(buffer, 0, LENGTH_BYTES);
-    return start;
-}
-
-size_t begin_message(Buffer *buffer, char type) {
-    put_int(buffer, type, 1);
-    return begin_field(buffer);
-}
-
-void end_message(Buffer *buffer, size_t start) {
-    buffer->has_failed |= buffer->length - start > INT32_MAX;
-    if (!buffer->has_failed) store_int(buffer->bytes + start, buffer->length - start, LENGTH_BYTES);
-}
-
-void end_field(Buffer *buffer, size_t start) {
-    if (!buffer->has_failed) store_int(buffer->bytes + start, buffer->length - start - LENGTH_BYTES, LENGTH_BYTES);
+void put_quoted(Buffer *out, char quote, const char *text, size_t length) {
+    put_int(out, quote, 1);
+    for (size_t i = 0; i < length; i++) {
+        if (text[i] == quote) put_int(out, quote, 1);
+        put_int(out, text[i], 1);
+    }
+    put_int(out, quote, 1);
 }
 
 void put_empty_message(Buffer *buffer, char type) {

@@ -17,62 +17,70 @@ bool formats_say_binary(const Buffer *formats, size_t index) {
 
 /* ---- Lines of COPY ---- */
 
+/* Whether it holds a byte that one of the formats escapes or quotes. With no early exit, the loop is vectorised. */
+static bool has_special(const char *text, size_t length, char delimiter) {
+    unsigned char found = 0;
+    for (size_t i = 0; i < length; i++)
+        found |= ((unsigned char)text[i] < ' ') | (text[i] == '\\') | (text[i] == '"') | (text[i] == delimiter);
+    return found;
+}
+
 /* Controls are escaped too, since psql prints these lines as they are. */
 static void put_escaped(Buffer *out, const char *text, size_t length, char delimiter) {
     static const char SPECIAL[4] = "\\\t\n\r";
-    size_t plain = 0;
     for (size_t i = 0; i < length; i++) {
         unsigned char byte = (unsigned char)text[i];
-        if (byte >= ' ' && byte != '\\' && text[i] != delimiter) continue;
-        put_bytes(out, text + plain, i - plain);
-        plain = i + 1;
-        const char *special = memchr(SPECIAL, byte, sizeof SPECIAL);
-        if (special || byte >= ' ') {
-            put_bytes(out, (char[]){'\\', (char)(special ? "\\tnr"[special - SPECIAL] : text[i])}, 2);
-        } else {
+        const char *special = byte < ' ' || byte == '\\' ? memchr(SPECIAL, byte, sizeof SPECIAL) : NULL;
+        if (!special && byte < ' ') {
             put_format(out, "\\%03o", byte);
+            continue;
         }
+        if (special || text[i] == delimiter) put_int(out, '\\', 1);
+        put_int(out, special ? "\\tnr"[special - SPECIAL] : text[i], 1);
     }
-    put_bytes(out, text + plain, length - plain);
 }
 
-static bool needs_quotes(const char *text, size_t length, const Delivery *delivery) {
+static bool needs_quotes(const char *text, size_t length, char delimiter) {
     for (size_t i = 0; i < length; i++) {
-        if (text[i] == delivery->delimiter || text[i] == '"' || text[i] == '\n' || text[i] == '\r') return true;
+        if (text[i] == delimiter || text[i] == '"' || text[i] == '\n' || text[i] == '\r') return true;
     }
-    return (length == strlen(delivery->null) && memcmp(text, delivery->null, length) == 0) ||
-           (length == 2 && memcmp(text, "\\.", 2) == 0);
+    return length == 2 && memcmp(text, "\\.", 2) == 0;
 }
 
-static void put_copied(Buffer *out, const char *text, size_t length, bool is_last, const Delivery *delivery) {
+static void put_copied(Buffer *out, const char *text, size_t length, bool is_plain, const Delivery *delivery) {
+    bool is_csv = delivery->layout == LAYOUT_CSV;
+    is_plain = is_plain || !text || !has_special(text, length, delivery->delimiter);
     if (!text) {
-        put_bytes(out, delivery->null, strlen(delivery->null));
-    } else if (delivery->layout == LAYOUT_TEXT) {
+        put_bytes(out, delivery->null, delivery->null_length);
+    } else if (!is_csv && !is_plain) {
         put_escaped(out, text, length, delivery->delimiter);
-    } else if (needs_quotes(text, length, delivery)) {
+    } else if (is_csv && ((length == delivery->null_length && memcmp(text, delivery->null, length) == 0) ||
+                          (!is_plain && needs_quotes(text, length, delivery->delimiter)))) {
         put_quoted(out, '"', text, length);
     } else {
         put_bytes(out, text, length);
     }
-    put_int(out, is_last ? '\n' : delivery->delimiter, 1);
 }
 
 void rows_send_header(Session *session, const Columns *columns, const Delivery *delivery) {
     Buffer *out = &session->wire.out;
     size_t start = begin_message(out, 'd');
-    for (size_t i = 0; i < columns->count; i++)
-        put_copied(out, columns->items[i].name, strlen(columns->items[i].name), i + 1 == columns->count, delivery);
+    for (size_t i = 0; i < columns->count; i++) {
+        put_copied(out, columns->items[i].name, strlen(columns->items[i].name), false, delivery);
+        put_int(out, i + 1 == columns->count ? '\n' : delivery->delimiter, 1);
+    }
     end_message(out, start);
 }
 
 static void put_line(Buffer *out, const Portal *portal, const Delivery *delivery) {
+    /* Numbers, times and truth values hold neither of the usual delimiters. */
+    bool is_usual = delivery->delimiter == ',' || delivery->delimiter == '\t';
     size_t start = begin_message(out, 'd');
-    for (size_t i = 0; i < portal->columns.count; i++) {
-        size_t length = 0;
-        bool is_null = weir_rows_is_null(portal->rows, portal->next_row, i);
-        const char *text =
-            is_null ? NULL : cell_text(portal->rows, portal->next_row, i, portal->columns.items[i].type, &length);
-        put_copied(out, text, length, i + 1 == portal->columns.count, delivery);
+    for (size_t i = 0, length; i < portal->columns.count; i++) {
+        const PgType *type = portal->columns.items[i].type;
+        const char *text = cell_text(portal->rows, portal->next_row, i, type, &length);
+        put_copied(out, text, length, is_usual && type->size > 0, delivery);
+        put_int(out, i + 1 == portal->columns.count ? '\n' : delivery->delimiter, 1);
     }
     end_message(out, start);
 }
@@ -85,17 +93,17 @@ static void put_fields(Buffer *out, const Portal *portal, const Delivery *delive
     put_int(out, (int64_t)portal->columns.count, 2);
     for (size_t i = 0; i < portal->columns.count; i++) {
         const PgType *type = portal->columns.items[i].type;
-        if (weir_rows_is_null(portal->rows, row, i)) {
-            put_int(out, -1, 4);
-        } else if (is_copy || formats_say_binary(delivery->formats, i)) {
+        if (!is_copy && !formats_say_binary(delivery->formats, i)) {
+            size_t length;
+            const char *text = cell_text(portal->rows, row, i, type, &length);
+            put_int(out, text ? (int64_t)length : -1, LENGTH_BYTES);
+            put_bytes(out, text, length);
+        } else if (weir_rows_is_null(portal->rows, row, i)) {
+            put_int(out, -1, LENGTH_BYTES);
+        } else {
             size_t field = begin_field(out);
             put_binary_cell(out, portal->rows, row, i, type);
             end_field(out, field);
-        } else {
-            size_t length;
-            const char *text = cell_text(portal->rows, row, i, type, &length);
-            put_int(out, (int64_t)length, 4);
-            put_bytes(out, text, length);
         }
     }
     end_message(out, start);
@@ -132,6 +140,7 @@ static bool pull(Session *session, Portal *portal, bool may_pause) {
     bool has_pulled = ENGINE(session, weir_result_next, portal->result, portal->is_live && may_pause ? 0 : WEIR_FOREVER,
                              &portal->rows);
     session_set_activity(session, ACTIVITY_WORKING);
+    portal->row_count = portal->rows ? weir_rows_count(portal->rows) : 0;
     portal->is_done = has_pulled && !portal->rows && weir_result_is_done(portal->result);
     return prepared_outcome(session, portal->prepared, has_pulled);
 }
@@ -144,7 +153,7 @@ static bool await_row(Session *session, Portal *portal, bool may_pause, bool *ha
         return true;
     }
     for (bool has_pulled = false;; has_pulled = true) {
-        *has_row = portal->rows && portal->next_row < weir_rows_count(portal->rows);
+        *has_row = portal->next_row < portal->row_count;
         if (*has_row || portal->is_done || (has_pulled && may_pause && portal->is_live)) return true;
         TRY(pull(session, portal, may_pause));
     }

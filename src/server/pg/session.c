@@ -8,7 +8,7 @@
 #include "server/pg/settings.h"
 #include "server/pg/statement.h"
 
-enum { HEADER_BYTES = 5, LENGTH_BYTES = 4, MOST_NAMES = 10000, FLUSH_BYTES = 64 << 10 };
+enum { HEADER_BYTES = 1 + LENGTH_BYTES, MOST_NAMES = 10000, FLUSH_BYTES = 64 << 10 };
 
 /* ---- Names ---- */
 

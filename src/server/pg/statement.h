@@ -47,7 +47,7 @@ typedef struct Portal {
     Sheet sheet;
     WeirResult *result;
     WeirRows *rows;
-    size_t next_row;
+    size_t next_row, row_count; /* of `rows` */
 } Portal;
 
 /* prepared.c */
@@ -90,6 +90,7 @@ typedef struct Delivery {
     const Buffer *formats; /* of LAYOUT_ROWS */
     char delimiter;
     const char *null;
+    size_t null_length;
     bool has_header;
     uint64_t limit; /* of rows; 0 for none */
     bool may_pause; /* a live result stops short once it has given some rows and has none ready */

@@ -210,6 +210,7 @@ void values_free(Values *values) {
 
 const char *cell_text(WeirRows *rows, size_t row, size_t column, const PgType *type, size_t *length) {
     const char *text = weir_rows_text(rows, row, column, length);
+    TRY(text);
     if (type->category == 'B') *length = 1; /* t or f */
     const char *point = type->category == 'D' || type->category == 'T' ? memchr(text, '.', *length) : NULL;
     if (point && point + MICRO_DIGITS + 1 < text + *length) *length = (size_t)(point - text) + MICRO_DIGITS + 1;
@@ -232,7 +233,7 @@ static void put_interval(Buffer *out, WeirInterval interval) {
 }
 
 void put_binary_cell(Buffer *out, WeirRows *rows, size_t row, size_t column, const PgType *type) {
-    int64_t integer = weir_rows_int(rows, row, column);
+    int64_t integer = type->size > 0 ? weir_rows_int(rows, row, column) : 0;
     size_t length = 0;
     const char *text = type->size < 0 ? weir_rows_text(rows, row, column, &length) : NULL;
     switch (type->type) {

@@ -60,7 +60,7 @@ ValueFault values_read(Values *values, const PgType *type, bool is_binary, Messa
 bool values_finish(Values *values, WeirValue **items);
 void values_free(Values *values);
 
-/* A value that is not NULL, in the text format; valid as weir_rows_text is. */
+/* A value in the text format, or NULL for NULL; valid as weir_rows_text is. */
 const char *cell_text(WeirRows *rows, size_t row, size_t column, const PgType *type, size_t *length);
 void put_binary_cell(Buffer *out, WeirRows *rows, size_t row, size_t column, const PgType *type);
 /* For the catalog's types, which are text, BOOLEAN and plain numbers. */

@@ -61,12 +61,3 @@ void words_skip_group(Words *words) {
 bool matches(const char *text, const char *pattern) {
     return fnmatch(pattern, text, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
 }
-
-void put_quoted(Buffer *out, char quote, const char *text, size_t length) {
-    put_int(out, quote, 1);
-    for (size_t i = 0; i < length; i++) {
-        if (text[i] == quote) put_int(out, quote, 1);
-        put_int(out, text[i], 1);
-    }
-    put_int(out, quote, 1);
-}

@@ -36,5 +36,3 @@ void words_skip_group(Words *words);
 
 /* By the shell's extended patterns, such as @(on|off), in any letter case. */
 bool matches(const char *text, const char *pattern);
-/* Appends the text between two of `quote`, doubling those inside. */
-void put_quoted(Buffer *out, char quote, const char *text, size_t length);
