@@ -195,9 +195,22 @@ static bool parse_interval(TextScan scan, Interval *interval) {
     return true;
 }
 
+/* ISO 8601 without its marks. In a file such a value would be a number, so only a cast reads it. */
+static bool parse_compact_moment(const char *text, size_t length, Moment *moment) {
+    enum { DATE_LENGTH = 8, TIMESTAMP_LENGTH = 15 };
+    TextScan scan = scan_trimmed(text, length);
+    size_t left = scan_left(&scan);
+    TRY(left == DATE_LENGTH || left >= TIMESTAMP_LENGTH);
+    for (size_t i = 0; i < MIN(left, TIMESTAMP_LENGTH); i++) TRY(i == DATE_LENGTH || is_digit(scan.at[i]));
+    const char *format = left == DATE_LENGTH        ? "%Y%m%d"
+                         : left == TIMESTAMP_LENGTH ? "%Y%m%dT%H%M%S"
+                                                    : "%Y%m%dT%H%M%S%z";
+    return moment_parse_format(text, length, format, strlen(format), moment);
+}
+
 static bool parse_moment(const char *text, size_t length, Type type, int64_t *value) {
     Moment moment;
-    TRY(moment_parse(text, length, ORDER_NONE, &moment));
+    TRY(moment_parse(text, length, ORDER_NONE, &moment) || parse_compact_moment(text, length, &moment));
     if (type.id == TYPE_TIMESTAMP) return moment.has_date && moment_tick(&moment, NULL, value);
     /* The part that the same text has as a TIMESTAMP. */
     int64_t ticks = moment.ticks - moment.offset;
@@ -218,9 +231,4 @@ bool value_parse(Type type, const char *text, size_t length, Value *value) {
     case TYPE_INTERVAL: return parse_interval(scan, &value->interval);
     default: return type_is_integer(type) && parse_integer(scan, type, &value->integer);
     }
-}
-
-bool timestamp_parse_format(const char *text, size_t length, const char *format, size_t format_length, Tick *time) {
-    Moment moment;
-    return moment_parse_format(text, length, format, format_length, &moment) && moment_tick(&moment, NULL, time);
 }

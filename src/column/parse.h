@@ -7,6 +7,3 @@
  * rounded half away from zero. False if the text is no such value or is out of the type's range.
  * Not for TEXT or JSON. */
 bool value_parse(Type type, const char *text, size_t length, Value *value);
-
-/* Reads a TIMESTAMP by a format in the notation of strptime. */
-bool timestamp_parse_format(const char *text, size_t length, const char *format, size_t format_length, Tick *time);

@@ -208,7 +208,8 @@ VECTOR_KERNEL(multiply_decimals) {
         TRY_MAP(Halves, Halves, Halves, halves_of(small_from_double(small_to_double(a.low) * small_to_double(b.low))),
                 decimal_excess(a) | decimal_excess(b) | integer_excess(r.low)))
         return true;
-    FOR_ROWS (call, row) {
+    for (size_t row = 0; row < call->count; row++) {
+        call->out->decimals[row] = 0;
         Int128 a = call->args[0]->decimals[row], b = call->args[1]->decimals[row], *out = &call->out->decimals[row];
         bool is_held =
             dropped ? decimal_multiply_divide(a, b, powers_of_ten[dropped], out) : !__builtin_mul_overflow(a, b, out);
@@ -417,7 +418,7 @@ const Function arithmetic_functions[] = {
 
     {"*", "INT, INT -> INT", "The product. A fraction of a month becomes days, 30 to the month.",
      multiply_integers, .flags = FALLIBLE},
-    {"*", "DECIMAL, DECIMAL -> DECIMAL", .kernel = multiply_decimals, bind_decimal_product, CHECKED},
+    {"*", "DECIMAL, DECIMAL -> DECIMAL", .kernel = multiply_decimals, bind_decimal_product, FALLIBLE},
     {"*", "DOUBLE, DOUBLE -> DOUBLE", .kernel = multiply_doubles, .flags = FALLIBLE | KEEPS_REAL},
     {"*", "INTERVAL, DECIMAL -> INTERVAL", .kernel = scale_interval, .flags = CHECKED},
     {"*", "INTERVAL, DOUBLE -> INTERVAL", .kernel = scale_interval, .flags = CHECKED},

@@ -63,17 +63,16 @@ typedef struct Group {
     const Column *source;
     const Column *unwanted; /* its NULL rows are passed over */
     size_t row_count;
-    size_t first, end; /* the rows that were read last */
-    size_t sure_end;   /* of a check: the rows before it are valid. Else those before it are read singly. */
+    size_t first, end;  /* the rows that were read last */
+    size_t valid_end;   /* in a check, the rows before it are known to be valid */
+    size_t suspect_end; /* the rows before it failed together, and are read singly */
     JsonText texts[GROUP_ROWS];
     const JsonChild *children;
     size_t bounds[GROUP_ROWS + 1];
 } Group;
 
-static void group_start(Group *group, JsonValueReader *reader, const Column *source, const Column *unwanted,
-                        size_t count) {
-    group->reader = reader, group->source = source, group->unwanted = unwanted, group->row_count = count;
-    group->first = group->end = group->sure_end = 0;
+static Group group_of(const Call *call, const Column *source) {
+    return (Group){.reader = call->state, .source = source, .unwanted = call->out, .row_count = call->count};
 }
 
 static size_t group_fill(Group *group, size_t first, size_t most, bool only_parents) {
@@ -99,12 +98,12 @@ typedef struct Children {
 static inline JsonOutcome group_children(Group *group, size_t row, Children *children) {
     *children = (Children){0};
     while (row >= group->end) {
-        size_t count = group_fill(group, row, row < group->sure_end ? 1 : GROUP_ROWS, true);
+        size_t count = group_fill(group, row, row < group->suspect_end ? 1 : GROUP_ROWS, true);
         JsonOutcome outcome =
             shim_json_value_children(group->reader, group->texts, count, &group->children, group->bounds);
         if (outcome == JSON_VALUE_OK) break;
         if (count == 1) return outcome;
-        group->sure_end = group->end;
+        group->suspect_end = group->end;
         group->end = row;
     }
     const size_t *bounds = group->bounds + (row - group->first);
@@ -121,9 +120,9 @@ static Slice child_text(Slice parent, const JsonChild *child) {
 static JsonOutcome check(Call *call, Group *group, size_t row) {
     if (row >= group->end) {
         size_t count = group_fill(group, row, GROUP_ROWS, false);
-        group->sure_end = row + shim_json_value_count_valid(group->reader, group->texts, count);
+        group->valid_end = row + shim_json_value_count_valid(group->reader, group->texts, count);
     }
-    if (row < group->sure_end) return JSON_VALUE_OK;
+    if (row < group->valid_end) return JSON_VALUE_OK;
     Slice text = call_text(call, 0, row);
     JsonOutcome outcome = shim_json_value_check(call->state, text.bytes, text.length);
     if (outcome != JSON_VALUE_INVALID) return outcome;
@@ -141,8 +140,7 @@ static JsonOutcome check(Call *call, Group *group, size_t row) {
 /* A cast to JSON, or else json_valid. */
 bool json_check(Call *call) {
     TRY(reader_start(call));
-    Group group;
-    group_start(&group, call->state, call->args[0], call->out, call->count);
+    Group group = group_of(call, call->args[0]);
     FOR_ROWS (call, row) {
         JsonOutcome outcome = check(call, &group, row);
         if (call->out->type.id == TYPE_JSON) {
@@ -178,8 +176,7 @@ static inline const JsonChild *child_find(const Call *call, size_t arg, size_t r
 
 /* One step of a path. `parents` may be the result itself. */
 static bool descend(Call *call, size_t arg, const Column *parents) {
-    Group group;
-    group_start(&group, call->state, parents, call->out, call->count);
+    Group group = group_of(call, parents);
     FOR_ROWS (call, row) {
         Children children;
         TRY(settle(call, row, group_children(&group, row, &children)));
@@ -233,8 +230,7 @@ static bool type_of(Call *call) {
 
 static bool array_length(Call *call) {
     TRY(reader_start(call));
-    Group group;
-    group_start(&group, call->state, call->args[0], call->out, call->count);
+    Group group = group_of(call, call->args[0]);
     FOR_ROWS (call, row) {
         Slice json = trimmed(call_text(call, 0, row));
         if (kind_of(json) == 'n') column_set_null(call->out, row);
@@ -254,8 +250,7 @@ typedef Vec(Row) Parents;
 
 static bool collect_elements(Context *cx, JsonValueReader *reader, const Column *arrays, Span span, Texts *texts,
                              Parents *parents) {
-    Group group;
-    group_start(&group, reader, arrays, arrays, arrays->length);
+    Group group = {.reader = reader, .source = arrays, .unwanted = arrays, .row_count = arrays->length};
     for (size_t row = 0; row < arrays->length; row++) {
         Slice json = column_is_null(arrays, row) ? (Slice){0} : trimmed(slice_of(&arrays->texts[row]));
         if (kind_of(json) == 'n') continue;

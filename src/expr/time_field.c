@@ -67,7 +67,7 @@ static const double unit_ticks[] = {[FIELD_NANOSECOND] = 1, 1e3, 1e6, 1e9, 6e10,
 
 /* One division rounds correctly wherever its operands are exact. */
 ALWAYS_INLINE double epoch_seconds(double days, double ticks) {
-    double seconds = floor(ticks / 1e9), whole = days * 86400 + seconds, fraction = ticks - seconds * 1e9;
+    double seconds = floor(ticks * 1e-9), whole = days * 86400 + seconds, fraction = ticks - seconds * 1e9;
     bool is_exact = fabs(whole) < 9e6;
     return (is_exact ? 0 : whole) + ((is_exact ? whole * 1e9 : 0) + fraction) / 1e9;
 }

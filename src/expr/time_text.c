@@ -208,7 +208,8 @@ static char *write_name(const Item *item, int64_t value, char *out) {
                                              "JULY",    "AUGUST",   "SEPTEMBER", "OCTOBER", "NOVEMBER", "DECEMBER"};
     static const char weekdays[][NAME_ROOM] = {"SUNDAY",   "MONDAY", "TUESDAY", "WEDNESDAY",
                                                "THURSDAY", "FRIDAY", "SATURDAY"};
-    const char *name = item->code->field == FIELD_MONTH ? months[value - 1] : weekdays[value];
+    const char *name =
+        item->code->field == FIELD_MONTH ? months[(uint64_t)(value - 1) % 12] : weekdays[(uint64_t)value % 7];
     char written[NAME_ROOM], lowering = item->letters == LETTERS_UPPER ? 0 : 0x20;
     for (size_t i = 0; i < NAME_ROOM; i++) written[i] = (char)(MAX(name[i], ' ') | lowering);
     memcpy(out, written, NAME_ROOM);
@@ -388,7 +389,10 @@ static Slice reading_code(const Item *item, bool is_template, char *room) {
 static bool reading_prepare(Context *cx, const Expr *call, const Slice *texts, void *state) {
     Format *format = state;
     TRY(format_prepare(cx, call, texts, state));
+    size_t fractions = 0;
     FOR_EACH (item, format->items) {
+        fractions += item->code && item->code->field != FIELD_NONE && item->code->field < FIELD_SECOND;
+        if (fractions > 1) FAIL(cx, WEIR_ERROR_QUERY, "only one code can read the fraction of a second");
         char room[2];
         Slice text = reading_code(item, call->function->variant & IS_TEMPLATE, room);
         if (item->code && !text.bytes) {

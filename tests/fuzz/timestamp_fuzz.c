@@ -4,6 +4,7 @@
 
 #include "column/compare.h"
 #include "column/format.h"
+#include "column/moment.h"
 #include "column/parse.h"
 #include "io/cell.h"
 
@@ -21,8 +22,6 @@ static void require(bool condition) {
 static void check_round_trip(Type type, const Value *value) {
     char text[FORMAT_ROOM];
     size_t length = (size_t)(value_format(type, value, text) - text);
-    /* A day before the year 0 or after 9999 can be reached through an offset, but not written. */
-    if (type.id == TYPE_DATE && length != strlen("2026-01-01")) return;
     Value again;
     require(value_parse(type, text, length, &again) && values_compare(type_storage(type), value, &again) == 0);
 }
@@ -36,6 +35,7 @@ static void check_type(Type type, const char *text, const Cell *cell) {
         if (!cell_read(cell, (Spelling){type, style, true}, &OPTIONS, &read)) continue;
         check_round_trip(type, &read);
         if (style != STYLE_PLAIN || (!is_cast && type_is_integer(type))) continue;
+        if (type.id == TYPE_DATE && read.integer == FIRST_DATE) continue; /* an offset may take the cast before it */
         require(is_cast && (type.id == TYPE_DATE || values_compare(type_storage(type), &cast, &read) == 0));
     }
 }
@@ -51,7 +51,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         check_type(TYPES[i], text, &(Cell){padded, (uint32_t)length, CELL_STRING});
     free(padded);
     Value time;
-    if (format && timestamp_parse_format(text, length, format, size - length - 1, &time.integer)) {
+    Moment moment;
+    if (format && moment_parse_format(text, length, format, size - length - 1, &moment) &&
+        moment_tick(&moment, NULL, &time.integer)) {
         check_round_trip(TYPE(TIMESTAMP), &time);
     }
     return 0;
