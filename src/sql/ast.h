@@ -71,9 +71,10 @@ struct AstExpr {
     Interval interval;
     Type type;
     bool boolean;
-    bool or_null;    /* TRY_CAST */
-    bool distinct;   /* f(DISTINCT …) */
-    AstExpr *filter; /* f(…) FILTER (WHERE …) */
+    bool or_null;      /* TRY_CAST */
+    bool keeps_digits; /* a cast to DECIMAL with no precision: `type` is only for what is not an exact number */
+    bool distinct;     /* f(DISTINCT …) */
+    AstExpr *filter;   /* f(…) FILTER (WHERE …) */
     AstOver *over;
     Type *inferred_type; /* of an AST_NULL that stands for a parameter: receives the type that its use asks for */
 };

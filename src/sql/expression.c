@@ -156,6 +156,25 @@ static AstExpr *parse_like(Parser *p, const Operator *op, Operand left) {
     return like;
 }
 
+/* Each step of '{a,0,b}' becomes an argument. */
+static AstExpr *parse_json_path(Parser *p, const Operator *op, Operand left) {
+    AstName path;
+    AstExprs args = {0};
+    TRY(parse_string(p, "a path such as '{a,0}'", &path) && ast_append(p, &args, left.expr));
+    const char *close = strchr(path.text, '}');
+    if (*path.text != '{' || !close || close[1] || strpbrk(path.text + 1, "{\"\\"))
+        SYNTAX_ERROR(p, path.span, "for any other key, go step by step with ->",
+                     "a path is plain keys and indexes, as in '{a,0}'");
+    for (const char *step = path.text + 1; step < close;) {
+        step += strspn(step, " ");
+        size_t length = strcspn(step, ",}"), kept = length;
+        while (kept && step[kept - 1] == ' ') kept--;
+        TRY(ast_append(p, &args, ast_text_node(p, AST_STRING, arena_string(p->cx, step, kept), path.span)));
+        step += length + 1;
+    }
+    return ast_call(p, op->name, span_since(p, left.first), args.items, args.count);
+}
+
 static AstExpr *parse_cast_operator(Parser *p, const Operator *op, Operand left) {
     (void)op;
     return parse_cast_type(p, left.expr, false, left.first);
@@ -202,6 +221,8 @@ static const Operator OPERATORS[] = {
     {"||", "||", parse_binary, LEVEL_OTHER, false},
     {"->", "->", parse_binary, LEVEL_OTHER, false},
     {"->>", "->>", parse_binary, LEVEL_OTHER, false},
+    {"#>", "json_extract_path", parse_json_path, LEVEL_OTHER, false},
+    {"#>>", "json_extract_path_text", parse_json_path, LEVEL_OTHER, false},
     {"~", "~", parse_binary, LEVEL_OTHER, false},
     {"~*", "~*", parse_binary, LEVEL_OTHER, false},
     {"!~", "!~", parse_binary, LEVEL_OTHER, false},

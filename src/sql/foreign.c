@@ -40,7 +40,6 @@ static const char LISTS[] =
 static const char PIVOT[] = "write a column for each value: sum(v) FILTER (WHERE k = 'a') AS a";
 static const char EXPLAINED[] = "explain the SELECT that finds its rows";
 static const char ARRAYS[] = "use IN (a, b, …), or a JSON array";
-static const char JSON_PATH[] = "go step by step: value -> 'a' ->> 'b'";
 
 static const Foreign FOREIGN[] = {
     {PLACE_FROM, "TABLE ( TUMBLE", "TABLE(TUMBLE(…))", TUMBLE},
@@ -167,7 +166,6 @@ static const Foreign FOREIGN[] = {
     {PLACE_CLAUSE, "FOR UPDATE", "row locks", WHOLE},
     {PLACE_CLAUSE, "ON CONFLICT", "ON CONFLICT", UPSERT},
     {PLACE_CLAUSE, "RETURNING", "RETURNING", "SELECT the rows in a statement of their own"},
-    {PLACE_CLAUSE, "# >", "operator #>", JSON_PATH},
     {PLACE_CLAUSE, "@ >", "operator @>", "compare the member: value ->> 'key' = 'text'"},
     {PLACE_CLAUSE, "?", "operator ?", "write value -> 'key' IS NOT NULL"},
     {PLACE_CLAUSE, "<<", "operator <<", "multiply by a power of two"},

@@ -112,6 +112,8 @@ bool reject_foreign(Parser *p, Place place);
 
 /* `length` receives the n of VARCHAR(n) or TIMESTAMP(n), or -1. */
 bool parse_type(Parser *p, Type *type, int64_t *length);
+/* The narrowest DECIMAL that keeps all the digits of a number. */
+Type decimal_for(const char *text);
 /* The type and what follows it in `operand::type` or CAST. */
 AstExpr *parse_cast_type(Parser *p, AstExpr *operand, bool or_null, const Token *first);
 bool next_is_literal(const Parser *p);

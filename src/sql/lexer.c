@@ -8,8 +8,8 @@
 enum { BYTE_ORDER_MARK = 0xFEFF };
 
 /* Symbols of several characters, the longest first. */
-static const char *const LONG_SYMBOLS[] = {"->>", "!~*", "->", "!~", "~*", "::", "<=", ">=", "<>",
-                                           "!=",  "||",  "==", "=>", "//", "**", "<<", ">>"};
+static const char *const LONG_SYMBOLS[] = {"->>", "#>>", "#>", "!~*", "->", "!~", "~*", "::", "<=", ">=",
+                                           "<>",  "!=",  "||", "==",  "=>", "//", "**", "<<", ">>"};
 
 typedef struct Scanner {
     const char *text;

@@ -1,9 +1,11 @@
 /* Type names, casts, and the values that are written out: numbers, text and durations. */
+#include <stdlib.h>
+
 #include "base/name.h"
 #include "column/parse.h"
 #include "sql/grammar.h"
 
-enum { MAX_PRECISION = 38, DEFAULT_SCALE = 9, AMOUNT_SCALE = 18 };
+enum { MAX_PRECISION = 38, DEFAULT_SCALE = 9, CAST_SCALE = 18, AMOUNT_SCALE = 18 };
 
 /* A phrase comes before any that it starts with. */
 static const struct {
@@ -123,6 +125,17 @@ static bool parse_decimal_digits(Parser *p, Type *type, const Token *first) {
     return true;
 }
 
+Type decimal_for(const char *text) {
+    static const char DIGITS[] = "0123456789";
+    text += strspn(text, " +-0");
+    const char *point = strchr(text, '.'), *mark = strpbrk(text, "eE");
+    long exponent = mark ? strtol(mark + 1, NULL, 10) : 0;
+    exponent = MAX(MIN(exponent, INT16_MAX), INT16_MIN);
+    long whole = MIN(MAX((long)strspn(text, DIGITS) + exponent, 0), MAX_PRECISION);
+    long scale = MIN(MAX((point ? (long)strspn(point + 1, DIGITS) : 0) - exponent, 0), MAX_PRECISION - whole);
+    return (Type){.id = TYPE_DECIMAL, .precision = (uint8_t)MAX(whole + scale, 1), .scale = (uint8_t)scale};
+}
+
 bool parse_type(Parser *p, Type *type, int64_t *length) {
     const Token *first = p->next, *after = past_type_name(p, type);
     *length = -1;
@@ -148,6 +161,12 @@ static AstExpr *cast_node(Parser *p, AstExpr *operand, const Token *type_name, T
     TRY(cast && ast_append(p, &cast->args, operand));
     cast->type = type;
     cast->or_null = or_null;
+    cast->keeps_digits = type.id == TYPE_DECIMAL && !phrase_match(p, type_name + 1, "(");
+    if (cast->keeps_digits) {
+        cast->type.scale = CAST_SCALE;
+        bool is_literal = operand->kind == AST_STRING || operand->kind == AST_NUMBER;
+        if (is_literal && strpbrk(operand->text, "0123456789")) cast->type = decimal_for(operand->text);
+    }
     bool has_zone = phrase_match(p, type_name, "TIMESTAMPTZ") || phrase_match(p, type_name, "TIMESTAMP WITH TIME ZONE");
     return has_zone ? AST_CALL_OF(p, "as instant", span, cast) : cast;
 }

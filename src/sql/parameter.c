@@ -1,10 +1,8 @@
 /* $1, $2, …: each becomes a constant of the tree, so a value is never read as SQL. */
-#include <stdlib.h>
-
 #include "column/parse.h"
 #include "sql/grammar.h"
 
-enum { MOST_PARAMETERS = 65535, MOST_DIGITS = 38 };
+enum { MOST_PARAMETERS = 65535 };
 
 static bool take_index(Parser *p, size_t *index) {
     Span span = token_span(p, p->next++);
@@ -20,18 +18,6 @@ static bool take_index(Parser *p, size_t *index) {
     *index = (size_t)number.integer - 1;
     p->parameters->count = MAX(p->parameters->count, *index + 1);
     return true;
-}
-
-/* The narrowest DECIMAL that keeps all the digits of a number. */
-static Type decimal_for(const char *text) {
-    static const char DIGITS[] = "0123456789";
-    text += strspn(text, " +-0");
-    const char *point = strchr(text, '.'), *mark = strpbrk(text, "eE");
-    long exponent = mark ? strtol(mark + 1, NULL, 10) : 0;
-    exponent = MAX(MIN(exponent, INT16_MAX), INT16_MIN);
-    long whole = MIN(MAX((long)strspn(text, DIGITS) + exponent, 0), MOST_DIGITS);
-    long scale = MIN(MAX((point ? (long)strspn(point + 1, DIGITS) : 0) - exponent, 0), MOST_DIGITS - whole);
-    return (Type){.id = TYPE_DECIMAL, .precision = (uint8_t)MAX(whole + scale, 1), .scale = (uint8_t)scale};
 }
 
 AstExpr *parse_parameter(Parser *p) {

@@ -178,6 +178,17 @@ static Expr *bind_null(Context *cx, const AstExpr *ast) {
     return null;
 }
 
+static Expr *bind_cast(Binder *binder, Scope *scope, const AstExpr *ast) {
+    enum { BIGINT_DIGITS = 19 };
+    Expr *value = bind_expr(binder, scope, ast->args.items[0]);
+    TRY(value);
+    Type type = ast->type;
+    if (ast->keeps_digits && value->type.id == TYPE_DECIMAL) type = value->type;
+    if (ast->keeps_digits && type_is_integer(value->type))
+        type = (Type){.id = TYPE_DECIMAL, .precision = BIGINT_DIGITS};
+    return expr_cast(binder->cx, value, type, ast->or_null, ast->span);
+}
+
 static Expr *bind_node(Binder *binder, Scope *scope, const AstExpr *ast) {
     Context *cx = binder->cx;
     switch (ast->kind) {
@@ -188,8 +199,7 @@ static Expr *bind_node(Binder *binder, Scope *scope, const AstExpr *ast) {
     case AST_DURATION: return expr_constant(cx, TYPE(INTERVAL), &(Value){.interval = ast->interval}, ast->span);
     case AST_COLUMN: return bind_column(binder, scope, ast);
     case AST_CALL: return bind_call(binder, scope, ast);
-    case AST_CAST:
-        return expr_cast(cx, bind_expr(binder, scope, ast->args.items[0]), ast->type, ast->or_null, ast->span);
+    case AST_CAST: return bind_cast(binder, scope, ast);
     case AST_STAR: BIND_FAIL(binder, ast->span, NULL, "* is not allowed in %s", scope->clause);
     default: return bind_subquery(binder, scope, ast, false, false);
     }
