@@ -51,7 +51,8 @@ static bool tick_streams(Context *cx, Service *service) {
 static Tick checkpoint_due(const Service *service) {
     uint64_t bytes = log_bytes(service->log);
     Tick rest = MAX(TICKS_PER_SECOND, CHECKPOINT_SHARE * service->checkpoint_took);
-    if (service->wants_checkpoint || (service->share && bytes) ||
+    bool has_news = bytes || log_last_appended(service->log) > log_last_durable(service->log);
+    if (service->wants_checkpoint || (service->share && has_news) ||
         bytes >= MAX(LEAST_LOG_BYTES, service->checkpoint_bytes / 4))
         return service->checkpoint_ended + rest;
     return bytes || service->has_saved_parcels ? service->checkpoint_ended + MAX(rest, LONGEST_CHECKPOINT_GAP)
