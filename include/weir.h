@@ -151,6 +151,9 @@ typedef enum WeirScriptFlags {
     WEIR_SCRIPT_NO_PUSHES = 2,
     /* Declares names and checks every statement, but changes no rows, writes no file and gives no query. */
     WEIR_SCRIPT_CHECK = 4,
+    /* For a script that runs at each start. Where its CREATE finds the stream there already, or the table with rows,
+     * its INSERTs and COPYs into that are passed over, unless it has deleted from it first. */
+    WEIR_SCRIPT_FILL_ONCE = 8,
 } WeirScriptFlags;
 
 /* Parses the whole text, so that nothing runs if any of it is not SQL. Errors call it `name`, which may be NULL.

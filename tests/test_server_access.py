@@ -70,6 +70,25 @@ def test_the_script_may_run_at_each_start(serve):
     assert [row["n"] for row in server.restart().sql("SELECT * FROM v")] == [7]
 
 
+def test_the_script_fills_what_it_makes_once(serve):
+    script = """
+        CREATE TABLE seeded (n INT); INSERT INTO seeded VALUES (1); INSERT INTO Seeded VALUES (2);
+        COPY seeded TO 'seeded.csv';
+        CREATE TABLE IF NOT EXISTS copied (n INT); COPY copied FROM 'seeded.csv';
+        CREATE TABLE emptied (n INT); INSERT INTO emptied VALUES (1), (2); INSERT INTO emptied VALUES (3);
+        CREATE TABLE reloaded (n INT); DELETE FROM reloaded WHERE n < 10; INSERT INTO reloaded VALUES (4);
+        CREATE OR REPLACE TABLE same (n INT); INSERT INTO same VALUES (1);
+        CREATE OR REPLACE TABLE changed (n SMALLINT); INSERT INTO changed VALUES (4);
+        CREATE STREAM s (ts TIMESTAMP, n INT); INSERT INTO s VALUES ('2026-01-01', 1); FLUSH"""
+    server = serve(script=script)
+    server.sql("DELETE FROM emptied; INSERT INTO reloaded VALUES (10); INSERT INTO changed VALUES (10)")
+    (server.folder / "script.sql").write_text(script.replace("(4)", "(5)").replace("SMALLINT", "BIGINT"))
+    server.restart()
+    sums = {"seeded": 3, "copied": 3, "emptied": 6, "reloaded": 15, "same": 1, "changed": 5, "s": 1}
+    assert {name: server.sql(f"SELECT sum(n) AS n FROM {name}")[0]["n"] for name in sums} == sums
+    assert '"copied" was filled before' in server.log
+
+
 @pytest.mark.parametrize(
     ("arguments", "env", "message"),
     [

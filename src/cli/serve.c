@@ -224,7 +224,7 @@ static bool start(Process *process) {
     process->is_served = !status;
     if (!status && process->script) {
         status = session_run(&process->session, strcmp(path, "-") == 0 ? NULL : path, process->script,
-                             process->script_length, 0, &error);
+                             process->script_length, WEIR_SCRIPT_FILL_ONCE, &error);
     }
     process->is_ready = true;
     if (server->is_stopping) return true;

@@ -316,7 +316,9 @@ const char *weir_rows_text(WeirRows *rows, size_t row, size_t column, size_t *le
         return text_bytes(&values->texts[row]);
     }
     Value value = column_value(values, row);
-    *length = (size_t)(value_format(values->type, &value, rows->text) - rows->text);
+    const char *end = values->type.id == TYPE_TIMESTAMP ? timestamp_format(value.integer, &rows->memo, rows->text)
+                                                        : value_format(values->type, &value, rows->text);
+    *length = (size_t)(end - rows->text);
     return rows->text;
 }
 

@@ -21,6 +21,7 @@ struct WeirRows {
     Schema schema;
     Memory *exports;
     char text[FORMAT_ROOM];
+    TimestampMemo memo;
     RowFormat *json_format; /* these two are made when first asked for */
     Bytes json;
 };

@@ -150,9 +150,10 @@ bool holding_reach(Context *cx, Holding *holding, Tick now) {
 bool holding_list(Context *cx, const Holding *holding, bool with_later, Batches *rows) {
     size_t first = rows->count;
     if (holding->is_relation) TRY(bag_list(cx, &holding->alive, rows));
-    for (Batch **batch = rows->items + first; first < rows->count; first++, batch++)
-        TRY((*batch)->time =
-                column_repeat(cx, TYPE(TIMESTAMP), &(Value){.integer = holding->now - 1}, (*batch)->count));
+    for (size_t i = first; i < rows->count; i++) {
+        Batch *batch = rows->items[i];
+        TRY(batch->time = column_repeat(cx, TYPE(TIMESTAMP), &(Value){.integer = holding->now - 1}, batch->count));
+    }
     if (holding->is_relation && !with_later) return true;
     for (size_t i = holding->head; i < holding->recent.count; i++) {
         const Batch *batch = holding->recent.items[i];

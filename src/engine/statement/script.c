@@ -9,6 +9,7 @@
 #include "engine/service/service.h"
 #include "engine/statement/change.h"
 #include "engine/statement/define.h"
+#include "engine/statement/fills.h"
 #include "engine/statement/insert_values.h"
 #include "engine/statement/restore.h"
 #include "engine/statement/sinks.h"
@@ -20,6 +21,7 @@ struct WeirScript {
     size_t next;
     bool has_output; /* a query, a sink or a COPY TO has been seen */
     const AstStatement *last_view;
+    FilledNames filled; /* in the document's arena */
 };
 
 /* ---- Small statements ---- */
@@ -141,6 +143,30 @@ bool statement_check(Context *cx, const WeirConnection *connection, const AstSta
     return check_reach(cx, connection, statement) && check_options(cx, statement);
 }
 
+static bool run_action(Context *cx, WeirConnection *connection, Document *document, const AstStatement *statement) {
+    return service_before(cx, connection, statement) && actions[statement->kind](cx, connection, document, statement) &&
+           service_after(cx, connection, statement);
+}
+
+static bool run_unless_filled(Context *cx, WeirScript *script, const AstStatement *statement) {
+    WeirConnection *connection = script->handle.connection;
+    const char *name = statement->name.text;
+    if (fills_again(&script->filled, statement)) {
+        const Service *service = connection->database->service;
+        if (service)
+            service_log(service, "\"%s\" was filled before, so the script's %s is passed over", name,
+                        statement_command(statement));
+        return true;
+    }
+    Relation *found = name ? relation_find(connection, name) : NULL;
+    AUTO_RELATION Relation *before = found ? relation_retain(found) : NULL;
+    TRY(run_action(cx, connection, script->document, statement));
+    /* What this very run has made is not what an earlier one left. */
+    bool is_older = before && before->document != script->document;
+    USE_ARENA(cx, &script->document->arena);
+    return fills_note(cx, &script->filled, connection, statement, is_older ? before : NULL);
+}
+
 static bool run_statement(Context *cx, WeirScript *script, const AstStatement *statement, WeirQuery **query) {
     WeirConnection *connection = script->handle.connection;
     Document *document = script->document;
@@ -154,11 +180,8 @@ static bool run_statement(Context *cx, WeirScript *script, const AstStatement *s
     bool gives_rows = !actions[statement->kind];
     script->has_output |= gives_rows || statement->kind == AST_CREATE_SINK || statement->kind == AST_COPY_TO;
     if (statement->kind == AST_CREATE_VIEW) script->last_view = statement;
-    if (!gives_rows) {
-        return service_before(cx, connection, statement) &&
-               actions[statement->kind](cx, connection, document, statement) &&
-               service_after(cx, connection, statement);
-    }
+    if (!gives_rows && (document->flags & WEIR_SCRIPT_FILL_ONCE)) return run_unless_filled(cx, script, statement);
+    if (!gives_rows) return run_action(cx, connection, document, statement);
     TRY(*query = query_new(cx, connection, document, statement));
     if (document->flags & WEIR_SCRIPT_CHECK) handle_free((Handle *)MOVE(*query));
     return true;
