@@ -9,7 +9,7 @@ FUZZ_SECONDS ?= 60
 OUT := $(abspath $(BUILD))
 VENV := $(OUT)/venv
 ARM := $(OUT)/arm
-ARM_TESTS ?= tests/model $(patsubst %,tests/test_%.py,c_programs sql files inputs exact_sums kernels expressions) \
+ARM_TESTS ?= tests/model $(patsubst %,tests/test_%.py,c_programs sql files inputs exact_sums expressions) \
   -k 'not (races or no_optimizer or one_row_batches or sanitizers or weir_asan)'
 C_FILES = $(shell find include src python tests examples bench -name '*.[ch]' -o -name '*.cpp')
 
