@@ -105,8 +105,9 @@ def test_a_failure_after_rows_have_left_cuts_the_connection(any_server):
     assert "nothing" in json.loads(cut.value.partial.splitlines()[-1])["error"]["message"]
 
 
-def test_a_stalled_reader_costs_little_and_is_dropped(serve):
-    server = serve("--max-idle", 2, script=NOTES)
+@pytest.mark.parametrize("tls", [False, True])
+def test_a_stalled_reader_costs_little_and_is_dropped(serve, tls):
+    server = serve("--max-idle", 2, script=NOTES, tls=tls)
     fill_notes(server, 5000)  # The answer would be 3 GB.
     before = server.resident_bytes()
     connection, response = server.send("POST", "/api/sql", MANY_ROWS)

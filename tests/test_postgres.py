@@ -374,6 +374,20 @@ def test_copy_reads_json_lines(db):
     assert rows(db, "SELECT * FROM t") == [(1, "x")]
 
 
+@pytest.mark.parametrize(
+    ("options", "line"),
+    [
+        ("DELIMITER '-'", r'\-1-2026\-01\-01-\N-0-a"\\\001'),
+        ("FORMAT csv, DELIMITER '-', NULL '0'", '"-1"-"2026-01-01"-0-"0"-"a""\\\x01"'),
+        ("FORMAT csv, NULL '0'", '-1,2026-01-01,0,"0","a""\\\x01"'),
+    ],
+)
+def test_copy_guards_any_value_that_looks_like_its_marks(db, options, line):
+    query = "SELECT -1, DATE '2026-01-01', NULL::int, 0, 'a\"\\' || chr(1)"
+    with db.cursor().copy(f"COPY ({query}) TO STDOUT ({options})") as copy:
+        assert b"".join(copy).decode() == line + "\n"
+
+
 def test_a_long_copy_keeps_its_order_its_end_mark_and_the_line_of_its_first_error(db):
     db.execute("CREATE TABLE long (n BIGINT)")
     lines = [f"{n}\n" for n in range(300_000)]

@@ -46,7 +46,8 @@ static const char *current_prompt(EditLine *line) {
 static void add_candidate(void *user, const char *word, WeirWord kind) {
     Candidates *found = user;
     size_t shared = found->count ? 0 : strlen(word);
-    while (shared < found->shared && tolower((uint8_t)word[shared]) == tolower((uint8_t)found->words[0][shared])) {
+    while (found->count && shared < found->shared &&
+           tolower((uint8_t)word[shared]) == tolower((uint8_t)found->words[0][shared])) {
         shared++;
     }
     while (shared && !starts_character(word[shared])) shared--;

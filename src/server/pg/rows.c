@@ -97,7 +97,7 @@ static void put_fields(Buffer *out, const Portal *portal, const Delivery *delive
             size_t length;
             const char *text = cell_text(portal->rows, row, i, type, &length);
             put_int(out, text ? (int64_t)length : -1, LENGTH_BYTES);
-            put_bytes(out, text, length);
+            if (text) put_bytes(out, text, length);
         } else if (weir_rows_is_null(portal->rows, row, i)) {
             put_int(out, -1, LENGTH_BYTES);
         } else {

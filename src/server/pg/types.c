@@ -233,7 +233,7 @@ static void put_interval(Buffer *out, WeirInterval interval) {
 }
 
 void put_binary_cell(Buffer *out, WeirRows *rows, size_t row, size_t column, const PgType *type) {
-    int64_t integer = type->size > 0 ? weir_rows_int(rows, row, column) : 0;
+    int64_t integer = type->size < 0 ? 0 : weir_rows_int(rows, row, column);
     size_t length = 0;
     const char *text = type->size < 0 ? weir_rows_text(rows, row, column, &length) : NULL;
     switch (type->type) {
