@@ -263,6 +263,34 @@ def test_threads_share_an_aggregate_of_a_union_and_of_a_stream():
         assert sorted(db.sql(last)) == [(k, sum(range(200_000 + k, count, 2))) for k in (0, 1)]
 
 
+@pytest.mark.parametrize("names", [0, 5, 400, 9000])
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT name, count(*), sum(v) FROM t JOIN d USING (k) GROUP BY name",
+        "SELECT a.name, b.name, max(v) FROM t LEFT JOIN d AS a USING (k) JOIN d AS b ON b.k = v % 3 GROUP BY 1, 2",
+        "SELECT count(*) FROM t JOIN d ON t.k = d.k AND t.v > d.k WHERE v > (SELECT avg(v) FROM t)",
+        "SELECT count(*), min(v) FROM t WHERE k NOT IN (SELECT k FROM d)",
+        "SELECT n, v FROM t ORDER BY v DESC, k LIMIT 9 OFFSET 4",
+        "SELECT n, name FROM t JOIN d USING (k) ORDER BY v FETCH FIRST 3 ROWS WITH TIES",
+    ],
+)
+def test_portions_give_the_rows_of_one_thread(sql, names):
+    rng = random.Random(1)
+    facts = pa.table({"n": range(8000), **{name: [rng.randrange(500) for _ in range(8000)] for name in "kv"}})
+    lookup = {"k": pa.array(range(names), pa.int64())}
+    lookup["name"] = pa.array([f"a long name, number {k % 2}" for k in range(names)], pa.string())
+    results = []
+    for threads in (1, 3):
+        with weir.connect(threads=threads) as db:
+            db.sql("SET batch_size = 16")
+            db.table("t", facts)
+            db.table("d", pa.table(lookup))
+            results.append(list(db.sql(sql)))
+    assert sorted(results[0], key=repr) == sorted(results[1], key=repr)
+    assert results[0] or not names
+
+
 @pytest.mark.parametrize("spread", [0, 12, 300])
 def test_one_long_sum_is_exact(spread):
     rng = random.Random(1)

@@ -14,6 +14,13 @@ bool vec_grow(Context *cx, void *items, size_t *capacity, size_t needed, size_t 
     return true;
 }
 
+void vec_drop_front(void *items, size_t *count, size_t *head, size_t item_size) {
+    if (*head <= *count / 2) return;
+    *count -= *head;
+    memmove(items, (char *)items + *head * item_size, *count * item_size);
+    *head = 0;
+}
+
 bool list_grow(Context *cx, void *items, size_t *capacity, size_t item_size) {
     size_t grown = MAX(*capacity * 2, 4);
     void *old, *block = arena_zalloc(cx, cx->arena, grown * item_size);

@@ -13,6 +13,7 @@
 #define List(T) Vec(T)
 
 bool vec_grow(Context *cx, void *items, size_t *capacity, size_t needed, size_t item_size);
+void vec_drop_front(void *items, size_t *count, size_t *head, size_t item_size);
 bool list_grow(Context *cx, void *items, size_t *capacity, size_t item_size);
 
 /* Makes room for `more` items after the last. */
@@ -21,6 +22,8 @@ bool list_grow(Context *cx, void *items, size_t *capacity, size_t item_size);
      vec_grow(cx, &(vec)->items, &(vec)->capacity, (vec)->count + (more), sizeof *(vec)->items))
 #define vec_push(cx, vec, ...) (vec_reserve(cx, vec, 1) && ((vec)->items[(vec)->count] = (__VA_ARGS__), ++(vec)->count))
 #define vec_free(vec) (mem_free((vec)->items), (vec)->items = NULL, (vec)->count = (vec)->capacity = 0)
+/* For a queue whose items before *head are gone: reuses their room once they are most of it. */
+#define vec_compact(vec, head) vec_drop_front((vec)->items, &(vec)->count, head, sizeof *(vec)->items)
 
 #define list_push(cx, list, ...)                                                                                       \
     (((list)->count < (list)->capacity || list_grow(cx, &(list)->items, &(list)->capacity, sizeof *(list)->items)) &&  \

@@ -114,6 +114,12 @@ Column *batch_ends(Context *cx, const Batch *batch) {
     return ends;
 }
 
+size_t batch_bytes(const Batch *batch) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < batch->width; i++) bytes += column_bytes(batch->columns[i]);
+    return bytes;
+}
+
 size_t count_before(const Tick *times, size_t count, Tick limit) {
     if (count == 0 || times[count - 1] < limit) return count;
     /* Galloping first makes a short run cost its own length, not the batch's. */

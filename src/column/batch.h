@@ -48,6 +48,8 @@ Batch *batch_concat(Context *cx, Batch *const *batches, size_t count);
 Batch *batch_merge(Context *cx, const Batch *a, const Batch *b);
 /* The end of each event. */
 Column *batch_ends(Context *cx, const Batch *batch);
+/* About how many bytes its columns take. */
+size_t batch_bytes(const Batch *batch);
 
 /* Stamps and columns in one numbering, for work that treats them alike. */
 static inline Column **batch_part(const Batch *batch, size_t index) {

@@ -139,7 +139,7 @@ ALWAYS_INLINE Column *gather(Context *cx, Column *column, const Row *restrict ro
     }
     if ((source_nulls || padded) && memchr(nulls, 1, count)) out->nulls = nulls;
     if (type_storage(column->type) == STORAGE_TEXT) {
-        TRY(column->is_stored ? own_long_text(cx, out, 0, count) : column_borrow(cx, out, column));
+        TRY(column->text_changes ? own_long_text(cx, out, 0, count) : column_borrow(cx, out, column));
     }
     return MOVE(out);
 }

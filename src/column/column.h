@@ -22,8 +22,8 @@ struct Column {
     size_t length;
     Type type;
 
-    bool is_stored; /* part of a RowStore: it changes, so its readers copy long text */
-    bool is_slab;   /* holds the results of many batches side by side, and only slices of it are read */
+    bool text_changes; /* as in a RowStore, so its readers copy long text */
+    bool is_slab;      /* holds the results of many batches side by side, and only slices of it are read */
     _Atomic bool is_forgiven;
     _Atomic uint32_t references;
     uint8_t *null_space;

@@ -10,7 +10,6 @@ typedef struct SortEntry {
 } SortEntry;
 
 /* Flipping it makes a signed word such a key. */
-#define SIGN_BIT (UINT64_C(1) << 63)
 
 /* Up to this many entries are sorted in place, and need no scratch space. */
 enum { INSERTION_LIMIT = 24 };

@@ -88,7 +88,7 @@ static bool read_text(Context *cx, const Text *text, Column *out, size_t at) {
 static Column *exchange(Context *cx, Member *member, const Records *records, const Slot *slots, const Column *values,
                         size_t count) {
     AUTO_COLUMN Column *old = column_new(cx, member->type, count);
-    TRY(old);
+    if (!old || count == 0) return MOVE(old);
     for (size_t i = 0; type_storage(member->type) == STORAGE_TEXT && i < count; i++) {
         Text *kept = text_at(member, records, slots[i]);
         TRY(read_text(cx, kept, old, i) && text_keep(cx, &member->pool, kept, &values->texts[i]));
@@ -119,6 +119,7 @@ Column *member_visit(Context *cx, Member *member, const Records *records, const 
     const Column nothing = {0};
     TRY(out);
     out->length = length;
+    if (count == 0) return MOVE(out);
     if (!values) values = &nothing;
     for (size_t i = 0; type_storage(member->type) == STORAGE_TEXT && i < count; i++) {
         Text *kept = text_at(member, records, visits[i].slot);

@@ -14,7 +14,7 @@ bool row_store_init(Context *cx, RowStore *store, const Type *types, size_t widt
         Type type = types[store->width];
         Column *column = column_wrap(cx, type, NULL, 0, NULL, NULL);
         TRY(column);
-        column->is_stored = true;
+        column->text_changes = true;
         store->columns[store->width] = column;
         store->has_text |= type_storage(type) == STORAGE_TEXT;
     }
@@ -22,7 +22,7 @@ bool row_store_init(Context *cx, RowStore *store, const Type *types, size_t widt
 }
 
 void row_store_make_permanent(RowStore *store) {
-    for (size_t c = 0; c < store->width; c++) store->columns[c]->is_stored = false;
+    for (size_t c = 0; c < store->width; c++) store->columns[c]->text_changes = false;
 }
 
 void row_store_clear(RowStore *store) {
@@ -87,7 +87,7 @@ static bool write_texts(Context *cx, Pool *pool, Column *to, const Row *rows, co
                         size_t count) {
     for (size_t i = 0; i < count; i++) {
         const Text *text = &column->texts[from ? from[i] : i];
-        TRY(to->is_stored ? text_keep(cx, pool, &to->texts[rows[i]], text)
+        TRY(to->text_changes ? text_keep(cx, pool, &to->texts[rows[i]], text)
                              : column_set_text(cx, to, rows[i], text_bytes(text), text->length));
     }
     return true;
@@ -180,11 +180,7 @@ static void drop_texts(RowStore *store, Text *texts, const Row *rows, size_t cou
 
 bool row_store_release(Context *cx, RowStore *store, const Row *rows, size_t count) {
     if (count == 0) return true;
-    if (store->free_head > store->free.count / 2) {
-        store->free.count -= store->free_head;
-        memmove(store->free.items, store->free.items + store->free_head, store->free.count * sizeof(Row));
-        store->free_head = 0;
-    }
+    vec_compact(&store->free, &store->free_head);
     TRY(vec_reserve(cx, &store->free, count));
     memcpy(store->free.items + store->free.count, rows, count * sizeof *rows);
     store->free.count += count;

@@ -23,7 +23,7 @@ typedef struct Entry {
 _Static_assert(sizeof(Preamble) == 40 && sizeof(Entry) == 64, "the stored layout has no padding");
 
 enum { IS_PRESENT = 1, HAS_BOUNDS = 2 };
-enum { LONGEST_BOUND = 64, MOST_DIGITS = 38 };
+enum { LONGEST_BOUND = 64 };
 
 static size_t entry_offset(size_t index) {
     return sizeof(Preamble) + index * sizeof(Entry);
@@ -112,7 +112,7 @@ static bool lies_within(uint64_t offset, uint64_t size, uint64_t limit) {
 
 static bool entry_is_sound(const SegmentHead *head, size_t index) {
     Entry entry = entry_at(head, index);
-    TRY(entry.type <= TYPE_JSON && entry.precision <= MOST_DIGITS && entry.scale <= MOST_DIGITS);
+    TRY(entry.type <= TYPE_JSON && entry.precision <= DECIMAL_DIGITS && entry.scale <= DECIMAL_DIGITS);
     TRY(entry.null_count <= head->rows && lies_within(entry.offset, entry.size, head->size - head->head_size));
     if (type_storage((Type){.id = entry.type}) != STORAGE_TEXT) return true;
     return index < head->width && lies_within(entry.bounds[0][0], entry.bounds[0][1], head->head_size) &&

@@ -30,6 +30,8 @@ typedef struct Type {
     uint8_t precision, scale; /* zero except for DECIMAL */
 } Type;
 
+enum { DECIMAL_DIGITS = 38 }; /* the greatest precision */
+
 #define TYPE(name) ((Type){.id = TYPE_##name})
 
 typedef enum Storage { STORAGE_INT, STORAGE_DOUBLE, STORAGE_DECIMAL, STORAGE_TEXT, STORAGE_INTERVAL } Storage;

@@ -49,17 +49,27 @@ static const OperatorClass *class_for(const Pipeline *pipeline, const Plan *plan
     return operator_class(plan);
 }
 
+static bool connect_input(Context *cx, Pipeline *pipeline, Operator *op, const Plan *from, const Exprs *reads) {
+    size_t at = op->input_count++;
+    op->inputs[at] = pipeline->operators[from->index];
+    return connect(cx, op->inputs[at], op, &op->inlets[at], reads);
+}
+
 static bool connect_inputs(Context *cx, Pipeline *pipeline, Operator *op) {
-    const Region *region = op->class == &lanes_class ? op->plan->region : NULL;
-    op->input_count = op->cursor || op->class == &slices_class || op->class == &portions_class ? 0
-                      : region                                                                 ? region->leaf_count
-                                                                                               : op->plan->input_count;
-    for (size_t i = 0; i < op->input_count; i++) {
-        const Plan *input = region ? region->leaves[i] : op->plan->inputs[i].plan;
-        op->inputs[i] = pipeline->operators[input->index];
-        TRY(connect(cx, op->inputs[i], op, &op->inlets[i], region ? &input->columns : &op->plan->inputs[i].reads));
-        /* Each lane gets only its share of a batch. */
-        if (region && op->inputs[i]->cursor) op->inputs[i]->batch_rows *= pipeline->options.threads;
+    const Plan *plan = op->plan;
+    if (op->class == &lanes_class) {
+        for (size_t i = 0; i < plan->region->leaf_count; i++) {
+            TRY(connect_input(cx, pipeline, op, plan->region->leaves[i], &plan->region->leaves[i]->columns));
+            /* Each lane gets only its share of a batch. */
+            if (op->inputs[i]->cursor) op->inputs[i]->batch_rows *= pipeline->options.threads;
+        }
+    } else if (op->class == &portions_class) {
+        Lookups lookups = portions_lookups(plan);
+        for (size_t i = 0; i < lookups.count; i++)
+            TRY(connect_input(cx, pipeline, op, lookups.inputs[i]->plan, &lookups.inputs[i]->reads));
+    } else if (!op->cursor && op->class != &slices_class) {
+        for (size_t i = 0; i < plan->input_count; i++)
+            TRY(connect_input(cx, pipeline, op, plan->inputs[i].plan, &plan->inputs[i].reads));
     }
     return true;
 }
@@ -68,9 +78,7 @@ static bool connect_inputs(Context *cx, Pipeline *pipeline, Operator *op) {
 static bool connect_paces(Context *cx, Pipeline *pipeline) {
     FOR_EACH (node, pipeline->job->plans) {
         if (!(*node)->pace) continue;
-        Operator *op = pipeline->operators[(*node)->index];
-        op->inputs[op->input_count++] = pipeline->operators[(*node)->pace->index];
-        TRY(connect(cx, op->inputs[0], op, &op->inlets[0], &(Exprs){0}));
+        TRY(connect_input(cx, pipeline, pipeline->operators[(*node)->index], (*node)->pace, &(Exprs){0}));
     }
     return true;
 }
@@ -120,13 +128,13 @@ bool pipeline_rebuild(Context *cx, Pipeline *pipeline) {
 }
 
 static void put_below_portions(Pipeline *pipeline, const Plan *plan) {
-    for (size_t i = 0; i < plan->input_count; i++) {
+    for (size_t i = 0; i < portions_divided_inputs(plan); i++) {
         pipeline->roles[plan->inputs[i].plan->index] = ROLE_BELOW_PORTIONS;
         put_below_portions(pipeline, plan->inputs[i].plan);
     }
 }
 
-/* Few rows leave such an aggregate, so the rest of its region needs no lanes. It does the work of slices below it. */
+/* Few rows leave such a node, so the rest of its region needs no lanes. It does the work of slices below it. */
 static bool choose_portions(Context *cx, Pipeline *pipeline) {
     const Job *job = pipeline->job;
     FOR_EACH (node, job->plans) {

@@ -3,7 +3,7 @@
 
 #include "exec/threads/split.h"
 
-/* What an aggregate that runs in portions makes of the nodes around it. */
+/* What a node that runs in portions makes of the nodes around it. */
 typedef enum Role { ROLE_PLAIN, ROLE_PORTIONS, ROLE_BELOW_PORTIONS, ROLE_BESIDE_PORTIONS } Role;
 
 struct Pipeline {

@@ -7,13 +7,8 @@ void inlet_free(Inlet *inlet) {
 
 bool inlet_push(Context *cx, Inlet *inlet, Batch *batch) {
     AUTO_BATCH Batch *owned = batch;
-    Batches *queue = &inlet->queue;
-    if (inlet->head > queue->count / 2) {
-        queue->count -= inlet->head;
-        memmove(queue->items, queue->items + inlet->head, queue->count * sizeof(Batch *));
-        inlet->head = 0;
-    }
-    TRY(vec_push(cx, queue, owned));
+    vec_compact(&inlet->queue, &inlet->head);
+    TRY(vec_push(cx, &inlet->queue, owned));
     inlet->watermark = MAX(inlet->watermark, owned->time->ints[owned->count - 1]);
     inlet->rows += MOVE(owned)->count;
     return true;

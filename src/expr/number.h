@@ -6,8 +6,6 @@
 
 __extension__ typedef unsigned __int128 UInt128;
 
-enum { DECIMAL_DIGITS = 38 };
-
 extern const Int128 powers_of_ten[DECIMAL_DIGITS + 1];
 
 static inline Type decimal_type(int whole_digits, int scale) {

@@ -201,7 +201,8 @@ static ArrowField decimal_field(const char *arguments) {
     char *rest;
     long precision = strtol(arguments, &rest, 10);
     long scale = *rest == ',' ? strtol(rest + 1, &rest, 10) : -1;
-    if (precision < 1 || precision > 38 || scale < 0 || scale > precision) return (ArrowField){.type = TYPE(TEXT)};
+    if (precision < 1 || precision > DECIMAL_DIGITS || scale < 0 || scale > precision)
+        return (ArrowField){.type = TYPE(TEXT)};
     return (ArrowField){.type = {TYPE_DECIMAL, (uint8_t)precision, (uint8_t)scale},
                         .format = find_format(decimal_formats, COUNT_OF(decimal_formats), rest)};
 }

@@ -223,7 +223,7 @@ static bool respell_number(TextScan *number, char decimal, bool is_declared, cha
 
 /* 12.0 and 1.2e3 are whole numbers too. */
 static bool read_whole_decimal(TextScan scan, Type type, Value *value) {
-    static const Type FINE = {TYPE_DECIMAL, 38, 18};
+    static const Type FINE = {TYPE_DECIMAL, DECIMAL_DIGITS, 18};
     const Int128 one = (Int128)TICKS_PER_SECOND * TICKS_PER_SECOND;
     Int128 limit = (Int128)1 << ((8 << (type.id - TYPE_TINYINT)) - 1);
     TRY(value_parse(FINE, scan.at, scan_left(&scan), value) && value->decimal % one == 0);

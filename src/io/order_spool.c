@@ -20,12 +20,6 @@ struct Spool {
     SpillFile file;
 };
 
-size_t batch_bytes(const Batch *batch) {
-    size_t bytes = 0;
-    for (size_t i = 0; i < batch->width; i++) bytes += column_bytes(batch->columns[i]);
-    return bytes;
-}
-
 bool should_spill(const Memory *memory, size_t held) {
     size_t budget = memory_budget(memory);
     return held > budget / 4 || (held > budget / 64 && memory_used(memory) > budget / 3 * 2);

@@ -24,6 +24,5 @@ bool spool_spill(Context *cx, Spool *spool);
 Batch *spool_read(Context *cx, const Spool *spool, size_t first, size_t end);
 Blocks *spool_open(Context *cx, Spool *spool, size_t first, size_t end);
 
-size_t batch_bytes(const Batch *batch);
 /* Whether whoever holds this many bytes of rows should now put them on disk. */
 bool should_spill(const Memory *memory, size_t held);

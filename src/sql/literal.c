@@ -5,7 +5,7 @@
 #include "column/parse.h"
 #include "sql/grammar.h"
 
-enum { MAX_PRECISION = 38, DEFAULT_SCALE = 9, CAST_SCALE = 18, AMOUNT_SCALE = 18 };
+enum { DEFAULT_SCALE = 9, CAST_SCALE = 18, AMOUNT_SCALE = 18 };
 
 /* A phrase comes before any that it starts with. */
 static const struct {
@@ -109,16 +109,16 @@ static bool report_unknown_type(Parser *p) {
 }
 
 static bool parse_decimal_digits(Parser *p, Type *type, const Token *first) {
-    int64_t precision = MAX_PRECISION, scale = DEFAULT_SCALE;
+    int64_t precision = DECIMAL_DIGITS, scale = DEFAULT_SCALE;
     if (take(p, "(")) {
         scale = 0;
         TRY(parse_count(p, "the precision", &precision));
         if (take(p, ",")) TRY(parse_count(p, "the scale", &scale));
         TRY(expect_phrase(p, ")"));
     }
-    if (precision < 1 || precision > MAX_PRECISION || scale > precision) {
+    if (precision < 1 || precision > DECIMAL_DIGITS || scale > precision) {
         SYNTAX_ERROR(p, span_since(p, first), "DECIMAL(10, 2) has ten digits, two of them after the point",
-                     "a DECIMAL has a precision from 1 to %d, and a scale no greater than that", MAX_PRECISION);
+                     "a DECIMAL has a precision from 1 to %d, and a scale no greater than that", DECIMAL_DIGITS);
     }
     type->precision = (uint8_t)precision;
     type->scale = (uint8_t)scale;
@@ -131,8 +131,8 @@ Type decimal_for(const char *text) {
     const char *point = strchr(text, '.'), *mark = strpbrk(text, "eE");
     long exponent = mark ? strtol(mark + 1, NULL, 10) : 0;
     exponent = MAX(MIN(exponent, INT16_MAX), INT16_MIN);
-    long whole = MIN(MAX((long)strspn(text, DIGITS) + exponent, 0), MAX_PRECISION);
-    long scale = MIN(MAX((point ? (long)strspn(point + 1, DIGITS) : 0) - exponent, 0), MAX_PRECISION - whole);
+    long whole = MIN(MAX((long)strspn(text, DIGITS) + exponent, 0), DECIMAL_DIGITS);
+    long scale = MIN(MAX((point ? (long)strspn(point + 1, DIGITS) : 0) - exponent, 0), DECIMAL_DIGITS - whole);
     return (Type){.id = TYPE_DECIMAL, .precision = (uint8_t)MAX(whole + scale, 1), .scale = (uint8_t)scale};
 }
 
@@ -208,7 +208,7 @@ static bool scale_unit(Int128 amount, Interval unit, Interval *result) {
 }
 
 static AstExpr *duration_node(Parser *p, const char *amount, const Unit *unit, Span span) {
-    const Type exact = {.id = TYPE_DECIMAL, .precision = MAX_PRECISION, .scale = AMOUNT_SCALE};
+    const Type exact = {.id = TYPE_DECIMAL, .precision = DECIMAL_DIGITS, .scale = AMOUNT_SCALE};
     AstExpr *duration = ast_node(p, AST_DURATION, span);
     Value value;
     TRY(duration);

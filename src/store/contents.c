@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
-enum { MOST_DIGITS = 38 };
-
 typedef struct Loader {
     const Store *store;
     Contents *contents;
@@ -55,8 +53,8 @@ static bool take_file(Context *cx, void *taker, const Datum *row) {
 
 static bool take_column(Context *cx, void *taker, const Datum *row) {
     TableColumns *columns = taker;
-    if ((uint64_t)row[1].integer > TYPE_JSON || (uint64_t)row[2].integer > MOST_DIGITS ||
-        (uint64_t)row[3].integer > MOST_DIGITS) {
+    if ((uint64_t)row[1].integer > TYPE_JSON || (uint64_t)row[2].integer > DECIMAL_DIGITS ||
+        (uint64_t)row[3].integer > DECIMAL_DIGITS) {
         return catalog_is_damaged(cx, columns->catalog, "a column has no known type");
     }
     Field field = {.name = arena_string(cx, row[0].bytes, row[0].size),

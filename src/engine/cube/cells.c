@@ -46,7 +46,9 @@ struct Cells {
 /* A type of the same width whose values are equal only where their bits are. */
 static Type as_bits(Type type) {
     Storage storage = type_storage(type);
-    return storage == STORAGE_DOUBLE ? TYPE(BIGINT) : storage == STORAGE_INTERVAL ? (Type){TYPE_DECIMAL, 38, 0} : type;
+    return storage == STORAGE_DOUBLE     ? TYPE(BIGINT)
+           : storage == STORAGE_INTERVAL ? (Type){TYPE_DECIMAL, DECIMAL_DIGITS, 0}
+                                         : type;
 }
 
 bool cell_values_match(const Column *a, size_t a_row, const Column *b, size_t b_row) {

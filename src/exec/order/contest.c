@@ -16,7 +16,7 @@ void contest_free(Contest *contest) {
 typedef struct Entrants {
     const Column *column;
     const uint8_t *nulls;
-    const Slot *slots;
+    const Slot *slots; /* may be NULL against the bar of an only partition */
     size_t count;
     bool descending, nulls_first;
 } Entrants;
@@ -61,8 +61,15 @@ ALWAYS_INLINE void fill_heaps(Storage storage, Entrants in, Row *heaps, size_t s
 /* A bar that is NULL lets every row in, which is safe where it stands for a NULL key too. */
 ALWAYS_INLINE void list_qualified(Storage storage, Entrants in, const Column *bars, Row *restrict rows, size_t *count) {
     size_t kept = 0;
-    for (Row row = 0; row < in.count; row++) {
-        Slot slot = in.slots[row];
+    Row row = 0;
+    if (!in.slots && !in.nulls && !bars->nulls) {
+        const Column keys = {.values = in.column->values}, bar = {.values = bars->values};
+        for (; row < in.count; row++) {
+            if (UNLIKELY(!is_beyond(storage, in.descending, &keys, row, &bar, 0))) rows[kept++] = row;
+        }
+    }
+    for (; row < in.count; row++) {
+        Slot slot = in.slots ? in.slots[row] : 0;
         rows[kept] = row;
         if (slot == SLOT_NONE || column_is_null(bars, slot)) {
             kept++;
@@ -113,8 +120,11 @@ bool contest_hold(Context *cx, Contest *contest, const Batch *batch, size_t firs
 }
 
 bool contest_qualify(Context *cx, Contest *contest, const Batch *batch, Row *rows, size_t *count) {
-    AUTO_FREE Slot *slots = mem_alloc(cx, batch->count * sizeof *slots);
-    TRY(slots && key_table_find(cx, &contest->partitions, batch->columns + contest->keys_at, batch->count, slots));
+    AUTO_FREE Slot *slots = NULL;
+    if (contest->partitions.keys.width) {
+        TRY(slots = mem_alloc(cx, batch->count * sizeof *slots));
+        TRY(key_table_find(cx, &contest->partitions, batch->columns + contest->keys_at, batch->count, slots));
+    }
     qualify(contest, entrants_of(contest, batch, slots), rows, count);
     return true;
 }

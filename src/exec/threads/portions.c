@@ -1,26 +1,28 @@
-/* Aggregates a table with few groups on several threads. Each portion of its rows is read, filtered and added up into
- * partials by a pipeline of its own, so no row passes between threads. The partials are merged in the order of the
- * portions, so the groups and the first error are those of one thread. */
+/* Reduces a table to few rows on several threads, by an aggregate or a top-k. Each portion of its rows is read,
+ * filtered, joined and reduced by a pipeline of its own, so no row passes between threads. The partial results are
+ * merged in the order of the portions, so the rows and the first error are those of one thread.
+ * The tables that rows are looked up in are this operator's inputs, and each portion indexes them for itself. */
 #include <stdatomic.h>
 
 #include "base/thread_pool.h"
-#include "exec/threads/split.h"
-#include "plan/split.h"
+#include "exec/threads/portion_jobs.h"
 
 enum {
     SAMPLE_BATCHES = 16,
     PORTION_BATCHES = 64,
-    ROWS_PER_GROUP = 8, /* in the sample; with more groups, merging would be much of the work */
+    ROWS_PER_RESULT = 8, /* in the sample; with more results, merging would be much of the work */
+    ROWS_PER_LOOKUP_ROW = 8,
+    LOOKUPS_SHARE = 8, /* of the budget, for all threads' copies */
     MOST_AHEAD = 64,
 };
 
-/* The job of each portion. The rows of its scans are numbered one after another. */
-typedef struct Adding {
-    Job job;
-    List(const Replay *) replays;
-    size_t rows;
+/* What all portions read. */
+typedef struct Common {
+    Reducing reducing;
     Horizon horizon;
-} Adding;
+    Batches lookups[2];
+    bool is_read_once; /* so a lookup's rows are given away */
+} Common;
 
 typedef struct Portions Portions;
 
@@ -38,8 +40,9 @@ struct Portions {
     Operator op;
     Cursor cursor; /* over the partials */
     Arena arena;
-    Adding adding;
+    Common common;
     Job merging;
+    size_t size; /* of a portion; 0 until the lookups are complete */
     ThreadPool *pool;
     Pipeline *merger;
     Portion *ring;
@@ -47,80 +50,35 @@ struct Portions {
     _Atomic bool is_closing;
 };
 
-/* Whether the rows come from scans that only it reads, one by one. The order of a stream's rows must not change. */
-static bool is_divisible(const Plan *plan, const PipelineOptions *options) {
-    bool is_singly = plan_takes_rows_singly(plan) && plan->kind != KIND_RELATION;
-    TRY(plan->readers == 1);
-    if (plan->op == PLAN_SCAN) return options->replays[plan->scan] != NULL;
-    TRY(is_singly || (plan->op == PLAN_UNION && plan->kind == KIND_TABLE));
-    for (size_t i = 0; i < plan->input_count; i++) TRY(is_divisible(plan->inputs[i].plan, options));
-    return true;
-}
-
-static bool can_add_in_portions(const Plan *aggregate, const PipelineOptions *options) {
-    TRY(aggregate->op == PLAN_AGGREGATE && aggregate->grouping == GROUPING_INSTANT && aggregate->kind == KIND_TABLE);
-    TRY(options->replays && !aggregate->inputs[0].carried);
-    FOR_EACH (planned, aggregate->aggregates) TRY(aggregate_merges(&planned->call));
-    return is_divisible(aggregate->inputs[0].plan, options);
-}
-
-/* ---- The two jobs ---- */
-
-/* Appends a copy of the node, whose last input is the job's last node. */
-static Plan *append_node(Context *cx, Job *job, const Plan *model) {
-    Plan *plan = NEW(cx, Plan);
-    TRY(plan);
-    *plan = *model;
-    plan->index = job->plans.count;
-    plan->region = NULL;
-    if (plan->input_count) plan->inputs[plan->input_count - 1].plan = job->plans.items[plan->index - 1];
-    return list_push(cx, &job->plans, plan) ? plan : NULL;
-}
-
-static Plan *append_tree(Context *cx, Adding *adding, const Plan *model, Replay *const *replays) {
-    Plan *inputs[2] = {0};
-    for (size_t i = 0; i < model->input_count; i++)
-        TRY(inputs[i] = append_tree(cx, adding, model->inputs[i].plan, replays));
-    Plan *plan = append_node(cx, &adding->job, model);
-    TRY(plan);
-    plan->inputs[0].plan = inputs[0];
-    if (plan->op != PLAN_SCAN) return plan;
-    plan->scan = adding->replays.count;
-    adding->rows += replays[model->scan]->rows;
-    return list_push(cx, &adding->replays, replays[model->scan]) ? plan : NULL;
-}
-
-static Plan *end_with_aggregate(Context *cx, Job *job, const Plan *model) {
-    Plan *plan = append_node(cx, job, model);
-    TRY(plan && list_push(cx, &job->outputs, (Output){.plan = plan, .columns = plan->columns}));
-    memset(&plan->aggregates, 0, sizeof plan->aggregates);
-    FOR_EACH (planned, model->aggregates) TRY(list_push(cx, &plan->aggregates, *planned));
-    return plan;
-}
-
-static bool plan_adding(Context *cx, const Plan *aggregate, Replay *const *replays, Adding *adding) {
-    TRY(append_tree(cx, adding, aggregate->inputs[0].plan, replays));
-    Plan *plan = end_with_aggregate(cx, &adding->job, aggregate);
-    TRY(plan);
-    FOR_EACH (planned, plan->aggregates) planned->call.gives_partial = true;
-    return true;
-}
-
-/* A partial goes by the name of its result. */
-static bool plan_merging(Context *cx, const Plan *aggregate, Job *job) {
-    Plan *scan = append_node(cx, job, &(Plan){.op = PLAN_SCAN, .kind = KIND_TABLE, .duration = TICK_MAX});
-    Plan *plan = scan ? end_with_aggregate(cx, job, aggregate) : NULL;
-    TRY(plan);
-    scan->columns = plan->inputs[0].reads = aggregate->columns;
-    FOR_EACH (planned, plan->aggregates) {
-        planned->call.takes_partials = true;
-        planned->args[0] = planned->result;
-        planned->args[1] = NULL;
-    }
-    return true;
-}
-
 /* ---- One portion ---- */
+
+typedef struct LookupCursor {
+    Cursor cursor;
+    Batches *rows;
+    size_t given;
+    bool takes;
+} LookupCursor;
+
+static bool lookup_next(Cursor *cursor, Context *cx, size_t most, Batch **batch, Tick *watermark) {
+    (void)most;
+    LookupCursor *self = (LookupCursor *)cursor;
+    *batch = NULL;
+    *watermark = self->given < self->rows->count ? TICK_MIN : TICK_MAX;
+    if (*watermark == TICK_MAX) return true;
+    Batch **next = &self->rows->items[self->given++];
+    return (*batch = self->takes ? MOVE(*next) : batch_extend(cx, *next, 0));
+}
+
+static void lookup_close(Cursor *cursor) {
+    mem_free(cursor);
+}
+
+static Cursor *lookup_open(Context *cx, Common *common, size_t number) {
+    LookupCursor *self = mem_alloc(cx, sizeof *self);
+    TRY(self);
+    *self = (LookupCursor){{lookup_next, lookup_close}, &common->lookups[number], 0, common->is_read_once};
+    return &self->cursor;
+}
 
 typedef Vec(Cursor *) Cursors;
 
@@ -129,12 +87,14 @@ static void cursors_close(Cursors *cursors) {
     vec_free(cursors);
 }
 
-static bool open_cursors(Context *cx, const Adding *adding, size_t first, size_t end, Cursors *cursors) {
-    TRY(vec_reserve(cx, cursors, adding->replays.count));
-    FOR_EACH (each, adding->replays) {
+static bool open_cursors(Context *cx, Common *common, size_t first, size_t end, Cursors *cursors) {
+    TRY(vec_reserve(cx, cursors, common->reducing.replays.count));
+    size_t lookups = 0;
+    FOR_EACH (each, common->reducing.replays) {
         const Replay *replay = *each;
-        size_t from = MIN(first, replay->rows), to = MIN(end, replay->rows);
-        TRY(cursors->items[cursors->count] = replay->open(replay, cx, from, to));
+        size_t from = replay ? MIN(first, replay->rows) : 0, to = replay ? MIN(end, replay->rows) : 0;
+        TRY(cursors->items[cursors->count] =
+                replay ? replay->open(replay, cx, from, to) : lookup_open(cx, common, lookups++));
         cursors->count++;
         first -= from;
         end -= to;
@@ -146,11 +106,11 @@ static void pipeline_cleanup(Pipeline **pipeline) {
     pipeline_free(*pipeline);
 }
 
-static bool add_up(Context *cx, const Adding *adding, PipelineOptions options, Portion *portion) {
+static bool reduce(Context *cx, Common *common, PipelineOptions options, Portion *portion) {
     CLEANUP(cursors_close) Cursors cursors = {0};
-    TRY(open_cursors(cx, adding, portion->first, portion->end, &cursors));
+    TRY(open_cursors(cx, common, portion->first, portion->end, &cursors));
     CLEANUP(pipeline_cleanup)
-    Pipeline *pipeline = pipeline_new(cx, &adding->job, cursors.items, &adding->horizon, options);
+    Pipeline *pipeline = pipeline_new(cx, &common->reducing.job, cursors.items, &common->horizon, options);
     TRY(pipeline);
     Batches *partials = &portion->partials;
     for (Progress progress = PROGRESS_BATCH; progress == PROGRESS_BATCH;
@@ -171,37 +131,70 @@ static void run_portion(Task *task) {
     Portions *all = portion->all;
     PipelineOptions options = {
         .batch_rows = all->op.batch_rows, .cancel = all->op.options->cancel, .pulse = stop_if_closing, .owner = all};
-    portion->has_failed = !add_up(&portion->cx, &all->adding, options, portion);
+    portion->has_failed = !reduce(&portion->cx, &all->common, options, portion);
 }
 
-/* Sizes go by the batch, so that tests reach this with few rows. A sample that fails leaves the error to the run. */
-bool portions_pay(Context *cx, const Plan *aggregate, const Horizon *horizon, const PipelineOptions *options,
-                  bool *pays) {
-    if (!(*pays = can_add_in_portions(aggregate, options))) return true;
+/* The lookups are not known yet, so the sample keeps every row that would look in them. */
+static bool sample_is_reduced(Context *cx, Common *common, size_t batch_rows, bool *is_reduced) {
+    FOR_EACH (plan, common->reducing.job.plans) {
+        if ((*plan)->op == PLAN_JOIN && (*plan)->join == JOIN_INNER) (*plan)->join = JOIN_LEFT;
+    }
+    Portion sample = {.end = SAMPLE_BATCHES * batch_rows};
+    bool has_run = reduce(cx, common, (PipelineOptions){.batch_rows = batch_rows}, &sample);
+    size_t results = 0;
+    FOR_EACH (batch, sample.partials) results += (*batch)->count;
+    batches_free(&sample.partials);
+    *is_reduced = has_run && results <= sample.end / ROWS_PER_RESULT;
+    /* A sample that fails leaves the error to the run. */
+    return has_run || cx->error.status != WEIR_ERROR_MEMORY;
+}
+
+/* Sizes go by the batch, so that tests reach this with few rows. */
+bool portions_pay(Context *cx, const Plan *root, const Horizon *horizon, const PipelineOptions *options, bool *pays) {
+    if (!(*pays = can_reduce_in_portions(root, options))) return true;
     CLEANUP(arena_free) Arena scratch = {0};
     USE_ARENA(cx, &scratch);
-    Adding adding = {.horizon = *horizon};
-    TRY(plan_adding(cx, aggregate, options->replays, &adding));
-    *pays = adding.rows > PORTION_BATCHES * options->batch_rows;
-    if (!*pays || !aggregate->inputs[0].keys.count) return true;
-    Portion sample = {.end = SAMPLE_BATCHES * options->batch_rows};
-    *pays = add_up(cx, &adding, (PipelineOptions){.batch_rows = options->batch_rows}, &sample);
-    bool is_sound = *pays || cx->error.status != WEIR_ERROR_MEMORY;
-    size_t groups = 0;
-    FOR_EACH (batch, sample.partials) groups += (*batch)->count;
-    batches_free(&sample.partials);
-    *pays &= groups <= sample.end / ROWS_PER_GROUP;
-    return is_sound;
+    Common common = {.horizon = *horizon};
+    TRY(plan_reducing(cx, root, options->replays, &common.reducing));
+    *pays = common.reducing.rows > PORTION_BATCHES * options->batch_rows;
+    return !*pays || !root->inputs[0].keys.count || sample_is_reduced(cx, &common, options->batch_rows, pays);
 }
 
 /* ---- The operator ---- */
 
+static bool gather_lookups(Context *cx, Portions *self, bool *are_complete) {
+    Operator *op = &self->op;
+    *are_complete = true;
+    for (size_t i = 0; i < op->input_count; i++) {
+        for (Batches *rows = &self->common.lookups[i]; op->inlets[i].rows; rows->count++)
+            TRY(vec_reserve(cx, rows, 1) && inlet_take(cx, &op->inlets[i], op->batch_rows, &rows->items[rows->count]));
+        *are_complete &= op->inlets[i].watermark == TICK_MAX;
+    }
+    return true;
+}
+
+/* Indexing the lookups must stay a small part of a portion's work, and of the memory. */
+static void choose_size(Context *cx, Portions *self) {
+    size_t rows = 0, bytes = 0, total = self->common.reducing.rows;
+    for (size_t i = 0; i < self->op.input_count; i++) {
+        FOR_EACH (batch, self->common.lookups[i]) {
+            rows += (*batch)->count;
+            bytes += batch_bytes(*batch);
+        }
+    }
+    self->size = MAX(PORTION_BATCHES * self->op.batch_rows, ROWS_PER_LOOKUP_ROW * rows);
+    /* A top-k is slow until it has seen many rows. */
+    if (self->op.plan->op == PLAN_SORT) self->size = MAX(self->size, total / self->op.options->threads + 1);
+    if (bytes > memory_budget(cx->memory) / LOOKUPS_SHARE / self->op.options->threads) self->size = total;
+    self->common.is_read_once = self->size >= total;
+}
+
 static void start_portions(Portions *self) {
-    size_t size = PORTION_BATCHES * self->op.batch_rows;
-    for (; self->started - self->merged < self->ahead && self->started * size < self->adding.rows; self->started++) {
+    size_t size = self->size, total = self->common.reducing.rows;
+    for (; self->started - self->merged < self->ahead && self->started * size < total; self->started++) {
         Portion *portion = &self->ring[self->started % self->ahead];
         portion->first = self->started * size;
-        portion->end = MIN(portion->first + size, self->adding.rows);
+        portion->end = MIN(portion->first + size, total);
         portion->given = portion->partials.count = 0;
         thread_pool_submit(self->pool, &portion->task);
     }
@@ -229,10 +222,10 @@ static bool portions_init(Context *cx, Operator *op) {
     Portions *self = (Portions *)op;
     USE_ARENA(cx, &self->arena);
     self->cursor.next = next_partials;
-    self->adding.horizon = *op->horizon;
+    self->common.horizon = *op->horizon;
     size_t ahead = MIN(2 * op->options->threads, MOST_AHEAD);
     Cursor **cursors = NEW(cx, Cursor *);
-    TRY(cursors && plan_adding(cx, op->plan, op->options->replays, &self->adding) &&
+    TRY(cursors && plan_reducing(cx, op->plan, op->options->replays, &self->common.reducing) &&
         plan_merging(cx, op->plan, &self->merging));
     TRY((self->ring = NEW_ARRAY(cx, Portion, ahead)) && (self->pool = thread_pool_new(cx, op->options->threads)));
     for (; self->ahead < ahead; self->ahead++) {
@@ -246,9 +239,14 @@ static bool portions_init(Context *cx, Operator *op) {
 }
 
 static bool portions_step(Context *cx, Operator *op) {
+    Portions *self = (Portions *)op;
+    bool are_complete;
+    TRY(gather_lookups(cx, self, &are_complete));
+    if (!are_complete) return true;
+    if (!self->size) choose_size(cx, self);
     Progress progress;
     Batch *batch;
-    TRY(pipeline_next(cx, ((Portions *)op)->merger, &progress, &(size_t){0}, &batch));
+    TRY(pipeline_next(cx, self->merger, &progress, &(size_t){0}, &batch));
     if (!batch) op->watermark = TICK_MAX;
     return !batch || operator_emit(cx, op, batch);
 }
@@ -263,6 +261,7 @@ static void portions_free(Operator *op) {
     }
     thread_pool_free(self->pool);
     pipeline_free(self->merger);
+    for (size_t i = 0; i < COUNT_OF(self->common.lookups); i++) batches_free(&self->common.lookups[i]);
     arena_free(&self->arena);
 }
 

@@ -17,9 +17,18 @@ typedef struct Slicing {
 
 bool slicing_choose(Context *cx, const Job *job, const PipelineOptions *options, Slicing *slicing);
 
-/* Whether portions_class should stand for the node, and for all below it. */
-bool portions_pay(Context *cx, const Plan *aggregate, const Horizon *horizon, const PipelineOptions *options,
-                  bool *pays);
+/* Whether portions_class should stand for the node, and for all that it reaches through divided inputs. */
+bool portions_pay(Context *cx, const Plan *root, const Horizon *horizon, const PipelineOptions *options, bool *pays);
+/* How many of a node's inputs are divided with it. The other input of a join is a table that all portions look in. */
+size_t portions_divided_inputs(const Plan *plan);
+
+typedef struct Lookups {
+    const PlanInput *inputs[2];
+    size_t count;
+} Lookups;
+
+/* Those tables, which are the inputs of the operator that stands for `root`. */
+Lookups portions_lookups(const Plan *root);
 
 /* The operators that `owner` stands for, with a cursor for each leaf of its region, or else for each scan. */
 Pipeline *pipeline_new_part(Context *cx, const Operator *owner, Cursor *const *cursors, PipelineOptions options);

@@ -44,11 +44,7 @@ static void expand_free(Operator *op) {
 
 static bool admit(Context *cx, Expand *self, const Batch *batch) {
     AUTO_FREE Row *from = mem_alloc(cx, 2 * batch->count * sizeof *from);
-    if (self->waiting_head > self->waiting.count / 2) {
-        self->waiting.count -= self->waiting_head;
-        memmove(self->waiting.items, self->waiting.items + self->waiting_head, self->waiting.count * sizeof(Row));
-        self->waiting_head = 0;
-    }
+    vec_compact(&self->waiting, &self->waiting_head);
     TRY(from && vec_reserve(cx, &self->waiting, batch->count));
     Slot *slots = from + batch->count;
     Row *rows = self->waiting.items + self->waiting.count;

@@ -46,7 +46,7 @@ ALWAYS_INLINE uint64_t entry_rank(const Aggregate *aggregate, const Work *work, 
     uint64_t word = word_at(work->values, row);
     if (aggregate->storage == STORAGE_INT) return rank_of_word(word, false) ^ aggregate->flip;
     /* As keys, the two zeros tie. */
-    if (word == RANK_SIGN && aggregate->call.function->has_value) word = 0;
+    if (word == SIGN_BIT && aggregate->call.function->has_value) word = 0;
     return rank_of_word(word, true) ^ aggregate->flip;
 }
 

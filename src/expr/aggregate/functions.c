@@ -2,8 +2,6 @@
 #include "base/name.h"
 #include "expr/aggregate/family.h"
 
-enum { MOST_DECIMAL_DIGITS = 38 };
-
 static const AggregateFunction functions[] = {
     {"count", .operation = OPERATION_COUNT},
     {"sum", .operation = OPERATION_SUM},
@@ -113,7 +111,7 @@ static bool resolve_sum(Context *cx, AggregateCall *call) {
     } else if (call->function->is_mean || type_storage(type) == STORAGE_DOUBLE) {
         call->result = TYPE(DOUBLE);
     } else {
-        call->result = type_is_integer(type) ? TYPE(BIGINT) : (Type){TYPE_DECIMAL, MOST_DECIMAL_DIGITS, type.scale};
+        call->result = type_is_integer(type) ? TYPE(BIGINT) : (Type){TYPE_DECIMAL, DECIMAL_DIGITS, type.scale};
     }
     return true;
 }

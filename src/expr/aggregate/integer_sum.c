@@ -99,11 +99,11 @@ ALWAYS_INLINE void add_to_one(const Work *work, bool is_wide, bool has_nulls) {
     IntegerSum *sum = (IntegerSum *)work->states;
     int64_t count = (int64_t)work_count_values(work);
     if (is_wide) {
-        Int128 upper = (Int128)total_words(work, 1, 2, RANK_SIGN, has_nulls);
+        Int128 upper = (Int128)total_words(work, 1, 2, SIGN_BIT, has_nulls);
         add_wide(sum, total_words(work, 0, 2, 0, has_nulls), 0, count);
         add_wide(sum, (TwoLimbs)upper << 64, (uint64_t)(upper >> 64), 0);
     } else {
-        Int128 total = (Int128)total_words(work, 0, 1, RANK_SIGN, has_nulls);
+        Int128 total = (Int128)total_words(work, 0, 1, SIGN_BIT, has_nulls);
         add_wide(sum, (TwoLimbs)total, (uint64_t)(total >> 127), count);
     }
 }

@@ -4,18 +4,17 @@
 
 #include "column/type.h"
 
-#define RANK_SIGN (UINT64_C(1) << 63)
 #define INFINITY_BITS (UINT64_C(0x7FF) << 52)
 #define NAN_BITS (UINT64_C(0xFFF) << 51)
 
 ALWAYS_INLINE uint64_t rank_of_word(uint64_t word, bool is_double) {
-    if (!is_double) return word ^ RANK_SIGN;
+    if (!is_double) return word ^ SIGN_BIT;
     if (UNLIKELY(word << 1 > INFINITY_BITS << 1)) word = NAN_BITS;
-    return word ^ (-(word >> 63) | RANK_SIGN);
+    return word ^ (-(word >> 63) | SIGN_BIT);
 }
 
 ALWAYS_INLINE uint64_t word_of_rank(uint64_t rank, bool is_double) {
-    return rank ^ (is_double ? -(~rank >> 63) | RANK_SIGN : RANK_SIGN);
+    return rank ^ (is_double ? -(~rank >> 63) | SIGN_BIT : SIGN_BIT);
 }
 
 ALWAYS_INLINE uint64_t word_at(const void *values, size_t row) {

@@ -14,7 +14,6 @@ static bool list_plans(Builder *b, Plan *plan, Job *job) {
     plan->visit = b->visit;
     plan->readers = 1;
     plan->needed = NO_EXPRS;
-
     plan->replacement = NULL;
     for (size_t i = 0; i < plan->input_count; i++) TRY(list_plans(b, plan->inputs[i].plan, job));
     plan->index = job->plans.count;
