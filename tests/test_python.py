@@ -194,6 +194,15 @@ def test_row_numbers_of_pandas_are_no_column_and_a_dict_of_values_is_one_row(db)
     assert list(db.sql("SELECT * FROM t")) == [("abc",)]
 
 
+def test_a_period_of_pandas_is_not_read_as_its_number(db):
+    months = pd.period_range("2026-01", periods=2, freq="M")
+    db.table("t", pd.DataFrame({"v": [1, 2], "month": months, "kind": pd.Categorical(months)}))
+    assert list(db.sql("SELECT sum(v) FROM t")) == [(3,)]
+    for column in ("month", "kind"):
+        with pytest.raises(weir.Error, match=f'column "{column}".*no type'):
+            list(db.sql(f"SELECT {column} FROM t"))
+
+
 def test_pandas_gets_every_digit_of_integers_with_nulls(db):
     db.table("t", {"id": [2**60 + 1, None]})
     assert db.sql("SELECT id FROM t").to_pandas()["id"].tolist() == [2**60 + 1, pd.NA]

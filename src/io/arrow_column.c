@@ -215,7 +215,32 @@ static ArrowField plain_field(const char *code) {
                         .format = format};
 }
 
+/* Metadata is a count of pairs and then their keys and values, each after its length. */
+static size_t take_length(const char **at) {
+    int32_t length;
+    memcpy(&length, *at, sizeof length);
+    *at += sizeof length;
+    return (size_t)length;
+}
+
+static bool take_equal(const char **at, const char *wanted) {
+    size_t length = take_length(at);
+    *at += length;
+    return length == strlen(wanted) && memcmp(*at - length, wanted, length) == 0;
+}
+
+/* Other extension types are read as what they are stored in, but a period's number means nothing by itself. */
+static bool is_period(const struct ArrowSchema *schema) {
+    const char *at = schema->metadata;
+    for (size_t pairs = at ? take_length(&at) : 0; pairs > 0; pairs--) {
+        bool is_name = take_equal(&at, "ARROW:extension:name");
+        if (take_equal(&at, "pandas.period") && is_name) return true;
+    }
+    return false;
+}
+
 ArrowField arrow_field(const struct ArrowSchema *schema) {
+    if (is_period(schema->dictionary ? schema->dictionary : schema)) return (ArrowField){.type = TYPE(TEXT)};
     if (strcmp(schema->format, "+r") == 0) {
         ArrowField field = arrow_field(schema->children[1]);
         if (field.indexes || field.run_ends) field.format = NULL;

@@ -233,6 +233,17 @@ static size_t table_width(const Trial *trial, const CsvLayout *layout, Schema de
     return layout->has_header ? MIN(count, reach) : count;
 }
 
+/* As around a table that was copied from a chat or a page. In one column the fences would pass for its name and a row.
+ */
+static bool has_code_fence(const Trial *trial) {
+    for (size_t i = 0; i < trial->count && !trial->options->header; i++) {
+        Cell cell = csv_trim(csv_field(trial->text, &trial->index, trial->lines[i].first));
+        if (trial->lines[i].count > 1 || cell.length < 3 || memcmp(cell.text, "```", 3) != 0) continue;
+        if (i <= trial->top || is_word(cell.text, cell.length, "```csv")) return true;
+    }
+    return false;
+}
+
 static bool describe(Context *cx, const Trial *trial, size_t size, Schema declared, CsvLayout *layout) {
     const Line *top = &trial->lines[trial->top];
     const uint32_t *marks = trial->index.marks.items;
@@ -274,6 +285,10 @@ bool csv_find_layout(Context *cx, const char *text, size_t size, bool is_whole, 
         CsvIndex spent = best.index;
         best = trial;
         trial.index = spent;
+    }
+    if (has_code_fence(&best)) {
+        FAIL_HINT(cx, WEIR_ERROR_DATA, (Span){0}, "remove the ``` lines above and below it, and any text outside them",
+                  "the table is inside a Markdown code fence");
     }
     return !best.count || describe(cx, &best, size, declared, layout);
 }
