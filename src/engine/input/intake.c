@@ -331,11 +331,11 @@ static bool report(Context *cx, const Intake *intake, const Stamped *stamped, si
     explain(cx, intake, stamped, row);
     TRY(cx->error.status == WEIR_ERROR_DATA);
     Error reason = cx->error;
-    RowPlace place = {.file = intake->spec.name, .line = intake->rows + row + 1};
+    RowPlace place = {.file = intake->spec.name, .line = origin.is_update ? 0 : intake->rows + row + 1};
     bool has_place = origin.reader || origin.locate;
     if (has_place) place = origin.reader ? reader_place(origin.reader, row) : origin.locate(origin.state, row);
     /* After midnight every row is in doubt, not only this one. */
-    bool may_reject = stamped->faults[row] != FAULT_MIDNIGHT;
+    bool may_reject = stamped->faults[row] != FAULT_MIDNIGHT && !origin.is_update;
     if (may_reject && rejects_wanted(origin.rejects)) {
         return has_place ? rejects_add(origin.rejects, cx, &place, reason.message)
                          : intake_reject(cx, origin.rejects, place, stamped->batch, row, reason.message);

@@ -47,6 +47,7 @@ typedef struct Origin {
     /* Or NULL. Tells the place of a row that has no reader. */
     RowPlace (*locate)(void *state, size_t row);
     void *state;
+    bool is_update; /* the rows have no numbers, and none can be rejected */
 } Origin;
 
 /* The good rows of a finite input, which may be none. */

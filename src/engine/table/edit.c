@@ -173,7 +173,8 @@ Batch *table_change_check(Context *cx, TableChange *change, const Batch *rows) {
     Intake intake = change->relation->intake;
     intake.rows = change->offered;
     change->offered += rows->count;
-    AUTO_BATCH Batch *good = intake_finite(cx, &intake, rows, (Origin){.rejects = &rejects});
+    AUTO_BATCH Batch *good =
+        intake_finite(cx, &intake, rows, (Origin){.rejects = &rejects, .is_update = change->is_update});
     return good && (!rejects.rows || rejects_write(cx, &rejects)) ? MOVE(good) : NULL;
 }
 

@@ -30,6 +30,7 @@ typedef struct TableChange {
     Vec(Watcher *) watchers;
     Relations cubes; /* that have a watcher */
     TableWriter *writer;
+    bool is_update;
     uint64_t offered, added, removed; /* rows */
     struct TableChange *next;         /* in the database's list */
 } TableChange;

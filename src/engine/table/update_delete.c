@@ -256,6 +256,7 @@ bool change_update_or_delete(Context *cx, WeirConnection *connection, Document *
     Rewrite rewrite = {.outlet = {.open = hits_open, .write = hits_write, .reach = hits_reach, .close = hits_close},
                        .statement = statement};
     TRY(edit && (rewrite.change = edit_table(cx, edit, table)));
+    rewrite.change->is_update = statement->kind == AST_UPDATE;
     TRY(rewrite.version = transaction_pin(cx, edit->transaction, table->table));
     TRY(rewrite.sorter = sorter_new(cx, 0, &connection->cancelled));
     /* Rejecting a row here would take it out of the table, or leave it unchanged in silence. */
