@@ -19,6 +19,7 @@ CREATE VIEW kept AS SELECT * FROM s WHERE 10 / v > 0;
 CREATE VIEW total AS SELECT k, sum(v) AS n FROM kept GROUP BY k;
 CREATE VIEW other AS SELECT count(*) AS n FROM s;
 """
+MAKE_FILE = "([text, name]) => { const d = new DataTransfer(); d.items.add(new File([text], name)); return d }"
 MARKUP = "<img src=x onerror=alert(1)>"
 
 
@@ -107,18 +108,27 @@ def test_console_tables_and_rejects(open_studio, serve):
 def test_a_dropped_file_becomes_a_stream(open_studio, server):
     studio = open_studio(server)
     text = "\ufeffWhen;Meter no;kWh\r\n2026-01-01 10:05:00;007;1,5\r\n2026-01-01 10:00:00;008;2,25\r\n"
-    make = "text => { const data = new DataTransfer(); data.items.add(new File([text], 'My meters.csv')); return data }"
-    studio.page.locator(".canvas").dispatch_event("drop", {"dataTransfer": studio.page.evaluate_handle(make, text)})
+    drop = {"dataTransfer": studio.page.evaluate_handle(MAKE_FILE, [text, "My meters.csv"])}
+    studio.page.locator(".canvas").dispatch_event("drop", drop)
     expect(studio.dialog).to_contain_text("DOUBLE")
     studio.confirm("Create and feed")
     studio.expect_rows(("Meter no", "kWh"), [("007", "1.5"), ("008", "2.25")])
     expect(studio.button("Apply")).to_be_disabled()
 
-    more = studio.page.evaluate_handle(make, "When,Meter no,kWh\n2026-01-01 10:06:00,009,3\n")
+    more = studio.page.evaluate_handle(MAKE_FILE, ["When,Meter no,kWh\n2026-01-01 10:06:00,009,3\n", "more.csv"])
     box = studio.node("My_meters").bounding_box()
     place = {"clientX": box["x"] + 20, "clientY": box["y"] + 20}
     studio.node("My_meters").dispatch_event("drop", {"dataTransfer": more, **place})
     expect(studio.page.locator(".toast")).to_contain_text("Sent 1 row")
+
+
+def test_a_dropped_json_array_becomes_a_table(open_studio, server):
+    studio = open_studio(server)
+    text = '[\n  {"id": "a", "v": 1},\n  {"id": "b", "v": 2}\n]\n'
+    drop = {"dataTransfer": studio.page.evaluate_handle(MAKE_FILE, [text, "things.json"])}
+    studio.page.locator(".canvas").dispatch_event("drop", drop)
+    studio.confirm("Create and feed")
+    studio.expect_rows(("id", "v"), [("a", "1"), ("b", "2")])
 
 
 def test_markup_and_formulas_stay_text(open_studio, serve):

@@ -5,7 +5,7 @@ import { chooseFile } from "../ui/files";
 import { KINDS } from "./kinds";
 
 export const KIND_TYPE = "application/x-weir-kind";
-export const DATA_FILES = ".csv,.tsv,.txt,.jsonl,.ndjson";
+export const DATA_FILES = ".csv,.tsv,.txt,.json,.jsonl,.ndjson";
 
 const GROUPS: [string, NewKind[]][] = [
   ["Sources", ["stream", "table"]],
