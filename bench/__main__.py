@@ -33,7 +33,7 @@ from bench.workloads import Workloads
 
 SUITES = {
     "peers": (memory_suites.peers, "ten workloads in memory, beside DuckDB and Polars"),
-    "loops": (memory_suites.loops, "four of them on one thread, beside hand-written C"),
+    "loops": (memory_suites.loops, "four of them on one thread, beside a plain C loop"),
     "shapes": (memory_suites.shapes, "the ten with other keys, NULLs and payload columns"),
     "files": (file_suites.files, "CSV to CSV and JSON Lines to JSON Lines, through the command"),
     "small": (file_suites.small, "1,000 rows, through the command and through Python"),

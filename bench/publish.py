@@ -61,7 +61,7 @@ def loops_and_threads(results: Results) -> str:
     titles = {"loops": "to the loop", "threads": "two threads"}
     columns = [(suite, keys) for suite in titles for keys in results.keys]
     return table(
-        "One thread's time as a multiple of the hand-written loop's, and the gain from a second thread:",
+        "One thread's time as a multiple of the plain C loop's, and the gain from a second thread:",
         ["workload", *(f"{titles[suite]}, {keys}" for suite, keys in columns)],
         (
             [f"`{name}`", *(ratio(results.find(suite, f"{name}, {keys}")) for suite, keys in columns)]

@@ -15,7 +15,7 @@ typedef struct PipelineOptions {
     bool restore_each_batch;
     /* One or NULL for each of job->scans; or NULL. Threads may split the rows of those that have one. */
     Replay *const *replays;
-    bool always_slice; /* for tests: they do so also where it does not pay */
+    bool always_slice;          /* for tests: they do so also where it does not pay */
     const _Atomic bool *cancel; /* or NULL; once it is true, pipeline_next fails */
     /* Takes each row on which an expression fails, and the run goes on without it. If NULL, the run stops. */
     bool (*reject)(void *owner, Context *cx, const Error *reason);

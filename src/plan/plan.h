@@ -146,13 +146,13 @@ struct Plan {
     Exprs exprs;
     Lifetime lifetime;
     int64_t amount;
-    bool keeps_empty; /* LIFETIME_VARYING leaves rows that live for no time, for a ROWS window to count */
-    bool samples;     /* PLAN_EXPAND is RSTREAM: a point at each window's start, within the horizon */
-    bool is_held;     /* PLAN_EXPAND gets rows that already live for just the time that their windows hold */
-    bool orders_rows; /* PLAN_SORT or PLAN_NET only settles the order of equal times, and goes if nothing depends on
-                         that */
+    bool keeps_empty;     /* LIFETIME_VARYING leaves rows that live for no time, for a ROWS window to count */
+    bool samples;         /* PLAN_EXPAND is RSTREAM: a point at each window's start, within the horizon */
+    bool is_held;         /* PLAN_EXPAND gets rows that already live for just the time that their windows hold */
+    bool orders_rows;     /* PLAN_SORT or PLAN_NET only settles the order of equal times, and goes if nothing depends on
+                             that */
     bool cancels_nothing; /* PLAN_NET gets no equal changes in one instant, and only puts the removals first */
-    SortKey *sort;    /* one for each operand; `column` is its place among them */
+    SortKey *sort;        /* one for each operand; `column` is its place among them */
     Limit limit;
     Grouping grouping;
     List(PlanAggregate) aggregates;

@@ -48,7 +48,8 @@ bool plan_takes_rows_singly(const Plan *plan);
 /* The highest number that any of its columns has. */
 ColumnId job_last_column(const Job *job);
 
-/* Whether its rows end in order only as long as those of one instant stay as they came, which no merge by time keeps. */
+/* Whether its rows end in order only as long as those of one instant stay as they came, which no merge by time keeps.
+ */
 static inline bool plan_orders_ends(const Plan *plan) {
     return plan->ends_in_order && !plan->duration && plan->kind != KIND_WINDOWS;
 }

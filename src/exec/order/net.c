@@ -99,8 +99,9 @@ static bool net_step(Context *cx, Operator *op) {
     TRY(mem_grow(cx, &self->differs, batch->count));
     bool cancels = !op->plan->cancels_nothing;
     memset(self->differs, !cancels, batch->count);
-    if (cancels) columns_mark_different_from_next(batch->columns + op->plan->inputs[0].carried, key_count(self), batch->count,
-                                     self->differs);
+    if (cancels)
+        columns_mark_different_from_next(batch->columns + op->plan->inputs[0].carried, key_count(self), batch->count,
+                                         self->differs);
     bool is_hashed = false;
     for (size_t first = 0, end; first < batch->count; first = end) {
         end = instant_end(batch->time->ints, first, batch->count);

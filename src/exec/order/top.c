@@ -24,7 +24,7 @@ typedef struct Top {
     Partition *partitions;
     uint8_t *flags;  /* for each row */
     uint64_t *words; /* likewise: the leading word of its order */
-    Vec(Row) moved; /* in this instant */
+    Vec(Row) moved;  /* in this instant */
     Vec(Step) steps;
     Vec(Tick) times;
 } Top;
@@ -165,7 +165,8 @@ static bool apply_schedule(Context *cx, Top *self) {
     const Schedule *schedule = &self->timeline.schedule;
     size_t rows = self->timeline.rows.limit;
     TRY(forest_reserve(cx, &self->forest, rows) && pairing_heaps_reserve(cx, &self->heaps, rows) &&
-        mem_grow(cx, &self->flags, rows) && mem_grow(cx, &self->words, rows) && mem_grow(cx, &self->partitions, self->keys.keys.limit));
+        mem_grow(cx, &self->flags, rows) && mem_grow(cx, &self->words, rows) &&
+        mem_grow(cx, &self->partitions, self->keys.keys.limit));
     self->steps.count = self->times.count = 0;
     if (rows_never_leave(self)) self->timeline.open.count = 0;
     for (size_t first = 0, end; first < schedule->count; first = end) {

@@ -200,8 +200,7 @@ static void replace_rows(Timeline *timeline, const Batch *batch, const Slot *par
 static bool schedule_rows(Context *cx, Timeline *timeline, const Batch *batch, const Slot *partitions, Tick limit) {
     RowsRule rule = timeline->spec.input->rows;
     size_t count = batch ? batch->count : 0, due_count, expired = 0;
-    if (batch)
-        TRY(row_store_add_lazily(cx, &timeline->rows, batch, timeline->spec.stored.first, timeline->arrived));
+    if (batch) TRY(row_store_add_lazily(cx, &timeline->rows, batch, timeline->spec.stored.first, timeline->arrived));
     for (size_t i = 0; rule.keeps_ends && i < count; i++) {
         Held entry = {batch_end(batch, i), partitions[i], timeline->arrived[i]};
         if (entry.time != TICK_MAX) TRY(expiry_push(cx, &timeline->expiry, entry));

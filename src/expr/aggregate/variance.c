@@ -82,7 +82,8 @@ static bool empty_front(Context *cx, Pool *pool, Moments *moments) {
     Scaled sum = {front.sum < 0 ? -(TwoLimbs)front.sum : (TwoLimbs)front.sum, front.exponent};
     return exact_sum_add_scaled(cx, pool, &moments->sum, sum, front.sum < 0 ? -1 : 1) &&
            exact_sum_add_scaled(cx, pool, &moments->squares, (Scaled){front.squares, 2 * front.exponent}, 1) &&
-           exact_sum_add_scaled(cx, pool, &moments->squares, (Scaled){front.squares_above, 2 * front.exponent + 128}, 1);
+           exact_sum_add_scaled(cx, pool, &moments->squares, (Scaled){front.squares_above, 2 * front.exponent + 128},
+                                1);
 }
 
 static inline bool add_double(Context *cx, Aggregate *aggregate, void *state, const Work *work, Row row, int sign) {
@@ -100,8 +101,8 @@ static inline bool add_double(Context *cx, Aggregate *aggregate, void *state, co
     }
     int64_t magnitude = (int64_t)term.magnitude << shift;
     front->sum += value < 0 ? -magnitude : magnitude;
-    front->squares_above += __builtin_add_overflow(front->squares, (TwoLimbs)(uint64_t)magnitude * (uint64_t)magnitude,
-                                                   &front->squares);
+    front->squares_above +=
+        __builtin_add_overflow(front->squares, (TwoLimbs)(uint64_t)magnitude * (uint64_t)magnitude, &front->squares);
     moments->count++;
     return true;
 }
@@ -135,7 +136,8 @@ static inline bool finish(Context *cx, Aggregate *aggregate, void *state, Column
 
 static bool run(Context *cx, Aggregate *aggregate, const Work *work) {
     if (work->slots && aggregate->storage == STORAGE_DOUBLE)
-        return drive(cx, aggregate, work, (Kernel){sizeof(Moments), add_double, finish, release, .saves_partial = true});
+        return drive(cx, aggregate, work,
+                     (Kernel){sizeof(Moments), add_double, finish, release, .saves_partial = true});
     return drive(cx, aggregate, work, (Kernel){sizeof(Moments), update, finish, release, .saves_partial = true});
 }
 
