@@ -9,8 +9,6 @@ typedef struct SortEntry {
     uint32_t part, row; /* `part` tells the batch, where there are several */
 } SortEntry;
 
-/* Flipping it makes a signed word such a key. */
-
 /* Up to this many entries are sorted in place, and need no scratch space. */
 enum { INSERTION_LIMIT = 24 };
 
