@@ -20,7 +20,7 @@ class Query:
     duckdb: str
     polars: Callable[[Frame, Frame], Frame]
     checked: list[str]  # the columns whose sums must agree
-    span: int = 0  # the window, in microseconds, for the hand-written loop
+    span: int = 0  # the window, in microseconds, for the plain C loop
 
 
 class Workloads:

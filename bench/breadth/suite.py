@@ -46,7 +46,8 @@ class Contest:
             "Weir": lambda: results.append(self.weir.sql(case.weir).to_arrow()),
             "DuckDB": lambda: results.append(pa.table(self.duckdb.sql(case.duckdb))),
         }
-        return race(contestants, repeats, lambda: total_of(self.duckdb.from_arrow(results.pop())))
+        is_ordered = case.family == "order"
+        return race(contestants, repeats, lambda: total_of(self.duckdb.from_arrow(results.pop()), is_ordered))
 
     def on_totals(self, case: Case, repeats: int) -> dict[str, float]:
         """Each engine gives the number of rows and the sum of their digests."""
@@ -65,8 +66,9 @@ def digests(relation: duckdb.DuckDBPyRelation) -> tuple[str, str]:
     return DIGESTS.get(name, ("x", "x"))
 
 
-def total_of(relation: duckdb.DuckDBPyRelation) -> Answer:
-    return relation.aggregate(f"count(*), sum({digests(relation)[1]})::DOUBLE").fetchall()[0]
+def total_of(relation: duckdb.DuckDBPyRelation, is_ordered: bool = False) -> Answer:
+    weight = " * row_number() OVER ()::DOUBLE" if is_ordered else ""
+    return relation.select(f"({digests(relation)[1]}){weight} AS x").aggregate("count(*), sum(x)::DOUBLE").fetchall()[0]
 
 
 def digested(db: duckdb.DuckDBPyConnection, case: Case) -> tuple[str, str]:

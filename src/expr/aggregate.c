@@ -54,7 +54,7 @@ bool family_run(Context *cx, Aggregate *aggregate, Column *const *args, Work wor
     }
     work.states = aggregate->records->items + aggregate->offset;
     work.stride = aggregate->records->stride;
-    work.has_one_slot = work.slots && aggregate->records->limit == 1;
+    work.has_one_slot = !work.steps && aggregate->records->limit == 1;
     if (records_are_large(aggregate->records)) {
         for (size_t i = 0; i < MIN(work.count, PREFETCH_AHEAD); i++)
             __builtin_prefetch(work_state(&work, work.steps ? work.steps[i].slot : work.slots[i]), 1);

@@ -85,6 +85,9 @@ def test_console_tables_and_rejects(open_studio, serve):
     studio.button("Explain").click()
     expect(studio.dock).to_contain_text("cube by_k")
     assert server.sql("SELECT count(*) FROM sales") == [{"count": 2}]
+    studio.retype(console, "SELECT * FROM generate_series(1, 500000); SELECT 'the ' || 'last' AS x")
+    console.press("Control+Enter")
+    expect(studio.dock).to_contain_text("the last")
     studio.retype(console, "SELECT w FROM sales")
     console.press("Control+Enter")
     expect(studio.dock.get_by_role("alert")).to_contain_text("^")

@@ -120,7 +120,8 @@ static bool number_pairs(Context *cx, Aggregate *aggregate, Column *const *args,
         places[found] = (Row)i;
         if (step.actions & STEP_CHANGE) found += !nulls || !nulls[step.row];
     }
-    if (!(*count = found)) return true;
+    *count = args ? found : 0;
+    if (*count == 0) return true;
     AUTO_COLUMN Column *values = column_gather(cx, args[0], rows, found);
     TRY(values);
     /* The two zeros are one value, and 0.0 stands for it whichever comes first. */

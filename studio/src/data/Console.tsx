@@ -34,7 +34,8 @@ async function run(sql: string): Promise<void> {
   const controller = new AbortController();
   const started = performance.now();
   const state: Run = { controller };
-  let [isLive, count] = [false, 0];
+  let [isLive, count, finished] = [false, 0, 0];
+  let statements: number | undefined;
   const paint = () => {
     const table = state.table && { ...state.table, rows: isLive ? state.table.rows.toReversed() : state.table.rows };
     if (useRun.getState().controller === controller) useRun.setState({ ...state, table }, true);
@@ -48,6 +49,7 @@ async function run(sql: string): Promise<void> {
         const what = count > 0 || done.command === "SELECT" ? counted(done.rows, "row") : done.command;
         state.summary = `${what} in ${duration((performance.now() - started) / 1000)}`;
         count = 0;
+        finished++;
       }
       if (!rows || !state.table) continue;
       count += rows.length;
@@ -56,8 +58,11 @@ async function run(sql: string): Promise<void> {
       state.summary = isLive
         ? `${counted(count, "row")} so far, newest first`
         : `Stopped after ${counted(ROW_LIMIT, "row")}`;
-      if (!isLive && count > ROW_LIMIT) break;
-      if (!isLive) state.summary = counted(count, "row");
+      // Leaving cancels the script, so rows past the limit are passed over while a statement is yet to come.
+      if (!isLive && count > ROW_LIMIT) {
+        statements ??= (await fetchOutline(sql)).statements.length;
+        if (finished + 1 >= statements) break;
+      } else if (!isLive) state.summary = counted(count, "row");
     }
   } catch (error) {
     if (!controller.signal.aborted) state.error = error;
