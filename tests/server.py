@@ -5,6 +5,7 @@ import json
 import os
 import re
 import signal
+import socket
 import ssl
 import subprocess
 import time
@@ -147,6 +148,15 @@ class Server:
 
     def descriptor_count(self):
         return len(list(Path(f"/proc/{self.process.pid}/fd").iterdir()))
+
+    def idle_descriptor_count(self):
+        """A port's thread opens its own descriptors after the start, and before it sees a client off."""
+        for port in (self.pg_port, self.http_port):
+            with socket.create_connection(("127.0.0.1", port), PATIENCE) as client:
+                client.shutdown(socket.SHUT_WR)
+                while client.recv(4096):
+                    pass
+        return self.descriptor_count()
 
     def connect(self):
         if not self.certificate:

@@ -480,7 +480,7 @@ def test_a_long_query_is_cancelled(db):
 
 def test_a_subscriber_that_has_gone_is_noticed(server):
     server.sql(READINGS)
-    before = server.descriptor_count()
+    before = server.idle_descriptor_count()
     db = psycopg.connect(server.dsn, autocommit=True)
     assert db.pgconn.exec_(b"COPY (SUBSCRIBE readings) TO STDOUT").status == psycopg.pq.ExecStatus.COPY_OUT
     db.close()

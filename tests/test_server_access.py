@@ -232,7 +232,7 @@ def test_requests_may_be_pipelined_or_come_a_byte_at_a_time(serve, build):
 
 def test_strangers_cannot_use_up_the_connections(serve, build):
     server = serve("--max-connections", 4, weir=build)
-    before = server.descriptor_count()
+    before = server.idle_descriptor_count()
     with ExitStack() as clients:
         for _ in range(50):
             clients.enter_context(dial(server))

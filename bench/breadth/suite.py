@@ -67,8 +67,10 @@ def digests(relation: duckdb.DuckDBPyRelation) -> tuple[str, str]:
 
 
 def total_of(relation: duckdb.DuckDBPyRelation, is_ordered: bool = False) -> Answer:
-    weight = " * row_number() OVER ()::DOUBLE" if is_ordered else ""
-    return relation.select(f"({digests(relation)[1]}){weight} AS x").aggregate("count(*), sum(x)::DOUBLE").fetchall()[0]
+    digest = digests(relation)[1]
+    if is_ordered:
+        relation, digest = relation.select("x, row_number() OVER () AS place"), f"({digest}) * place::DOUBLE"
+    return relation.aggregate(f"count(*), sum({digest})::DOUBLE").fetchall()[0]
 
 
 def digested(db: duckdb.DuckDBPyConnection, case: Case) -> tuple[str, str]:

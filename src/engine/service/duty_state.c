@@ -48,9 +48,9 @@ static bool save_stream(Context *cx, Duty *duty, Image *image) {
 
 static bool save_outbox(Context *cx, Duty *duty, Image *image) {
     if (!duty->outbox) return true;
-    return IMAGE_PUT(cx, image, (int64_t)duty->target, (int64_t)duty->file.inode, (int64_t)duty->file.length) &&
-           outbox_save(cx, duty->outbox, image) &&
-           (duty->rejected <= outbox_last_delivered(duty->outbox) || IMAGE_PUT(cx, image, (int64_t)duty->rejected));
+    return IMAGE_PUT(cx, image, (int64_t)duty->target, (int64_t)duty->file.inode, (int64_t)duty->file.length,
+                     (int64_t)duty->rejected) &&
+           outbox_save(cx, duty->outbox, image);
 }
 
 static bool save_run(Context *cx, Duty *duty, const Saved *operators, Image *image) {
@@ -118,15 +118,13 @@ static bool restore_stream(Context *cx, Duty *duty, ImageReader *reader) {
     return push_keys_restore(cx, &duty->keys, reader);
 }
 
-static bool restore_outbox(Context *cx, Duty *duty, ImageReader *reader, size_t end) {
-    int64_t numbers[3], rejected = 0;
-    TRY(image_take_numbers(cx, reader, numbers, 3));
+static bool restore_outbox(Context *cx, Duty *duty, ImageReader *reader) {
+    int64_t numbers[4];
+    TRY(image_take_numbers(cx, reader, numbers, COUNT_OF(numbers)));
     duty->target = (uint64_t)numbers[0];
     duty->file = (FileMark){(uint64_t)numbers[1], (uint64_t)numbers[2]};
-    TRY(duty->outbox = outbox_restore(cx, reader, duty->service->folder.items));
-    if (reader->taken < end) TRY(image_take_numbers(cx, reader, &rejected, 1));
-    duty->rejected = (uint64_t)rejected;
-    return sink_resume(cx, duty);
+    duty->rejected = (uint64_t)numbers[3];
+    return (duty->outbox = outbox_restore(cx, reader, duty->service->folder.items)) && sink_resume(cx, duty);
 }
 
 static bool restore_failure(Context *cx, Duty *duty, ImageReader *reader) {
@@ -179,7 +177,7 @@ static bool restore_sections(Context *cx, Duty *duty, DutyState state, ImageRead
     TRY(image_enter_section(cx, reader, &end));
     if (is_current && reader->taken < end) TRY(restore_stream(cx, duty, reader));
     TRY(image_leave_section(cx, reader, end) && image_enter_section(cx, reader, &end));
-    if (duty && reader->taken < end) TRY(restore_outbox(cx, duty, reader, end));
+    if (duty && reader->taken < end) TRY(restore_outbox(cx, duty, reader));
     TRY(image_leave_section(cx, reader, end) && image_enter_section(cx, reader, &end));
     if (is_current && state == DUTY_FINITE) duty->state = state;
     if (is_current && state == DUTY_FAILED) TRY(restore_failure(cx, duty, reader));
