@@ -126,6 +126,22 @@ def test_a_part_larger_than_the_budget_waits_on_disk():
     assert sum(pa.Table.from_batches(task.batches())["x"].to_pylist()) == count * (count - 1)
 
 
+@pytest.mark.parametrize("copies", [1, 3, 40])
+def test_equal_times_keep_the_order_of_their_blocks(copies):
+    """Up to 32 ordered runs stay packed, and more are unpacked on the way."""
+    count, db, blocks = 100_000, engine.connect(threads=1), []
+    for copy in range(copies):
+        rows = pa.table({"ts": pa.array(range(count), pa.timestamp("ms")), "k": [0] * count, "v": [copy] * count})
+        db.stream("a", rows)
+        query = "SELECT first(v) AS f, last(v) AS l, count(*) AS n FROM a [TUMBLE 1 SECOND] GROUP BY k"
+        result, split, dealt = deal(db, query, "a", rows, 1)
+        blocks += [block for _, block in dealt]
+    task = Task(result, split, 0, 0, 1)
+    task.add(blocks)
+    got = pa.Table.from_batches(task.batches()).select(["f", "l", "n"]).to_pylist()
+    assert got == [{"f": 0, "l": copies - 1, "n": 1000 * copies}] * 100
+
+
 def test_a_damaged_or_foreign_block_ends_the_task(db):
     rows = {"ts": [START, START + timedelta(1)], "k": [1, 2], "j": ["x", "y"], "v": [1.0, 2.0]}
     foreign = deal(db, "SELECT j, count(*) FROM a GROUP BY j", "a", rows, 1)[2][0][1]

@@ -109,7 +109,9 @@ def _join_slices(batches: Iterable[pa.RecordBatch], part: int) -> Iterator[bytes
     for batch in batches:
         if batch["part"].unique().to_pylist() != [part]:
             raise InternalError("Spark has put two parts of a stage in one partition")
-        for each in batch["block"].drop_null().to_pylist():
+        for each in batch["block"].to_pylist():
+            if each is None:
+                continue
             slices.append(each)
             if len(each) < SLICE_BYTES:
                 yield b"".join(slices)

@@ -1,6 +1,7 @@
 #include "io/order.h"
 
 #include "io/input.h"
+#include "io/order_packed.h"
 #include "io/order_sort.h"
 
 enum { FAN_IN = 32, GATHER_ROWS = 8 * BATCH_ROWS, MOST_RUN_ROWS = 1 << 30 };
@@ -24,7 +25,11 @@ struct Sorter {
     size_t pending_rows, pending_bytes;
     Spool *spool;
     Vec(SortedRun) runs;
-    Tick last; /* the time of the spool's last row */
+    Tick last; /* the time of the last row of the spool, or of `packed` */
+
+    Blocks *packed[FAN_IN]; /* runs; while there are any, there are no other rows */
+    size_t packed_count, packed_bytes;
+    size_t widest_block; /* of those, decoded */
 };
 
 static int order_compare(const Order *order, const Batch *a, size_t a_row, const Batch *b, size_t b_row) {
@@ -118,12 +123,25 @@ static void merge_close(Blocks *blocks) {
     mem_free(merge);
 }
 
+static Merge *merge_new(Context *cx, Order order, size_t count) {
+    Merge *merge = mem_alloc(cx, sizeof *merge);
+    if (merge) *merge = (Merge){.blocks = {merge_next, merge_close}, .order = order, .count = count};
+    return merge;
+}
+
+static Blocks *open_packed(Context *cx, Sorter *sorter) {
+    if (sorter->packed_count == 1) return MOVE(sorter->packed[0]);
+    Merge *merge = merge_new(cx, sorter->order, sorter->packed_count);
+    TRY(merge);
+    for (size_t i = 0; i < merge->count; i++) merge->inputs[i].blocks = MOVE(sorter->packed[i]);
+    return &merge->blocks;
+}
+
 static Blocks *open_runs(Context *cx, Sorter *sorter, const SortedRun *runs, size_t count) {
     if (count == 0) return spool_open(cx, sorter->spool, 0, 0);
     if (count == 1) return spool_open(cx, sorter->spool, runs->first, runs->end);
-    Merge *merge = mem_alloc(cx, sizeof *merge);
+    Merge *merge = merge_new(cx, sorter->order, count);
     TRY(merge);
-    *merge = (Merge){.blocks = {merge_next, merge_close}, .order = sorter->order, .count = count};
     AUTO_BLOCKS Blocks *blocks = &merge->blocks;
     for (size_t i = 0; i < count; i++) {
         TRY(merge->inputs[i].blocks = spool_open(cx, sorter->spool, runs[i].first, runs[i].end));
@@ -157,6 +175,7 @@ static void drop_pending(Sorter *sorter) {
 void sorter_free(Sorter *sorter) {
     if (!sorter) return;
     drop_pending(sorter);
+    for (size_t i = 0; i < sorter->packed_count; i++) blocks_cleanup(&sorter->packed[i]);
     vec_free(&sorter->pending);
     vec_free(&sorter->runs);
     spool_release(sorter->spool);
@@ -225,6 +244,37 @@ bool sorter_add(Context *cx, Sorter *sorter, const Batch *batch) {
     return sorter->pending_rows < MOST_RUN_ROWS || flush_pending(cx, sorter);
 }
 
+static bool unpack_runs(Context *cx, Sorter *sorter) {
+    for (size_t i = 0; i < sorter->packed_count; i++) {
+        AUTO_BLOCKS Blocks *run = MOVE(sorter->packed[i]);
+        for (;;) {
+            AUTO_BATCH Batch *block = NULL;
+            TRY(run->next(run, cx, &block));
+            if (!block) break;
+            TRY(sorter_add(cx, sorter, block));
+        }
+    }
+    sorter->packed_count = 0;
+    return true;
+}
+
+bool sorter_add_packed(Context *cx, Sorter *sorter, const Batch *batch, const void *segment, size_t size) {
+    if (batch->count == 0) return true;
+    if (sorter->pending.count || sorter->runs.count) return sorter_add(cx, sorter, batch);
+    const Tick *times = batch->columns[sorter->order.time]->ints;
+    size_t runs = sorter->packed_count + (!sorter->packed_count || times[0] < sorter->last);
+    sorter->packed_bytes += size;
+    sorter->widest_block = MAX(sorter->widest_block, batch_bytes(batch));
+    /* A merge holds a block of each run, and a copy. Unpacking must have room too. */
+    size_t held = 2 * (sorter->packed_bytes + runs * sorter->widest_block);
+    if (runs > FAN_IN || should_spill(cx->memory, held) ||
+        !parts_ascend(&(Part){batch, 0, batch->count}, 1, sorter->order.time))
+        return unpack_runs(cx, sorter) && sorter_add(cx, sorter, batch);
+    if (runs > sorter->packed_count) TRY(sorter->packed[sorter->packed_count++] = packed_run_new(cx));
+    sorter->last = times[batch->count - 1];
+    return packed_run_add(cx, sorter->packed[runs - 1], segment, size);
+}
+
 /* Replaces each FAN_IN neighbouring runs by one. */
 static bool merge_pass(Context *cx, Sorter *sorter) {
     AUTO_SPOOL Spool *merged = spool_new(cx);
@@ -250,6 +300,7 @@ static bool merge_pass(Context *cx, Sorter *sorter) {
 }
 
 Blocks *sorter_finish(Context *cx, Sorter *sorter) {
+    if (sorter->packed_count) return open_packed(cx, sorter);
     TRY(flush_pending(cx, sorter));
     while (sorter->runs.count > FAN_IN) TRY(merge_pass(cx, sorter));
     return open_runs(cx, sorter, sorter->runs.items, sorter->runs.count);

@@ -17,6 +17,9 @@ void sorter_free(Sorter *sorter); /* accepts NULL */
 
 /* Shares the columns of a batch that has no stamps. */
 bool sorter_add(Context *cx, Sorter *sorter, const Batch *batch);
+/* The same for a sorter by time, given also the segment that the batch was decoded from. While the batches make a few
+ * ordered runs, it keeps only their segments, which are several times smaller. */
+bool sorter_add_packed(Context *cx, Sorter *sorter, const Batch *batch, const void *segment, size_t size);
 /* Ends the input, and gives the rows in order. They outlive the sorter. */
 Blocks *sorter_finish(Context *cx, Sorter *sorter);
 /* After that: the spool that has the rows in order, or NULL if they are being merged. It lives as long as the blocks.

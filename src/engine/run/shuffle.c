@@ -141,9 +141,12 @@ static bool keep(Context *cx, Inflow *inflow, const char *segment, size_t size, 
     const Plan *plan = inflow->format.plan;
     AUTO_BATCH Batch *batch = segment_decode(cx, segment, size, NULL);
     TRY(batch && (fits(&inflow->format, batch) || refuse_block(cx)));
-    if (plan->op == PLAN_SCAN && plan->source->is_untimed) TRY(renumber(cx, inflow, batch, horizon));
+    bool is_untimed = plan->op == PLAN_SCAN && plan->source->is_untimed;
+    if (is_untimed) TRY(renumber(cx, inflow, batch, horizon));
     inflow->rows += batch->count;
-    return inflow->sorter ? sorter_add(cx, inflow->sorter, batch) : spool_add(cx, inflow->spool, batch);
+    if (!inflow->sorter) return spool_add(cx, inflow->spool, batch);
+    return is_untimed ? sorter_add(cx, inflow->sorter, batch)
+                      : sorter_add_packed(cx, inflow->sorter, batch, segment, size);
 }
 
 bool shuffle_receive(Context *cx, Shuffle *self, const void *block, size_t size, Horizon *horizon) {
