@@ -211,6 +211,14 @@ def test_text_of_every_length(letters):
     ]
 
 
+def test_fields_at_every_place():
+    rng = random.Random(1)
+    texts = ["".join(rng.choices("/.0é", (1, 2, 2, 1), k=length)) for length in [*range(90)] * 30]
+    numbers = [rng.randint(1, 16) for _ in texts]
+    expected = [((s.split("/") + [""] * n)[n - 1],) for s, n in zip(texts, numbers, strict=True)]
+    assert rows_of("SELECT split_part(s, '/', n) FROM t", s=texts, n=numbers) == expected
+
+
 @pytest.mark.parametrize("limit", ["LIMIT 1", "LIMIT 7", "LIMIT 5 OFFSET 3", "FETCH FIRST 4 ROWS WITH TIES"])
 @pytest.mark.parametrize("order", ["v", "v DESC", "v DESC NULLS LAST"])
 def test_the_top_of_many_rows(order, limit):

@@ -141,11 +141,38 @@ static inline Slice take_field(Slice *rest, Slice separator) {
     return field;
 }
 
+/* A bit for each of the first 64 bytes that is `byte`. The text has at least 8. */
+static inline uint64_t places_of(Slice text, char byte) {
+    uint64_t places = 0;
+    for (size_t next = 0; next < MIN(text.length, 64); next += 8) {
+        size_t at = MIN(next, text.length - 8);
+        uint64_t word = word_load(text.bytes + at) ^ EACH_BYTE(byte), low = EACH_BYTE(0x7F);
+        uint64_t hits = ~(((word & low) + low) | word | low) >> 7;
+        places |= hits * UINT64_C(0x0102040810204080) >> 56 << at;
+    }
+    return places;
+}
+
+/* Fields are short, so one look at them all is quicker than a search for each. False if the wanted one ends later. */
+static inline bool find_early_field(Slice text, char separator, int64_t wanted, Slice *field) {
+    uint64_t places = places_of(text, separator);
+    size_t start = 0;
+    for (; wanted > 1 && places; wanted--, places &= places - 1) start = (size_t)__builtin_ctzll(places) + 1;
+    if (wanted > 1 || (!places && text.length > 64)) return false;
+    *field = (Slice){text.bytes + start, (places ? (size_t)__builtin_ctzll(places) : text.length) - start};
+    return true;
+}
+
 static bool split_part(Call *call) {
     FOR_ROWS (call, row) {
         Slice text = call_text(call, 0, row), separator = call_text(call, 1, row);
         int64_t wanted = call->args[2]->ints[row];
         if (wanted == 0) call_fail(call, row, "fields count from 1, or from -1 at the end", "there is no field 0");
+        if (wanted > 1 && separator.length == 1 && text.length >= 8 &&
+            find_early_field(text, separator.bytes[0], wanted, &text)) {
+            call_view(call, row, text);
+            continue;
+        }
         if (wanted < 0) {
             for (Slice rest = text; rest.bytes; wanted++) take_field(&rest, separator);
             wanted++;
