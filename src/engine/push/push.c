@@ -121,9 +121,11 @@ bool push_must_pause(const WeirConnection *connection, const Relation *stream, s
     const Service *service = connection->database->service;
     size_t most = MIN(connection->settings.memory / 16, (size_t)PAUSE_BYTES);
     if (service ? service_is_congested(service, stream) : live_backlog(stream->live) > most) return true;
+    /* In this order, a row that is applied meanwhile is still counted. */
+    size_t unapplied = service ? service_unapplied(service) : 0;
     size_t waiting = service ? service_waiting(service, stream) : live_status(stream->live).waiting;
     bool leads = live_partition(stream->live, partition).marks.watermark > live_head(stream->live).watermark;
-    return leads && waiting * MAX(stream->row_bytes, sizeof(Value) * (stream->schema.count + 1)) > most;
+    return leads && unapplied + waiting * MAX(stream->row_bytes, sizeof(Value) * (stream->schema.count + 1)) > most;
 }
 
 bool push_rejects(Context *cx, WeirConnection *connection, Rejects *rejects) {

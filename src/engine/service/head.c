@@ -24,6 +24,10 @@ bool service_is_congested(const Service *service, const Relation *stream) {
     return duty_burdened_by(service, stream) != NULL;
 }
 
+size_t service_unapplied(const Service *service) {
+    return service->pending_bytes;
+}
+
 size_t service_waiting(const Service *service, const Relation *stream) {
     const Duty *duty = service_duty(service, stream);
     return duty ? duty->waiting : 0;

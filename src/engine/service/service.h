@@ -68,6 +68,8 @@ bool service_admit(Context *cx, WeirConnection *connection, const Relation *stre
 bool service_is_congested(const Service *service, const Relation *stream);
 /* Rows that are ahead of the watermark. */
 size_t service_waiting(const Service *service, const Relation *stream);
+/* Bytes that are logged, for any stream, and may yet come to wait. */
+size_t service_unapplied(const Service *service);
 /* Sets *is_repeat, and fills in `key` for the move. */
 bool service_check_key(Context *cx, WeirConnection *connection, const Relation *stream, const char *text,
                        const Batch *rows, PushKey *key, bool *is_repeat);
