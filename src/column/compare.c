@@ -77,7 +77,7 @@ ALWAYS_INLINE void mark_different(Storage storage, const Column *a, const Column
 VECTORISED(bool, mark_any,
            (const Column *a, const Column *b, const Row *b_rows, size_t count, uint8_t *restrict differs),
            (a, b, b_rows, count, differs)) {
-    FOR_STORAGE(a->type, mark_different, a, b, b_rows, count, differs)
+    FOR_STORAGE(a->type, mark_different, a, b, b_rows, count, differs);
     return true;
 }
 
@@ -136,6 +136,6 @@ ALWAYS_INLINE void hash_column(Storage storage, const Column *column, size_t cou
 void rows_hash(Column *const *columns, size_t width, size_t count, uint64_t seed, uint64_t *hashes) {
     for (size_t i = 0; i < count; i++) hashes[i] = seed;
     for (size_t c = 0; c < width; c++) {
-        FOR_STORAGE(columns[c]->type, hash_column, columns[c], count, hashes)
+        FOR_STORAGE(columns[c]->type, hash_column, columns[c], count, hashes);
     }
 }

@@ -23,13 +23,15 @@ static inline int values_compare(Storage storage, const Value *a, const Value *b
 
 /* Calls an inline kernel with the storage as a constant. */
 #define FOR_STORAGE(type, kernel, ...)                                                                                 \
-    switch (type_storage(type)) {                                                                                      \
-    case STORAGE_INT: kernel(STORAGE_INT, __VA_ARGS__); break;                                                         \
-    case STORAGE_DOUBLE: kernel(STORAGE_DOUBLE, __VA_ARGS__); break;                                                   \
-    case STORAGE_DECIMAL: kernel(STORAGE_DECIMAL, __VA_ARGS__); break;                                                 \
-    case STORAGE_TEXT: kernel(STORAGE_TEXT, __VA_ARGS__); break;                                                       \
-    case STORAGE_INTERVAL: kernel(STORAGE_INTERVAL, __VA_ARGS__); break;                                               \
-    }
+    do {                                                                                                               \
+        switch (type_storage(type)) {                                                                                  \
+        case STORAGE_INT: kernel(STORAGE_INT, __VA_ARGS__); break;                                                     \
+        case STORAGE_DOUBLE: kernel(STORAGE_DOUBLE, __VA_ARGS__); break;                                               \
+        case STORAGE_DECIMAL: kernel(STORAGE_DECIMAL, __VA_ARGS__); break;                                             \
+        case STORAGE_TEXT: kernel(STORAGE_TEXT, __VA_ARGS__); break;                                                   \
+        case STORAGE_INTERVAL: kernel(STORAGE_INTERVAL, __VA_ARGS__); break;                                           \
+        }                                                                                                              \
+    } while (0)
 
 bool cells_equal(const Column *a, size_t a_row, const Column *b, size_t b_row);
 bool rows_equal(Column *const *a, size_t a_row, Column *const *b, size_t b_row, size_t width);

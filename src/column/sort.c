@@ -38,8 +38,9 @@ ALWAYS_INLINE void read_words_of(Storage storage, const Column *column, size_t p
     for (size_t i = 0; i < count; i++) items[i].key = value_word(storage, column, items[i].row, piece) ^ flip;
 }
 
-static void read_words(const Column *column, const SortKey *key, size_t piece, SortEntry *items, size_t count){
-    FOR_STORAGE(column->type, read_words_of, column, piece, key->descending ? UINT64_MAX : 0, items, count)}
+static void read_words(const Column *column, const SortKey *key, size_t piece, SortEntry *items, size_t count) {
+    FOR_STORAGE(column->type, read_words_of, column, piece, key->descending ? UINT64_MAX : 0, items, count);
+}
 
 uint64_t row_leading_word(const Column *column, const SortKey *key, Row row) {
     if (column_is_null(column, row)) return key->nulls_first ? 0 : UINT64_MAX;

@@ -12,6 +12,7 @@ typedef struct Sent {
 
 typedef struct Sink {
     Client client;
+    bool is_retained;
     Sent sent[MOST_SENT];
     size_t sent_count, unacknowledged;
 } Sink;
@@ -55,11 +56,10 @@ static bool await_answers(Sink *sink) {
 static bool publish_one(Sink *sink, const WeirMessage *message) {
     if (sink->sent_count == MOST_SENT) TRY(await_answers(sink));
     int id;
-    int code =
-        message->size > MQTT_MAX_PAYLOAD
-            ? MOSQ_ERR_PAYLOAD_SIZE
-            : sink->client.api.publish(sink->client.handle, &id, sink->client.broker.address.topic, (int)message->size,
-                                       message->data, 1, option_is(sink->client.link, "retained", "true"));
+    int code = message->size > MQTT_MAX_PAYLOAD
+                   ? MOSQ_ERR_PAYLOAD_SIZE
+                   : sink->client.api.publish(sink->client.handle, &id, sink->client.broker.address.topic,
+                                              (int)message->size, message->data, 1, sink->is_retained);
     if (code == MOSQ_ERR_PAYLOAD_SIZE || code == MOSQ_ERR_OVERSIZE_PACKET)
         return weir_link_reject(sink->client.link, message, "the message is larger than the broker takes");
     if (code != MOSQ_ERR_SUCCESS) return mqtt_succeeded(&sink->client, code);
@@ -69,7 +69,7 @@ static bool publish_one(Sink *sink, const WeirMessage *message) {
 }
 
 bool mqtt_write(WeirLink *link) {
-    CLEANUP(sink_close) Sink sink = {.client.link = link};
+    CLEANUP(sink_close) Sink sink = {.client.link = link, .is_retained = option_is(link, "retained", "true")};
     Client *client = &sink.client;
     TRY(mqtt_open(client, 0) && mqtt_connect(client, 0));
     client->api.publish_v5_callback_set(client->handle, on_publish);

@@ -13,7 +13,6 @@
 #include "engine/run/standing.h"
 #include "engine/service/service.h"
 
-#define TICKS_PER_MILLISECOND (TICKS_PER_SECOND / 1000)
 #define LONGEST_TURN (5 * TICKS_PER_MILLISECOND)
 
 const char *weir_version(void) {

@@ -12,6 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/disk.h"
 #include "base/memory.h"
 #include "column/compare.h"
 #include "io/input.h"
@@ -241,9 +242,6 @@ bool destination_publish(Context *cx, Destination *destination) {
     destination->is_draft = false;
     TRY(give_name(cx, destination));
     /* The name is on the disk only once its folder is. One that may be written but not read cannot be synced. */
-    int folder = open_folder(destination, O_RDONLY | O_DIRECTORY, 0);
-    if (folder < 0) return true;
-    bool is_synced = fsync(folder) == 0 || errno == EINVAL || fail_to_write(cx, destination);
-    close(folder);
-    return is_synced;
+    AUTO_DESCRIPTOR int folder = open_folder(destination, O_RDONLY | O_DIRECTORY, 0);
+    return folder < 0 || sync_folder(folder) || fail_to_write(cx, destination);
 }

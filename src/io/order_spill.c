@@ -9,6 +9,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/disk.h"
+
 typedef struct BatchHeader {
     uint64_t count, width;
 } BatchHeader;
@@ -46,11 +48,7 @@ bool spill_create(Context *cx, SpillFile *file) {
 }
 
 bool spill_append(Context *cx, SpillFile *file, const char *bytes, size_t size) {
-    for (size_t done = 0; done < size;) {
-        ssize_t written = pwrite(file->descriptor, bytes + done, size - done, (off_t)(file->size + done));
-        if (written < 0 && errno != EINTR) return fail(cx, "write", errno);
-        if (written > 0) done += (size_t)written;
-    }
+    if (!write_all(file->descriptor, bytes, size, file->size)) return fail(cx, "write", errno);
     file->size += size;
     return true;
 }

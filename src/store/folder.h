@@ -8,7 +8,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "store/disk.h"
+#include "base/disk.h"
 #include "store/store.h"
 
 #define FORMAT_FILE "weir-format"

@@ -158,7 +158,7 @@ static const char *read_value(Context *cx, WeirConnection *connection, const Wei
     if (option->flags & WEIR_OPTION_DURATION) {
         int64_t ticks;
         TRY(setting_duration(cx, value, span, &ticks));
-        return arena_printf(cx, "%" PRId64, MAX(MIN(ticks / (TICKS_PER_SECOND / 1000), INT32_MAX), 1));
+        return arena_printf(cx, "%" PRId64, MAX(MIN(ticks / TICKS_PER_MILLISECOND, INT32_MAX), 1));
     }
     return arena_string(cx, value, strlen(value));
 }
@@ -184,7 +184,7 @@ static bool read_option(Context *cx, WeirConnection *connection, Endpoint *endpo
     } else if (strcmp(name, "rows_per_message") == 0) {
         endpoint->rows_per_message = strtoull(value, NULL, 10);
     } else if (strcmp(name, "retry_for") == 0) {
-        endpoint->retry_for = strtoll(value, NULL, 10) * (TICKS_PER_SECOND / 1000);
+        endpoint->retry_for = strtoll(value, NULL, 10) * TICKS_PER_MILLISECOND;
     } else if (option->flags & OF_FORMAT) {
         return file_options_set(cx, &endpoint->format, name, value, given->name.span);
     }

@@ -6,7 +6,6 @@
 #include "shim/json_record.h"
 
 #define HEADER_PREFIX "header_"
-#define TICKS_PER_MS (TICKS_PER_SECOND / 1000)
 
 EnvelopeColumn envelope_column(const WeirConnector *connector, const char *name) {
     static const struct {
@@ -63,7 +62,9 @@ bool envelope_fits(EnvelopeColumn column, const WeirArrival *arrival, size_t mes
 /* Negative if the message has none. */
 static int64_t number_of(EnvelopePart part, const WeirMessage *message, size_t partition) {
     if (part == ENVELOPE_TIME)
-        return message->time >= 0 && message->time < TICK_MAX / TICKS_PER_MS ? message->time * TICKS_PER_MS : -1;
+        return message->time >= 0 && message->time < TICK_MAX / TICKS_PER_MILLISECOND
+                   ? message->time * TICKS_PER_MILLISECOND
+                   : -1;
     return part == ENVELOPE_OFFSET ? message->offset : (int64_t)partition;
 }
 

@@ -102,7 +102,7 @@ void link_progress(WeirLink *link) {
 /* Sleeps until the deadline, or until the link is to stop. With no deadline, any ring of the bell ends it. */
 static void sleep_until(WeirLink *link, Tick deadline) {
     for (Tick left; (left = MIN(deadline, link->stop_at) - clock_steady()) > 0;) {
-        int timeout_ms = (int)MIN(left / (TICKS_PER_SECOND / 1000) + 1, INT32_MAX);
+        int timeout_ms = (int)MIN(left / TICKS_PER_MILLISECOND + 1, INT32_MAX);
         if (poll(&(struct pollfd){.fd = link->bell.ends[0], .events = POLLIN}, 1, timeout_ms) <= 0) continue;
         bell_silence(&link->bell);
         if (deadline == TICK_MAX) return;

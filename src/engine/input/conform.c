@@ -1,5 +1,6 @@
 #include "engine/input/conform.h"
 
+#include "base/calendar.h"
 #include "base/name.h"
 #include "shim/json_record.h"
 
@@ -65,7 +66,7 @@ bool read_given_value(Context *cx, const WeirValue *given, Value *value) {
     case WEIR_TYPE_BOOLEAN: value->integer = given->integer != 0; break;
     case WEIR_TYPE_BIGINT: break;
     case WEIR_TYPE_DOUBLE: value->real = given->real; break;
-    case WEIR_TYPE_DATE: is_valid = given->integer >= -719162 && given->integer <= 2932896; break; /* years 1 to 9999 */
+    case WEIR_TYPE_DATE: is_valid = given->integer >= FIRST_DATE && given->integer <= LAST_DATE; break;
     case WEIR_TYPE_TIME: is_valid = given->integer >= 0 && given->integer < TICKS_PER_DAY; break;
     case WEIR_TYPE_TIMESTAMP: is_valid = given->integer != TICK_MIN && given->integer != TICK_MAX; break;
     case WEIR_TYPE_TEXT: {

@@ -3,7 +3,6 @@
 #include "engine/run/standing.h"
 #include "engine/service/service.h"
 #include "engine/table/edit.h"
-#include "io/order_spool.h"
 
 enum { PAUSE_BYTES = 64 << 20 };
 

@@ -6,7 +6,6 @@
 #include "engine/push/push.h"
 #include "engine/statement/insert_values.h"
 #include "engine/table/stored.h"
-#include "io/order_spool.h"
 
 /* ---- Files ---- */
 

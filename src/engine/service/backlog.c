@@ -3,7 +3,6 @@
 #include "engine/service/backlog.h"
 
 #include "engine/service/tighten.h"
-#include "io/order_spool.h"
 
 enum {
     CHUNK_BYTES = 1 << 20,

@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/disk.h"
 #include "engine/service/group.h"
 #include "engine/service/state.h"
-#include "store/disk.h"
 
 #define CHECKPOINT_FILE "checkpoint"
 

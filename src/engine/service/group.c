@@ -5,11 +5,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/disk.h"
 #include "engine/confinement.h"
 #include "engine/connector/link.h"
 #include "engine/service/state.h"
 #include "engine/statement/restore.h"
-#include "store/disk.h"
 
 enum { HANDOVER_MS = 2000, LOOK_MS = 10 };
 

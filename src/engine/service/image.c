@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/disk.h"
 #include "column/segment.h"
-#include "store/disk.h"
 
 enum { WRITE_BYTES = 1 << 20, SPILL_FILE_BYTES = 64 << 20 };
 

@@ -13,8 +13,8 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "base/disk.h"
 #include "engine/service/locked.h"
-#include "store/disk.h"
 
 enum {
     ALIGNMENT = 8,

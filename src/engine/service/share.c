@@ -10,8 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/disk.h"
 #include "engine/service/service.h"
-#include "store/disk.h"
 
 #define UNPUBLISHED "unpublished-"
 #define DELIVERED "delivered-"

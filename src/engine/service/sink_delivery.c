@@ -13,11 +13,11 @@
 #include "engine/connector/connector.h"
 #include "engine/input/conform.h"
 
+#include "base/disk.h"
 #include "engine/output_file.h"
 #include "engine/service/state.h"
 #include "engine/statement/change.h"
 #include "engine/table/edit.h"
-#include "store/disk.h"
 
 #define POSITION_PREFIX "sink/"
 

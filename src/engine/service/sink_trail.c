@@ -7,8 +7,8 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "base/disk.h"
 #include "engine/service/state.h"
-#include "store/disk.h"
 
 #define PREFIX "sink-"
 

@@ -87,7 +87,7 @@ static Entrants entrants_of(const Contest *contest, const Batch *batch, const Sl
 }
 
 static void qualify(const Contest *contest, Entrants in, Row *rows, size_t *count) {
-    FOR_STORAGE(in.column->type, list_qualified, in, contest->bars, rows, count)
+    FOR_STORAGE(in.column->type, list_qualified, in, contest->bars, rows, count);
 }
 
 static bool set_bars(Context *cx, Contest *contest, Entrants in) {
@@ -95,7 +95,7 @@ static bool set_bars(Context *cx, Contest *contest, Entrants in) {
     AUTO_FREE Row *heaps = mem_alloc(cx, places * sizeof *heaps);
     TRY(heaps);
     for (size_t i = 0; i < places; i++) heaps[i] = ROW_NONE;
-    FOR_STORAGE(in.column->type, fill_heaps, in, heaps, contest->wanted)
+    FOR_STORAGE(in.column->type, fill_heaps, in, heaps, contest->wanted);
     for (size_t slot = 0; slot < partitions; slot++) heaps[slot] = heaps[slot * contest->wanted];
     return (contest->bars = column_gather_padded(cx, (Column *)in.column, heaps, partitions));
 }
